@@ -1,0 +1,47 @@
+//! A roaring bitmap of tiles for each key and tier.
+
+use roaring::RoaringBitmap;
+
+use crate::pieces::{Family, PiecesWriter, View};
+use crate::{Damaged, Peak, Tier, TileSet};
+
+fn piece(key: u16, tier: Tier) -> u32 {
+    Family::Bitmap.piece(u32::from(key) << 8 | u32::from(tier.0))
+}
+
+pub(crate) fn write(pieces: &mut PiecesWriter, key: u16, peaks: &[Peak]) {
+    let mut members: Vec<_> = peaks.iter().map(|peak| (peak.tile, Tier::of(peak.value))).collect();
+    let (mut tier, mut bytes) = (Tier::POSSIBLE, Vec::new());
+    while !members.is_empty() {
+        let mut bitmap: RoaringBitmap = members.iter().map(|&(tile, _)| tile).collect();
+        bitmap.optimize();
+        bytes.clear();
+        bitmap.serialize_into(&mut bytes).expect("writing to memory cannot fail");
+        pieces.push(piece(key, tier), members.len() as u32, &bytes);
+        members.retain(|&(_, own)| own > tier);
+        tier.0 += 1;
+    }
+}
+
+/// The bitmaps of an [`Index`](crate::Index).
+#[derive(Clone, Copy)]
+pub struct Bitmaps<'a>(pub(crate) View<'a>);
+
+impl Bitmaps<'_> {
+    /// In how many tiles `key` reaches `tier`. Reads no bitmap.
+    pub fn count(&self, key: u16, tier: Tier) -> u64 {
+        self.0.entry(piece(key, tier)).map_or(0, |entry| entry.summary.into())
+    }
+
+    /// Adds the tiles in which `key` reaches `tier`, and returns the bytes read.
+    pub fn add_to(&self, set: &mut TileSet, key: u16, tier: Tier) -> Result<usize, Damaged> {
+        let Some(entry) = self.0.entry(piece(key, tier)) else { return Ok(0) };
+        let bytes: &[u8] = self.0.read(entry)?;
+        let bitmap = RoaringBitmap::deserialize_from(bytes).map_err(|_| Damaged)?;
+        let mut tiles = bitmap.iter();
+        while let Some(range) = tiles.next_range() {
+            set.insert(*range.start() as usize..*range.end() as usize + 1);
+        }
+        Ok(bytes.len())
+    }
+}

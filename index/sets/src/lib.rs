@@ -1,0 +1,143 @@
+//! Indexes that say where a key is likely: a B+-tree, roaring bitmaps and block bounds.
+//!
+//! Each is built from the peak value of every key in every tile (a short stretch of steps), and knows nothing of
+//! archives: bytes go in and sets of tiles come out. All three only narrow a search. They may name a tile in which
+//! nothing is found, and never miss one.
+
+mod bitmaps;
+mod bounds;
+mod btree;
+mod pieces;
+mod tier;
+mod tile_set;
+
+pub use bitmaps::Bitmaps;
+pub use bounds::Bounds;
+pub use btree::BTree;
+pub use tier::Tier;
+pub use tile_set::TileSet;
+
+use pieces::{Pieces, PiecesWriter};
+
+/// The bytes fail a checksum, or are not an index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Damaged;
+
+/// The largest value of one key in one tile.
+#[derive(Clone, Copy, Debug)]
+struct Peak {
+    tile: u32,
+    value: f32,
+}
+
+/// Collects peaks, and writes all three indexes as one file.
+#[derive(Default)]
+pub struct IndexBuilder {
+    by_key: Vec<Vec<Peak>>,
+}
+
+impl IndexBuilder {
+    /// Records a value above zero. Each key's tiles must come in order.
+    pub fn push(&mut self, key: u16, tile: u32, value: f32) {
+        if self.by_key.len() <= key.into() {
+            self.by_key.resize_with(usize::from(key) + 1, Vec::new);
+        }
+        self.by_key[usize::from(key)].push(Peak { tile, value });
+    }
+
+    pub fn finish(self) -> Vec<u8> {
+        let mut pieces = PiecesWriter::default();
+        let keys = || (0..=u16::MAX).zip(&self.by_key).filter(|(_, peaks)| !peaks.is_empty());
+        keys().for_each(|(key, peaks)| bitmaps::write(&mut pieces, key, peaks));
+        keys().for_each(|(key, peaks)| bounds::write(&mut pieces, key, peaks));
+        btree::write(&mut pieces, keys().map(|(key, peaks)| (key, peaks.as_slice())));
+        pieces.finish()
+    }
+}
+
+/// An index file whose table of contents has been checked. Each other piece is checked when it is read.
+pub struct Index<B>(Pieces<B>);
+
+impl<B: AsRef<[u8]>> Index<B> {
+    pub fn open(bytes: B) -> Result<Self, Damaged> {
+        Pieces::open(bytes).map(Self)
+    }
+
+    pub fn bitmaps(&self) -> Bitmaps<'_> {
+        Bitmaps(self.0.view())
+    }
+
+    pub fn bounds(&self) -> Bounds<'_> {
+        Bounds(self.0.view())
+    }
+
+    pub fn btree(&self) -> BTree<'_> {
+        BTree(self.0.view())
+    }
+
+    /// Checks every byte.
+    pub fn verify(&self) -> Result<(), Damaged> {
+        self.0.view().verify()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+    use rand_xoshiro::Xoshiro256PlusPlus;
+
+    use super::*;
+
+    const BLOCKS: usize = 3000;
+
+    #[test]
+    fn every_index_agrees_with_a_scan_of_the_peaks() {
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
+        let mut builder = IndexBuilder::default();
+        let mut peaks = vec![vec![0f32; BLOCKS * 64]; 4];
+        for (key, density) in [(0, 0.9), (1, 0.001), (3, 0.7)] {
+            for tile in 0..BLOCKS * 64 {
+                if rng.random_bool(density) {
+                    peaks[key][tile] = if tile < 900 { 1.0 } else { rng.random::<f32>().powi(4) + 1e-30 };
+                    builder.push(key as u16, tile as u32, peaks[key][tile]);
+                }
+            }
+        }
+        let index = Index::open(builder.finish()).unwrap();
+        index.verify().unwrap();
+        for _ in 0..100 {
+            let (key, tier) = (rng.random_range(0..4u16), Tier::covering(rng.random::<f64>().powi(3)));
+            let peaks = &peaks[usize::from(key)];
+            let start = rng.random_range(0..peaks.len() as u32);
+            let range = start..rng.random_range(start..=peaks.len() as u32);
+            let (mut from_bitmap, mut from_tree) = (TileSet::empty(BLOCKS), TileSet::empty(BLOCKS));
+            index.bitmaps().add_to(&mut from_bitmap, key, tier).unwrap();
+            index.btree().add_to(&mut from_tree, key, tier, range.clone()).unwrap();
+            let mut count = 0;
+            for (tile, &peak) in peaks.iter().enumerate() {
+                let expected = peak > 0.0 && Tier::of(peak) >= tier;
+                count += u64::from(expected);
+                assert_eq!(from_bitmap.contains(tile), expected);
+                assert!(!range.contains(&(tile as u32)) || from_tree.contains(tile) == expected);
+            }
+            assert_eq!(index.bitmaps().count(key, tier), count);
+
+            let mut bounds = vec![0.0; BLOCKS];
+            index.bounds().add_to(&mut bounds, key).unwrap();
+            let largest = peaks.chunks(64).map(|block| block.iter().copied().fold(0.0, f32::max));
+            assert!(largest.eq(bounds));
+        }
+    }
+
+    #[test]
+    fn any_damaged_byte_is_found() {
+        let mut builder = IndexBuilder::default();
+        (0..50).for_each(|tile| builder.push(2, tile * 3, 0.3));
+        let bytes = builder.finish();
+        for position in 0..bytes.len() {
+            let mut damaged = bytes.clone();
+            damaged[position] ^= 4;
+            assert_eq!(Index::open(damaged).and_then(|index| index.verify()), Err(Damaged), "byte {position}");
+        }
+    }
+}

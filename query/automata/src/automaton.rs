@@ -1,0 +1,121 @@
+//! An automaton in the form that probability mass flows through.
+//!
+//! Mass sits on pairs of a node and a stream state. Invariant: each path of the stream has at most one accepting
+//! route that ends at a given step, so the masses on accepting pairs add up to `p`.
+
+use std::ops::Range;
+
+use markhive_types::chain::StateId;
+
+/// Which of a pattern's two automata this is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// The DFA of `.* PATTERN`.
+    Forward,
+    /// The DFA of the reversed pattern, cut at its first accepting state, and run forwards.
+    Reversed,
+}
+
+/// A position in [`Automaton::filters`].
+pub type FilterId = usize;
+
+/// A set of states, for quick tests.
+#[derive(Clone, Debug)]
+pub struct Filter {
+    bits: Vec<u64>,
+    members: Vec<StateId>,
+}
+
+impl Filter {
+    /// `members` must be in order.
+    pub fn new(members: Vec<StateId>) -> Self {
+        let mut bits = vec![0; members.last().map_or(0, |&last| usize::from(last) / 64 + 1)];
+        members.iter().for_each(|&state| bits[usize::from(state) / 64] |= 1 << (state % 64));
+        Self { bits, members }
+    }
+
+    #[inline(always)]
+    pub fn contains(&self, state: StateId) -> bool {
+        self.bits.get(usize::from(state) / 64).is_some_and(|word| word >> (state % 64) & 1 == 1)
+    }
+
+    pub fn members(&self) -> &[StateId] {
+        &self.members
+    }
+}
+
+/// Mass on (`from`, s) moves to (`to`, t), times P(t | s), where s is in `previous` and t in `current`.
+#[derive(Clone, Copy, Debug)]
+pub struct Link {
+    pub from: usize,
+    pub to: usize,
+    pub previous: FilterId,
+    pub current: FilterId,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Node {
+    /// Its mass is always the marginal: a match may begin here at any step.
+    pub is_source: bool,
+    /// The states in which the first step of a run puts its marginal here.
+    pub opens: Option<FilterId>,
+    /// The states in which mass here is a match.
+    pub accepts: Option<FilterId>,
+    /// The same, at the last step of a run.
+    pub accepts_at_end: Option<FilterId>,
+    /// Links from earlier stages.
+    pub inflows: Vec<Link>,
+    /// Links from this node to others of its own stage, and to itself.
+    pub loops: Vec<Link>,
+    /// The states whose mass is accepted, or read by a later stage.
+    pub exports: Option<FilterId>,
+    /// The last stage that reads this node.
+    pub last_reader: usize,
+    /// While only these states are possible, mass here stays here, and goes nowhere else in its stage.
+    pub rests: Option<FilterId>,
+}
+
+/// Nodes that must be computed together: one, or all those on a cycle.
+#[derive(Clone, Debug)]
+pub struct Stage {
+    pub nodes: Range<usize>,
+    pub is_loop: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Automaton {
+    pub direction: Direction,
+    pub nodes: Vec<Node>,
+    /// In an order in which mass only flows onwards.
+    pub stages: Vec<Stage>,
+    pub filters: Vec<Filter>,
+    /// For each state, the first state that the pattern cannot tell from it.
+    pub representatives: Vec<StateId>,
+    /// The node that holds all the mass when a pass starts in the middle of a run.
+    pub idle: Option<usize>,
+    /// The most links on a route that enters no loop twice.
+    pub depth: usize,
+    /// How many steps after such a start `p` is exact, if there is such a number.
+    pub warm_up: Option<usize>,
+    /// After a step that is certainly in one of these states, nothing before it matters.
+    pub resets: Vec<StateId>,
+}
+
+impl Automaton {
+    pub fn never_matches(&self) -> bool {
+        self.nodes.is_empty()
+    }
+
+    /// The same forward automaton, but mass leaves it once accepted, so that `p` is that of a first match.
+    pub fn first_matches(&self) -> Self {
+        debug_assert_eq!(self.direction, Direction::Forward);
+        let mut first = self.clone();
+        let survives = |link: &Link| self.nodes[link.from].accepts.is_none();
+        for node in &mut first.nodes {
+            node.inflows.retain(survives);
+            node.loops.retain(survives);
+            node.rests = node.rests.filter(|_| node.accepts.is_none());
+        }
+        first
+    }
+}

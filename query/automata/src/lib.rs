@@ -1,0 +1,21 @@
+//! Patterns and their automata.
+//!
+//! [`Pattern`] is a tree that is generic over its leaves. [`StatePattern`] is one whose leaves are sets of a Markov
+//! stream's states, parsed from text, and it compiles to an [`Automaton`] through which probability mass flows.
+
+mod alphabet;
+mod automaton;
+mod compile;
+mod dfa;
+mod needs;
+mod nfa;
+mod order;
+mod parse;
+mod pattern;
+mod state_set;
+
+pub use automaton::{Automaton, Direction, Filter, FilterId, Link, Node, Stage};
+pub use needs::Need;
+pub use parse::{Groups, StatePattern, Vocabulary};
+pub use pattern::Pattern;
+pub use state_set::StateSet;

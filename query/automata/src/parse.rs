@@ -1,0 +1,279 @@
+//! The pattern language, from text to a tree.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use markhive_types::chain::StateId;
+use markhive_types::time::Duration;
+use markhive_types::{Error, Names, Result, limits, suggestion};
+use rustc_hash::FxHashMap;
+
+use crate::{Pattern, StateSet};
+
+/// Named groups of states.
+pub type Groups = BTreeMap<String, Vec<StateId>>;
+
+/// What the words of a pattern can refer to.
+#[derive(Clone, Copy)]
+pub struct Vocabulary<'a> {
+    pub states: &'a Names,
+    pub groups: &'a Groups,
+    /// The time between steps, if it is always the same.
+    pub step: Option<Duration>,
+}
+
+/// A pattern over a stream's states. It never matches the empty sequence.
+#[derive(Clone, Debug)]
+pub struct StatePattern {
+    /// Each leaf is a position in `sets`.
+    pub(crate) tree: Pattern<usize>,
+    pub(crate) sets: Vec<StateSet>,
+    pub(crate) states: usize,
+}
+
+impl StatePattern {
+    pub fn parse(text: &str, vocabulary: Vocabulary) -> Result<Self> {
+        if text.len() > limits::PATTERN_BYTES {
+            return Err(Error::limit(format!(
+                "the pattern is longer than the limit of {} KiB",
+                limits::PATTERN_BYTES >> 10
+            )));
+        }
+        let mut parser = Parser { text, at: 0, vocabulary, sets: Vec::new(), numbers: FxHashMap::default() };
+        let tree = parser.either(0)?;
+        if parser.peek().is_some() {
+            return Err(parser.here(Error::invalid("this `)` closes nothing")));
+        }
+        if tree.shortest() == 0 {
+            let error = Error::invalid("the pattern matches the empty sequence, and so would match everywhere")
+                .fix("make it take at least one step, as with `+` in place of `*`");
+            return Err(parser.pointing(0..text.len(), error));
+        }
+        if tree.size() > limits::AUTOMATON_STATES {
+            let most = limits::AUTOMATON_STATES;
+            let error =
+                Error::limit(format!("the pattern's repeats come to more than the limit of {most} automaton states"));
+            return Err(error.fix("use smaller counts, or `*` and `+`"));
+        }
+        Ok(Self { tree, sets: parser.sets, states: vocabulary.states.list().len() })
+    }
+}
+
+fn is_name_char(c: char) -> bool {
+    !c.is_whitespace() && !"()[]{}|*+?^$.@\",".contains(c)
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    at: usize,
+    vocabulary: Vocabulary<'a>,
+    sets: Vec<StateSet>,
+    numbers: FxHashMap<StateSet, usize>,
+}
+
+impl<'a> Parser<'a> {
+    /// The next character that is not a space.
+    fn peek(&mut self) -> Option<char> {
+        self.at = self.text.len() - self.text[self.at..].trim_start().len();
+        self.text[self.at..].chars().next()
+    }
+
+    fn eat(&mut self, wanted: char) -> bool {
+        let found = self.peek() == Some(wanted);
+        self.at += usize::from(found);
+        found
+    }
+
+    fn either(&mut self, depth: usize) -> Result<Pattern<usize>> {
+        let mut options = vec![self.sequence(depth)?];
+        while self.eat('|') {
+            options.push(self.sequence(depth)?);
+        }
+        Ok(if options.len() == 1 { options.remove(0) } else { Pattern::Either(options) })
+    }
+
+    fn sequence(&mut self, depth: usize) -> Result<Pattern<usize>> {
+        let mut parts = Vec::new();
+        while parts.is_empty() || !matches!(self.peek(), None | Some('|' | ')')) {
+            let atom = self.atom(depth)?;
+            parts.push(self.repeated(atom)?);
+        }
+        Ok(if parts.len() == 1 { parts.remove(0) } else { Pattern::Sequence(parts) })
+    }
+
+    fn atom(&mut self, depth: usize) -> Result<Pattern<usize>> {
+        self.peek();
+        let start = self.at;
+        let set = if self.eat('^') {
+            return Ok(Pattern::Start);
+        } else if self.eat('$') {
+            return Ok(Pattern::End);
+        } else if self.eat('(') {
+            if depth >= limits::PATTERN_DEPTH {
+                let error = Error::limit(format!("the pattern nests deeper than the limit of {depth} levels"));
+                return Err(self.pointing(start..self.at, error));
+            }
+            let inner = self.either(depth + 1)?;
+            return if self.eat(')') { Ok(inner) } else { Err(self.unclosed(start, ')')) };
+        } else if self.eat('.') {
+            StateSet::new(Vec::new(), true)
+        } else if self.eat('[') {
+            self.bracket(start)?
+        } else {
+            StateSet::new(self.states()?, false)
+        };
+        let number = *self.numbers.entry(set).or_insert_with_key(|set| {
+            self.sets.push(set.clone());
+            self.sets.len() - 1
+        });
+        Ok(Pattern::Step(number))
+    }
+
+    fn bracket(&mut self, start: usize) -> Result<StateSet> {
+        let negated = self.eat('^');
+        let mut listed = Vec::new();
+        loop {
+            listed.extend(self.states()?);
+            self.eat(',');
+            if self.eat(']') {
+                return Ok(StateSet::new(listed, negated));
+            }
+            if self.peek().is_none() {
+                return Err(self.unclosed(start, ']'));
+            }
+        }
+    }
+
+    /// A state's name, or `@` and a group's.
+    fn states(&mut self) -> Result<Vec<StateId>> {
+        self.peek();
+        let start = self.at;
+        let Vocabulary { states, groups, .. } = self.vocabulary;
+        let is_group = self.eat('@');
+        let name = self.name()?;
+        let error = if is_group {
+            match groups.get(&name) {
+                Some(members) => return Ok(members.clone()),
+                None if groups.is_empty() => Error::invalid(format!("there is no group `{name}`"))
+                    .fix(format!("define it with --group {name}=STATE,STATE")),
+                None => Error::invalid(format!("there is no group `{name}`")).fix(suggestion(&name, groups.keys())),
+            }
+        } else {
+            let unknown = Error::invalid(format!("there is no state `{name:.60}`"));
+            let unquoted = |state: &&String| state.starts_with(&name) && self.text[start..].starts_with(state.as_str());
+            match states.number(&name) {
+                Some(number) => return Ok(vec![number as StateId]),
+                None if groups.contains_key(&name) => unknown.fix(format!("the group is written `@{name}`")),
+                None => match states.list().iter().find(unquoted) {
+                    Some(state) => unknown.fix(format!("put the whole name in double quotes: {state:?}")),
+                    None => unknown.fix(suggestion(&name, states.list())),
+                },
+            }
+        };
+        Err(self.pointing(start..self.at, error))
+    }
+
+    fn name(&mut self) -> Result<String> {
+        self.peek();
+        let start = self.at;
+        if !self.eat('"') {
+            let rest = &self.text[start..];
+            self.at += rest.find(|c| !is_name_char(c)).unwrap_or(rest.len());
+            return match rest.chars().next() {
+                _ if self.at > start => Ok(self.text[start..self.at].to_owned()),
+                Some(found) => Err(self.here(Error::invalid(format!("expected a state, but found `{found}`")))),
+                None => Err(self.here(Error::invalid("expected a state, but the pattern ends"))),
+            };
+        }
+        let mut name = String::new();
+        let mut rest = self.text[self.at..].chars();
+        loop {
+            match rest.next() {
+                Some('"') => break,
+                Some('\\') => name.extend(rest.next()),
+                Some(other) => name.push(other),
+                None => return Err(self.unclosed(start, '"')),
+            }
+        }
+        self.at = self.text.len() - rest.as_str().len();
+        Ok(name)
+    }
+
+    fn repeated(&mut self, body: Pattern<usize>) -> Result<Pattern<usize>> {
+        let (least, most) = if self.eat('*') {
+            (0, None)
+        } else if self.eat('+') {
+            (1, None)
+        } else if self.eat('?') {
+            (0, Some(1))
+        } else if self.eat('{') {
+            let start = self.at - 1;
+            let (inside, _) = self.text[self.at..].split_once('}').ok_or_else(|| self.unclosed(start, '}'))?;
+            self.at += inside.len() + 1;
+            self.counts(inside, &body).map_err(|error| self.pointing(start..self.at, error))?
+        } else {
+            return Ok(body);
+        };
+        if matches!(self.peek(), Some('*' | '+' | '?' | '{')) {
+            return Err(self.here(Error::invalid("a repeat follows a repeat").fix("put the first in parentheses")));
+        }
+        Ok(Pattern::Repeat { body: body.into(), least, most })
+    }
+
+    fn counts(&self, inside: &str, body: &Pattern<usize>) -> Result<(usize, Option<usize>)> {
+        let (least, most) = inside.split_once(',').unwrap_or((inside, inside));
+        if least.trim().is_empty() && most.trim().is_empty() {
+            return Err(Error::invalid("the repeat has no count").fix("write it as {3}, {2,}, {1,5} or {30s,2h}"));
+        }
+        let bound = |text: &str| (!text.trim().is_empty()).then(|| self.copies(text, body)).transpose();
+        let (least, most) = (bound(least)?.unwrap_or(0.0), bound(most)?);
+        match (self.vocabulary.step, most) {
+            (_, Some(most)) if most < least => Err(Error::invalid("the repeat's first count is above its second")),
+            (Some(step), Some(most)) if most.floor() < least.ceil() => {
+                Err(Error::invalid(format!("no whole number of repeats lasts this long, with a step of {step}")))
+            }
+            _ => Ok((least.ceil() as usize, most.map(|most| most as usize))),
+        }
+    }
+
+    /// How many copies of `body` a count or a duration stands for.
+    fn copies(&self, text: &str, body: &Pattern<usize>) -> Result<f64> {
+        if text.trim().bytes().all(|byte| byte.is_ascii_digit()) {
+            return text.trim().parse().map_err(Error::invalid);
+        }
+        let (Ok(Duration::Nanoseconds(length)), step) = (text.parse(), self.vocabulary.step) else {
+            return Err(Error::invalid(format!("`{}` is neither a count nor a duration such as 5m", text.trim())));
+        };
+        let Some(Duration::Nanoseconds(step)) = step else {
+            return Err(Error::invalid("a duration needs a stream whose times are timestamps, an even step apart")
+                .fix("give a number of steps, or import with --step"));
+        };
+        let steps = body.longest().filter(|&steps| steps > 0 && steps == body.shortest()).ok_or_else(|| {
+            Error::invalid("a duration can only repeat something of one fixed length").fix("give a number of repeats")
+        })?;
+        let each = step.saturating_mul(steps as i64);
+        Ok((length / each) as f64 + (length % each) as f64 / each as f64)
+    }
+
+    fn unclosed(&self, start: usize, closer: char) -> Error {
+        let opener = &self.text[start..=start];
+        self.pointing(
+            start..start + 1,
+            Error::invalid(format!("this `{opener}` is never closed")).fix(format!("add `{closer}`")),
+        )
+    }
+
+    fn here(&self, error: Error) -> Error {
+        self.pointing(self.at..self.at, error)
+    }
+
+    /// Shows the pattern around `span`, with carets under it.
+    fn pointing(&self, span: Range<usize>, error: Error) -> Error {
+        let flat = |text: &'a str| text.chars().map(|c| if c.is_control() { ' ' } else { c });
+        let column = self.text[..span.start].chars().count();
+        let (skipped, shown) = (column.saturating_sub(40), 100);
+        let line: String = flat(self.text).skip(skipped).take(shown).collect();
+        let carets = "^".repeat(self.text[span].chars().count().clamp(1, shown - (column - skipped)));
+        error.with_excerpt(format!("  {line}\n  {}{carets}", " ".repeat(column - skipped)))
+    }
+}

@@ -1,0 +1,9 @@
+//! Passes over Markov streams, and the making of their steps.
+
+mod best_path;
+mod pass;
+mod prepare;
+
+pub use best_path::BestPath;
+pub use pass::{Pass, PassState, Probabilities};
+pub use prepare::*;

@@ -1,0 +1,160 @@
+//! Columns of probabilities along time, of which only the tiles that are not all zero exist.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{StateId, TILE, Tile};
+use crate::{Error, Result};
+
+/// Describes one column of a block. Segments store it as it is.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Head {
+    /// The tiles that are stored.
+    pub tiles: u64,
+    /// The state, or the edge's key.
+    pub key: u32,
+    /// How many tiles of the block's earlier columns come first.
+    pub offset: u32,
+    /// The CRC-32 of the stored tiles.
+    pub checksum: u32,
+    /// For a marginal, its value at the step before the block.
+    pub before: f32,
+}
+
+impl Head {
+    /// The state of a marginal or a weight, or the state that an edge leads to.
+    #[inline]
+    pub fn state(&self) -> StateId {
+        self.key as StateId
+    }
+
+    /// The tiles in which some step follows one where this column is not zero.
+    #[inline]
+    pub fn tiles_after(&self) -> u64 {
+        self.tiles | self.tiles << 1 | u64::from(self.before != 0.0)
+    }
+
+    /// Where this column's tiles lie among the block's.
+    #[inline]
+    pub fn extent(&self) -> Range<usize> {
+        self.offset as usize..self.offset as usize + self.tiles.count_ones() as usize
+    }
+}
+
+/// A block's columns of one kind, in order of key.
+#[derive(Clone, Copy, Default)]
+pub struct Columns<'a> {
+    heads: &'a [Head],
+    values: &'a [Tile],
+    /// Which columns have passed their checksum. Empty if the values never left memory.
+    checked: &'a [AtomicBool],
+}
+
+impl<'a> Columns<'a> {
+    /// Columns read from storage. `checked` has a flag for each head, and each is verified on first use.
+    pub fn stored(heads: &'a [Head], values: &'a [Tile], checked: &'a [AtomicBool]) -> Self {
+        debug_assert_eq!(heads.len(), checked.len());
+        Self { heads, values, checked }
+    }
+
+    pub(super) fn trusted(heads: &'a [Head], values: &'a [Tile]) -> Self {
+        Self { heads, values, checked: &[] }
+    }
+
+    #[inline]
+    pub fn heads(&self) -> &'a [Head] {
+        self.heads
+    }
+
+    /// The position of the first column whose key is at least `key`.
+    #[inline]
+    pub fn seek(&self, key: u32) -> usize {
+        self.heads.partition_point(|head| head.key < key)
+    }
+
+    #[inline]
+    pub fn find(&self, key: u32) -> Option<usize> {
+        let position = self.seek(key);
+        (self.heads.get(position)?.key == key).then_some(position)
+    }
+
+    #[inline]
+    pub fn column(&self, position: usize) -> Result<Column<'a>> {
+        let head = &self.heads[position];
+        let values = self.values.get(head.extent()).ok_or_else(damaged)?;
+        if let Some(checked) = self.checked.get(position).filter(|checked| !checked.load(Ordering::Relaxed)) {
+            if crc32fast::hash(bytemuck::cast_slice(values)) != head.checksum {
+                return Err(damaged());
+            }
+            checked.store(true, Ordering::Relaxed);
+        }
+        Ok(Column { tiles: head.tiles, values, before: head.before })
+    }
+
+    /// Every column, with its head.
+    pub fn all(self) -> impl Iterator<Item = Result<(&'a Head, Column<'a>)>> {
+        self.heads.iter().enumerate().map(move |(position, head)| Ok((head, self.column(position)?)))
+    }
+}
+
+fn damaged() -> Error {
+    Error::damaged("a column of probabilities")
+}
+
+/// One column, known to be intact.
+#[derive(Clone, Copy, Default)]
+pub struct Column<'a> {
+    tiles: u64,
+    values: &'a [Tile],
+    before: f32,
+}
+
+impl<'a> Column<'a> {
+    /// The tiles that are stored.
+    #[inline(always)]
+    pub fn tiles(&self) -> u64 {
+        self.tiles
+    }
+
+    #[inline(always)]
+    fn rank(&self, tile: usize) -> usize {
+        (self.tiles & !(u64::MAX << tile)).count_ones() as usize
+    }
+
+    /// A tile that is known to be stored.
+    #[inline(always)]
+    pub fn stored_tile(&self, tile: usize) -> &'a Tile {
+        &self.values[self.rank(tile)]
+    }
+
+    #[inline(always)]
+    pub fn tile(&self, tile: usize) -> &'a Tile {
+        if self.tiles >> tile & 1 == 1 { self.stored_tile(tile) } else { &[0.0; TILE] }
+    }
+
+    /// The value at the step before each of the tile's steps.
+    #[inline(always)]
+    pub fn tile_before(&self, tile: usize) -> Tile {
+        let mut shifted = [0.0; TILE];
+        if tile > 0 && self.tiles >> (tile - 1) & 3 == 3 {
+            shifted.copy_from_slice(&self.values.as_flattened()[self.rank(tile) * TILE - 1..][..TILE]);
+        } else {
+            shifted[0] = self.value_before(tile * TILE);
+            shifted[1..].copy_from_slice(&self.tile(tile)[..TILE - 1]);
+        }
+        shifted
+    }
+
+    #[inline(always)]
+    pub fn value(&self, step: usize) -> f32 {
+        self.tile(step / TILE)[step % TILE]
+    }
+
+    #[inline(always)]
+    pub fn value_before(&self, step: usize) -> f32 {
+        if step == 0 { self.before } else { self.value(step - 1) }
+    }
+}
