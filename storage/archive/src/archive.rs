@@ -1,0 +1,119 @@
+//! The handle on an archive, and how one is told from a directory that is something else.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+use std::{fmt, io};
+
+use bytes::Bytes;
+use markhive_types::{Error, ErrorKind, Result, quoted_list};
+
+use crate::file_names::{self, MANIFEST};
+use crate::{Commit, DirectoryStore, Snapshot, Store};
+
+/// Where some streams are kept. It displays as that place.
+#[derive(Clone)]
+pub struct Archive {
+    pub(crate) store: Arc<dyn Store>,
+}
+
+impl Archive {
+    /// The archive in a directory. This touches nothing: the first write creates it.
+    pub fn at(path: impl AsRef<Path>) -> Self {
+        Self::with_store(Arc::new(DirectoryStore::new(path)))
+    }
+
+    pub fn with_store(store: Arc<dyn Store>) -> Self {
+        Self { store }
+    }
+
+    /// The latest commit, with the files of one stream, or of all. Fails with `NotFound` if there has been none.
+    pub fn snapshot(&self, stream: Option<&str>) -> Result<Snapshot> {
+        match self.read_manifest()? {
+            Some(manifest) => Snapshot::take(self, manifest, stream),
+            None => {
+                self.refuse_lost_manifest()?;
+                Err(Error::new(ErrorKind::NotFound, format_args!("there is no archive at `{self}`"))
+                    .fix("check the path, or create one with import or infer"))
+            }
+        }
+    }
+
+    /// Starts a change, and creates the directory if need be.
+    pub fn begin(&self) -> Result<Commit> {
+        Commit::begin(self)
+    }
+
+    pub(crate) fn read_manifest(&self) -> Result<Option<Bytes>> {
+        match self.store.read(MANIFEST) {
+            Ok(bytes) => Ok(Some(bytes)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) if error.kind() == io::ErrorKind::NotADirectory => {
+                Err(Error::invalid(format_args!("`{self}` is not a directory, as an archive is"))
+                    .fix("name the archive first, and then the stream"))
+            }
+            Err(error) => Err(self.file_error(MANIFEST, error)),
+        }
+    }
+
+    /// Keeps a mistyped path from turning someone's directory into an archive.
+    pub(crate) fn refuse_foreign_files(&self) -> Result<()> {
+        let foreign: Vec<_> = self.list()?.into_iter().filter(|name| file_names::is_foreign(name)).collect();
+        if foreign.is_empty() {
+            return Ok(());
+        }
+        Err(Error::invalid(format_args!("`{self}` is not an archive, and holds other files: {}", quoted_list(foreign)))
+            .fix("name a new or empty directory"))
+    }
+
+    /// Before the first commit every staged file has a lease. One without was committed, and a new manifest would
+    /// have it cleaned up.
+    pub(crate) fn refuse_lost_manifest(&self) -> Result<()> {
+        // A listing can catch a writer half way in or out, but two in a row cannot both catch it so.
+        let suspects = self.files_without_lease()?;
+        if suspects.is_empty() || suspects.is_disjoint(&self.files_without_lease()?) || self.read_manifest()?.is_some()
+        {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::Damaged, format_args!("`{self}` holds segments, but its manifest is missing"))
+            .fix("restore the archive from a backup, or remove the directory and import again"))
+    }
+
+    fn files_without_lease(&self) -> Result<BTreeSet<String>> {
+        let names = self.list()?;
+        let lacks_lease = |writer| !names.contains(&file_names::lease(writer));
+        Ok(names.iter().filter(|name| file_names::stager(name).is_some_and(lacks_lease)).cloned().collect())
+    }
+
+    pub(crate) fn list(&self) -> Result<BTreeSet<String>> {
+        Ok(self.store.list().map_err(|error| self.error(error))?.into_iter().collect())
+    }
+
+    pub(crate) fn sync_directory(&self) -> Result<()> {
+        self.store.sync_directory().map_err(|error| self.error(error))
+    }
+
+    pub(crate) fn path_of(&self, name: &str) -> String {
+        Path::new(&self.to_string()).join(name).display().to_string()
+    }
+
+    pub(crate) fn error(&self, error: io::Error) -> Error {
+        Error::from(error).in_file(self)
+    }
+
+    pub(crate) fn file_error(&self, name: &str, error: io::Error) -> Error {
+        Error::from(error).in_file(self.path_of(name))
+    }
+}
+
+impl fmt::Display for Archive {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.store.fmt(f)
+    }
+}
+
+impl fmt::Debug for Archive {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Archive({self})")
+    }
+}

@@ -1,0 +1,88 @@
+//! The manifest: the list of files that make up each stream.
+//!
+//! It is one line, `markhive-archive VERSION CRC`, and then the JSON that the CRC-32 covers.
+
+use std::collections::BTreeMap;
+
+use markhive_types::{Error, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::file_names;
+
+/// The version of the format that this build reads and writes.
+pub const FORMAT_VERSION: u32 = 1;
+const MAGIC: &str = "markhive-archive";
+
+/// Every stream of an archive, by name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub streams: BTreeMap<String, StreamEntry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StreamEntry {
+    /// New whenever the stream is created or replaced, so that a writer can tell that it was.
+    pub id: String,
+    /// The engine's description of the stream, which storage does not interpret.
+    pub details: serde_json::Value,
+    /// In the order in which they were written.
+    pub segments: Vec<SegmentEntry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SegmentEntry {
+    pub data: FileEntry,
+    /// What the engine built from the data, such as indexes, by role.
+    pub derived: BTreeMap<String, FileEntry>,
+}
+
+/// A sealed file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileEntry {
+    pub name: String,
+    pub bytes: u64,
+}
+
+impl Manifest {
+    pub fn files(&self) -> impl Iterator<Item = &FileEntry> {
+        self.streams.values().flat_map(StreamEntry::files)
+    }
+
+    pub(crate) fn encode(&self) -> Vec<u8> {
+        let mut json = serde_json::to_vec(self).expect("a manifest's keys are strings");
+        json.push(b'\n');
+        [first_line(&json).into_bytes(), json].concat()
+    }
+
+    pub(crate) fn decode(bytes: &[u8]) -> Result<Self> {
+        let damaged =
+            || Error::new(ErrorKind::Damaged, "the manifest is damaged").fix("restore the archive from a backup");
+        let line_end = bytes.iter().position(|&byte| byte == b'\n').ok_or_else(damaged)?;
+        let (line, json) = bytes.split_at(line_end + 1);
+        if let Some(version) = version_in(line).filter(|&version| version > FORMAT_VERSION) {
+            let cause = format!("the archive has format version {version}, but this markhive reads {FORMAT_VERSION}");
+            return Err(Error::invalid(cause).fix("upgrade markhive"));
+        }
+        if line != first_line(json).as_bytes() {
+            return Err(damaged());
+        }
+        let manifest: Self = serde_json::from_slice(json).map_err(|_| damaged())?;
+        // Any other name could lead out of the directory.
+        let named_rightly = manifest.files().all(|file| file_names::stager(&file.name).is_some());
+        if named_rightly { Ok(manifest) } else { Err(damaged()) }
+    }
+}
+
+impl StreamEntry {
+    pub fn files(&self) -> impl Iterator<Item = &FileEntry> {
+        self.segments.iter().flat_map(|segment| std::iter::once(&segment.data).chain(segment.derived.values()))
+    }
+}
+
+fn first_line(json: &[u8]) -> String {
+    format!("{MAGIC} {FORMAT_VERSION} {:08x}\n", crc32fast::hash(json))
+}
+
+fn version_in(line: &[u8]) -> Option<u32> {
+    str::from_utf8(line).ok()?.strip_prefix(MAGIC)?.split_whitespace().next()?.parse().ok()
+}

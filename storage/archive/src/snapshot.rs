@@ -1,0 +1,76 @@
+//! A snapshot: one manifest, and the contents of its files.
+//!
+//! Invariant: the files are all opened when the snapshot is taken. They stay readable if a later commit removes them,
+//! so a reader needs no lock.
+
+use std::collections::HashMap;
+use std::io;
+
+use bytes::Bytes;
+use markhive_types::{Error, ErrorKind, Result, suggestion};
+
+use crate::file_names::MANIFEST;
+use crate::{Archive, FileEntry, Manifest, StreamEntry};
+
+/// An archive as one commit left it.
+pub struct Snapshot {
+    archive: Archive,
+    manifest: Manifest,
+    /// A failure waits for whoever uses that file, so that a damaged stream can still be dropped or replaced.
+    files: HashMap<String, io::Result<Bytes>>,
+}
+
+impl Snapshot {
+    pub(crate) fn empty(archive: &Archive) -> Self {
+        Self { archive: archive.clone(), manifest: Manifest::default(), files: HashMap::new() }
+    }
+
+    pub(crate) fn take(archive: &Archive, mut encoded: Bytes, stream: Option<&str>) -> Result<Self> {
+        loop {
+            let manifest = Manifest::decode(&encoded).map_err(|error| error.in_file(archive.path_of(MANIFEST)))?;
+            let wanted = manifest.streams.iter().filter(|(name, _)| stream.is_none_or(|stream| stream == *name));
+            let files: HashMap<_, _> = wanted
+                .flat_map(|(_, entry)| entry.files())
+                .map(|file| (file.name.clone(), archive.store.read(&file.name)))
+                .collect();
+            // A file that has vanished was cleaned up after a newer commit, if there is one.
+            if files.values().any(Result::is_err)
+                && let Some(newer) = archive.read_manifest()?.filter(|latest| *latest != encoded)
+            {
+                encoded = newer;
+                continue;
+            }
+            return Ok(Self { archive: archive.clone(), manifest, files });
+        }
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    pub fn stream(&self, name: &str) -> Result<&StreamEntry> {
+        let streams = &self.manifest.streams;
+        streams.get(name).ok_or_else(|| {
+            let fix = if streams.is_empty() { "it is empty".to_owned() } else { suggestion(name, streams.keys()) };
+            Error::new(ErrorKind::NotFound, format_args!("`{}` has no stream `{name}`", self.archive)).fix(fix)
+        })
+    }
+
+    /// The contents of a file of a stream that this snapshot was taken for, aligned to 64 bytes.
+    pub fn file(&self, file: &FileEntry) -> Result<Bytes> {
+        let damaged = |how: &str| Error::damaged(format_args!("this file {how}, so its stream"));
+        let error = match self.files.get(&file.name) {
+            Some(Ok(bytes)) if bytes.len() as u64 == file.bytes => return Ok(bytes.clone()),
+            Some(Ok(bytes)) => damaged(&format!("has {} bytes instead of {}", bytes.len(), file.bytes)),
+            Some(Err(error)) if error.kind() == io::ErrorKind::NotFound => damaged("is missing"),
+            Some(Err(error)) => Error::new(ErrorKind::Io(error.kind()), error),
+            None => Error::new(ErrorKind::NotFound, "this file is not in the snapshot"),
+        };
+        Err(error.in_file(self.path_of(file)))
+    }
+
+    /// Where a file is, for messages.
+    pub fn path_of(&self, file: &FileEntry) -> String {
+        self.archive.path_of(&file.name)
+    }
+}
