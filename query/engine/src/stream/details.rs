@@ -1,0 +1,87 @@
+//! What the manifest says about a Markov stream.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use markhive_archive::StreamEntry;
+use markhive_archive::segment::Layout;
+use markhive_automata::Groups;
+use markhive_types::time::Clock;
+use markhive_types::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+/// Where a stream's correlations came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Correlations {
+    /// Read from a file of transitions.
+    Given,
+    /// Recovered from the marginals and the model's matrix.
+    Recovered,
+    /// Recovered from the marginals and a matrix that was estimated from them.
+    Estimated,
+    /// Worked out from readings and a model.
+    Inferred,
+    /// There are none.
+    Independent,
+}
+
+impl fmt::Display for Correlations {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Given => "given",
+            Self::Recovered => "recovered",
+            Self::Estimated => "estimated",
+            Self::Inferred => "inferred",
+            Self::Independent => "independent",
+        })
+    }
+}
+
+/// The longest gap that a run may cross, in the clock's units.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MaxGap {
+    None,
+    Gap(i64),
+}
+
+/// The range of the gaps between the steps of a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Gaps {
+    pub smallest: i64,
+    pub largest: i64,
+}
+
+impl Gaps {
+    pub fn union(a: Option<Self>, b: Option<Self>) -> Option<Self> {
+        let both = |a: Self, b: Self| Self { smallest: a.smallest.min(b.smallest), largest: a.largest.max(b.largest) };
+        a.into_iter().chain(b).reduce(both)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename = "markov")]
+pub struct Details {
+    pub states: Vec<String>,
+    pub groups: Groups,
+    pub clock: Clock,
+    /// The layout of the next segment.
+    pub layout: Layout,
+    pub correlations: BTreeSet<Correlations>,
+    /// Absent while no run has two steps.
+    pub gaps: Option<Gaps>,
+    pub usual_gap: Option<i64>,
+    pub max_gap: Option<MaxGap>,
+}
+
+impl Details {
+    pub fn of(entry: &StreamEntry, name: &str) -> Result<Self> {
+        Self::deserialize(&entry.details)
+            .map_err(|_| Error::damaged(format_args!("the description of stream `{name}`")))
+    }
+
+    pub fn to_json(&self) -> serde_json::Value {
+        serde_json::to_value(self).expect("the details' keys are strings")
+    }
+}

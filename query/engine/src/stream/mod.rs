@@ -1,0 +1,192 @@
+//! A Markov stream as one snapshot holds it: its segments, read as one sequence of steps.
+//!
+//! Steps are numbered from 0 in (entity, time) order. Those numbers are called positions.
+
+mod details;
+mod order;
+mod partition;
+mod windows;
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use arrow::array::{Array, StringArray};
+use markhive_archive::segment::MatrixPool;
+use markhive_archive::{Archive, Bytes, Snapshot, StreamEntry};
+use markhive_automata::Groups;
+use markhive_sets::Index;
+use markhive_types::time::Clock;
+use markhive_types::{Error, Names, Result};
+
+pub use details::{Correlations, MaxGap};
+pub(crate) use details::{Details, Gaps};
+pub(crate) use markhive_archive::segment::{BlockTimes, Segment, Tail};
+use order::Order;
+pub(crate) use order::Span;
+pub(crate) use windows::Window;
+
+/// The role of the derived file that holds a segment's indexes.
+pub(crate) const INDEX: &str = "index";
+
+struct IndexFile {
+    path: String,
+    bytes: Bytes,
+    opened: OnceLock<Option<Index<Bytes>>>,
+}
+
+/// A Markov stream, open for reading. Later commits do not change it.
+pub struct MarkovStream {
+    name: String,
+    entry: StreamEntry,
+    details: Details,
+    states: Names,
+    segments: Vec<Segment>,
+    indexes: Vec<IndexFile>,
+    order: Order,
+}
+
+impl MarkovStream {
+    /// Opens the stream as the latest commit left it.
+    pub fn open(archive: &Archive, name: &str) -> Result<Self> {
+        Self::from_snapshot(&archive.snapshot(Some(name))?, name)
+    }
+
+    pub(crate) fn from_snapshot(snapshot: &Snapshot, name: &str) -> Result<Self> {
+        let entry = snapshot.stream(name)?;
+        let details = Details::of(entry, name)?;
+        let (pool, mut segments, mut indexes) = (MatrixPool::default(), Vec::new(), Vec::new());
+        for segment in &entry.segments {
+            let path = snapshot.path_of(&segment.data);
+            segments.push(Segment::open(&path, snapshot.file(&segment.data)?, &pool)?);
+            let index = segment.derived.get(INDEX).ok_or_else(|| Error::damaged("the index").in_file(path))?;
+            indexes.push(IndexFile {
+                path: snapshot.path_of(index),
+                bytes: snapshot.file(index)?,
+                opened: OnceLock::new(),
+            });
+        }
+        let (states, order) = (details.states.iter().collect(), Order::of(&segments)?);
+        Ok(Self { name: name.to_owned(), entry: entry.clone(), details, states, segments, indexes, order })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn states(&self) -> &Names {
+        &self.states
+    }
+
+    /// The groups of states that are stored with the stream.
+    pub fn groups(&self) -> &Groups {
+        &self.details.groups
+    }
+
+    pub fn clock(&self) -> Clock {
+        self.details.clock
+    }
+
+    /// The gap between steps, if it is the same inside every run.
+    pub fn even_step(&self) -> Option<i64> {
+        self.details.gaps.filter(|gaps| gaps.smallest == gaps.largest).map(|gaps| gaps.smallest)
+    }
+
+    /// The median gap, as the writers reported it.
+    pub fn usual_gap(&self) -> Option<i64> {
+        self.details.usual_gap
+    }
+
+    /// What the stream was written with, and so the default for appends.
+    pub fn max_gap(&self) -> Option<MaxGap> {
+        self.details.max_gap
+    }
+
+    pub fn steps(&self) -> u64 {
+        self.order.entities.end()
+    }
+
+    pub fn runs(&self) -> u64 {
+        self.order.runs.parts() as u64
+    }
+
+    /// The entities' names, sorted bytewise.
+    pub fn entities(&self) -> &StringArray {
+        &self.order.names
+    }
+
+    /// The place of a name in [`Self::entities`].
+    pub fn find_entity(&self, name: &str) -> Option<usize> {
+        let names = self.entities();
+        let mut range = 0..names.len();
+        while !range.is_empty() {
+            let middle = range.start.midpoint(range.end);
+            match names.value(middle).cmp(name) {
+                std::cmp::Ordering::Less => range.start = middle + 1,
+                std::cmp::Ordering::Equal => return Some(middle),
+                std::cmp::Ordering::Greater => range.end = middle,
+            }
+        }
+        None
+    }
+
+    pub(crate) fn details(&self) -> &Details {
+        &self.details
+    }
+
+    pub(crate) fn entry(&self) -> &StreamEntry {
+        &self.entry
+    }
+
+    #[inline]
+    pub(crate) fn entity_steps(&self, entity: usize) -> Range<u64> {
+        self.order.entities.range(entity)
+    }
+
+    #[inline]
+    pub(crate) fn entity_at(&self, position: u64) -> usize {
+        self.order.entities.find(position)
+    }
+
+    /// The whole run, across segments.
+    #[inline]
+    pub(crate) fn run_at(&self, position: u64) -> Range<u64> {
+        self.order.runs.range(self.order.runs.find(position))
+    }
+
+    /// In order of position.
+    pub(crate) fn spans(&self) -> &[Span] {
+        &self.order.spans
+    }
+
+    pub(crate) fn segments(&self) -> &[Segment] {
+        &self.segments
+    }
+
+    pub(crate) fn index(&self, segment: usize) -> Result<&Index<Bytes>> {
+        let file = &self.indexes[segment];
+        let opened = file.opened.get_or_init(|| Index::open(file.bytes.clone()).ok());
+        opened.as_ref().ok_or_else(|| self.damaged_index(segment))
+    }
+
+    /// The error for a [`markhive_sets::Damaged`] from a segment's index.
+    pub(crate) fn damaged_index(&self, segment: usize) -> Error {
+        Error::damaged("the index").in_file(&self.indexes[segment].path)
+    }
+
+    pub(crate) fn tail(&self, entity: usize) -> Result<Tail> {
+        let stored = self.order.tails[entity];
+        self.segments[stored.segment].tail(stored.entity)
+    }
+
+    /// `None` if the stream has no such entity.
+    pub(crate) fn tail_of(&self, entity: &str) -> Result<Option<Tail>> {
+        self.find_entity(entity).map(|entity| self.tail(entity)).transpose()
+    }
+}
+
+impl fmt::Debug for MarkovStream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MarkovStream").field("name", &self.name).field("steps", &self.steps()).finish_non_exhaustive()
+    }
+}

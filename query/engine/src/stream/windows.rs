@@ -1,0 +1,86 @@
+//! Reads a stream's steps by position.
+
+use std::iter;
+use std::ops::Range;
+
+use markhive_types::Result;
+use markhive_types::chain::{BLOCK, Chain, Step, StepReader};
+
+use super::{BlockTimes, MarkovStream};
+
+/// Consecutive steps of the stream that lie together in one block. Never empty.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Window {
+    pub segment: usize,
+    pub block: usize,
+    /// Offsets in the block.
+    pub steps: Range<usize>,
+    /// The position of the first step.
+    pub first: u64,
+}
+
+impl MarkovStream {
+    /// The spans that hold `positions`, cut at the edges of blocks.
+    #[inline]
+    pub(crate) fn windows(&self, mut positions: Range<u64>) -> impl Iterator<Item = Window> {
+        let spans = self.spans();
+        let mut number = spans.partition_point(|span| span.first + span.steps.len() as u64 <= positions.start);
+        iter::from_fn(move || {
+            let span = spans.get(number).filter(|_| !positions.is_empty())?;
+            let first = positions.start;
+            let start = span.steps.start + (first - span.first) as usize;
+            let (block, offset) = (start / BLOCK, start % BLOCK);
+            let len = ((span.steps.end - start).min(BLOCK - offset) as u64).min(positions.end - first) as usize;
+            positions.start += len as u64;
+            number += usize::from(start + len == span.steps.end);
+            Some(Window { segment: span.segment, block, steps: offset..offset + len, first })
+        })
+    }
+
+    /// Errors from the chain's columns name no file, until they go through [`Segment::locate`](super::Segment::locate).
+    #[inline]
+    pub(crate) fn chain(&self, window: &Window) -> Result<Chain<'_>> {
+        let end = window.first + window.steps.len() as u64;
+        let mut chain = self.segments[window.segment].chain(window.block, window.steps.clone())?;
+        chain.closes_run = self.run_at(end - 1).end == end;
+        Ok(chain)
+    }
+
+    #[inline]
+    pub(crate) fn times(&self, window: &Window) -> Result<BlockTimes<'_>> {
+        self.segments[window.segment].times(window.block)
+    }
+
+    pub(crate) fn time_at(&self, position: u64) -> Result<i64> {
+        let window = self.windows(position..position + 1).next().expect("the position is in the stream");
+        Ok(self.times(&window)?.get(window.steps.start))
+    }
+
+    /// The first of some steps of one entity that is at `time` or later, or else their end.
+    pub(crate) fn first_at_or_after(&self, mut steps: Range<u64>, time: i64) -> Result<u64> {
+        while !steps.is_empty() {
+            let middle = steps.start.midpoint(steps.end);
+            steps = if self.time_at(middle)? < time { middle + 1..steps.end } else { steps.start..middle };
+        }
+        Ok(steps.end)
+    }
+
+    /// Calls `visit` with the entity, the time and the contents of each step.
+    pub(crate) fn read_steps(
+        &self,
+        positions: Range<u64>,
+        mut visit: impl FnMut(usize, i64, Step) -> Result<()>,
+    ) -> Result<()> {
+        let mut reader = StepReader::default();
+        for window in self.windows(positions) {
+            let (times, mut entity) = (self.times(&window)?, self.entity_at(window.first));
+            let read = reader.read(&self.chain(&window)?, |offset, step| {
+                let position = window.first + (offset - window.steps.start) as u64;
+                entity += usize::from(position == self.entity_steps(entity).end);
+                visit(entity, times.get(offset), step)
+            });
+            read.map_err(|error| self.segments[window.segment].locate(error))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,40 @@
+//! The one write path: steps go in, in (entity, time) order, and one commit comes out.
+
+mod change;
+mod options;
+mod staging;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use markhive_types::Names;
+use markhive_types::time::Clock;
+use serde::Serialize;
+
+pub use markhive_archive::segment::Layout;
+pub(crate) use options::resolve_groups;
+pub use options::{Group, WriteMode, WriteOptions};
+pub(crate) use writer::StreamWriter;
+
+pub use crate::stream::{Correlations, MaxGap};
+
+/// What a job knows about the steps that it is about to write.
+pub(crate) struct Description {
+    /// On an append, the stored ones come first.
+    pub states: Names,
+    pub clock: Clock,
+    pub correlations: Correlations,
+    pub usual_gap: Option<i64>,
+    pub max_gap: Option<MaxGap>,
+}
+
+/// What one commit stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Written {
+    pub entities: u64,
+    /// Those that it began or continued.
+    pub runs: u64,
+    pub steps: u64,
+    /// Indexes included.
+    pub bytes: u64,
+}

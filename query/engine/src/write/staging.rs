@@ -1,0 +1,156 @@
+//! Stages one segment and its index. A second thread encodes, checksums and writes the blocks as they fill.
+
+use std::io::Write;
+use std::panic;
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
+use std::thread::{self, JoinHandle};
+
+use markhive_archive::segment::{Contents, Layout, SegmentBuilder, SegmentWriter, Tail, TimedBlock};
+use markhive_archive::{Commit, SegmentEntry, StagedFile};
+use markhive_sets::IndexBuilder;
+use markhive_types::chain::{BLOCK, OwnedColumns, Step, TILE, each_tile};
+use markhive_types::{Context, Result};
+
+use crate::stream::INDEX;
+
+const SEGMENT_STEPS: usize = 4 << 20;
+const SEGMENT_BUFFERS: usize = 192 << 20;
+/// What the index needs for each tile of marginals while it is built.
+const PEAK_BYTES: usize = 32;
+const QUEUED_BLOCKS: usize = 16;
+
+enum Message {
+    /// The sender is dropped when the block has been written.
+    Block(Box<TimedBlock>, Option<Sender<()>>),
+    End(Contents),
+}
+
+/// The writing thread. It gives `None` if it was abandoned.
+struct Worker {
+    queue: Option<SyncSender<Message>>,
+    thread: Option<JoinHandle<Result<Option<SegmentEntry>>>>,
+}
+
+impl Worker {
+    fn send(&mut self, message: Message) -> Result<()> {
+        match self.queue.as_ref().map(|queue| queue.send(message)) {
+            Some(Ok(())) => Ok(()),
+            _ => self.join().map(drop),
+        }
+    }
+
+    fn join(&mut self) -> Result<SegmentEntry> {
+        self.queue = None;
+        let joined = self.thread.take().map(|thread| thread.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
+        joined.transpose()?.flatten().ok_or_else(|| std::io::Error::other("an earlier write failed").into())
+    }
+}
+
+impl Drop for Worker {
+    /// The files must be closed before their commit removes them.
+    fn drop(&mut self) {
+        self.queue = None;
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+pub(super) struct Staging {
+    builder: SegmentBuilder,
+    worker: Worker,
+    layout: Layout,
+    /// What the writing thread keeps until the segment ends.
+    kept_bytes: usize,
+    context: Context,
+}
+
+impl Staging {
+    pub fn begin(commit: &Commit, layout: Layout, context: &Context) -> Result<Self> {
+        let (data, index) = (SegmentWriter::new(commit.create("markov")?, layout), commit.create(INDEX)?);
+        let (queue, messages) = mpsc::sync_channel(QUEUED_BLOCKS);
+        let thread = thread::Builder::new().spawn(move || write_files(&messages, data, index))?;
+        let worker = Worker { queue: Some(queue), thread: Some(thread) };
+        Ok(Self { builder: SegmentBuilder::default(), worker, layout, kept_bytes: 0, context: context.clone() })
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.builder.steps() >= SEGMENT_STEPS
+            || self.kept_bytes + self.builder.contents_bytes() > SEGMENT_BUFFERS.min(self.context.memory() / 6)
+    }
+
+    /// The last step that was pushed, which was at `time`.
+    pub fn tail(&self, time: i64) -> Tail {
+        self.builder.tail(time)
+    }
+
+    pub fn continue_from(&mut self, tail: &Tail) -> Result<()> {
+        self.builder.continue_from(tail).map_or(Ok(()), |block| self.hand_over(block))
+    }
+
+    #[inline]
+    pub fn push(&mut self, time: i64, step: Step) -> Result<()> {
+        match self.builder.push(time, step) {
+            Some(block) => self.hand_over(block),
+            None => self.context.afford(self.builder.block_bytes(), "a block of 1,024 steps with so many moves"),
+        }
+    }
+
+    pub fn end_entity(&mut self, name: &str, tail: &Tail) {
+        self.builder.end_entity(name, tail);
+    }
+
+    pub fn finish(mut self) -> Result<SegmentEntry> {
+        let (last, contents) = self.builder.finish();
+        if let Some(block) = last {
+            self.worker.send(Message::Block(Box::new(block), None))?;
+        }
+        self.worker.send(Message::End(contents))?;
+        self.worker.join()
+    }
+
+    fn hand_over(&mut self, timed: TimedBlock) -> Result<()> {
+        self.context.check_cancelled()?;
+        let (marginals, moves) = (&timed.block.marginals.values, &timed.block.moves.values);
+        self.kept_bytes += timed.kept_bytes(self.layout) + marginals.len() * PEAK_BYTES;
+        let bytes = size_of_val(marginals.as_slice()) + size_of_val(moves.as_slice());
+        if bytes * QUEUED_BLOCKS <= self.context.memory() / 16 {
+            return self.worker.send(Message::Block(Box::new(timed), None));
+        }
+        // A queue of blocks this large would not fit in the budget.
+        let (written, wait) = mpsc::channel();
+        self.worker.send(Message::Block(Box::new(timed), Some(written)))?;
+        let _ = wait.recv();
+        Ok(())
+    }
+}
+
+fn write_files(
+    messages: &Receiver<Message>,
+    mut data: SegmentWriter<StagedFile>,
+    mut index_file: StagedFile,
+) -> Result<Option<SegmentEntry>> {
+    let mut index = IndexBuilder::default();
+    for (number, message) in messages.iter().enumerate() {
+        match message {
+            Message::Block(timed, _written) => {
+                add_peaks(&mut index, number, &timed.block.marginals);
+                data.write(*timed)?;
+            }
+            Message::End(contents) => {
+                let data = data.finish(&contents)?;
+                index_file.write_all(&index.finish())?;
+                let derived = [(INDEX.to_owned(), index_file.seal()?)].into();
+                return Ok(Some(SegmentEntry { data: data.seal()?, derived }));
+            }
+        }
+    }
+    Ok(None)
+}
+
+fn add_peaks(index: &mut IndexBuilder, block: usize, marginals: &OwnedColumns) {
+    for head in &marginals.heads {
+        for (tile, values) in each_tile(head.tiles).zip(&marginals.values[head.extent()]) {
+            let peak = values.iter().copied().fold(0.0, f32::max);
+            index.push(head.state(), (block * (BLOCK / TILE) + tile) as u32, peak);
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The fixed-size records of a segment, which are read in place.
+
+use bytemuck::{Pod, Zeroable};
+
+const _: () = assert!(cfg!(target_endian = "little"), "segments are little-endian, and are read in place");
+
+pub const MAGIC: [u8; 8] = *b"MHMARKV1";
+/// Every part of the file starts at a multiple of this.
+pub const ALIGNMENT: usize = 8;
+
+/// Values of [`BlockRecord::encoding`].
+pub const INDEPENDENT: u32 = 0;
+pub const EXPLICIT: u32 = 1;
+/// The first matrix. Each later one has the next number.
+pub const FACTORED: u32 = 2;
+
+/// `count` values at `offset`, if they are inside the file and aligned.
+#[inline]
+pub fn slice_at<T: Pod>(file: &[u8], offset: u64, count: usize) -> Option<&[T]> {
+    let bytes = file.get(usize::try_from(offset).ok()?..)?.get(..count.checked_mul(size_of::<T>())?)?;
+    bytemuck::try_cast_slice(bytes).ok()
+}
+
+/// A part of the file that is checked as one.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Extent {
+    pub offset: u64,
+    pub bytes: u32,
+    pub checksum: u32,
+}
+
+impl Extent {
+    /// For a part that has passed [`Self::read`] before.
+    #[inline]
+    pub fn read_again<'a, T: Pod>(&self, file: &'a [u8]) -> Option<&'a [T]> {
+        bytemuck::try_cast_slice(slice_at::<u8>(file, self.offset, self.bytes as usize)?).ok()
+    }
+
+    pub fn read<'a, T: Pod>(&self, file: &'a [u8]) -> Option<&'a [T]> {
+        self.read_again(file).filter(|values| crc32fast::hash(bytemuck::cast_slice(values)) == self.checksum)
+    }
+}
+
+/// The checksum of a record whose last field is that checksum.
+pub fn own_checksum<T: Pod>(record: &T) -> u32 {
+    crc32fast::hash(&bytemuck::bytes_of(record)[..size_of::<T>() - size_of::<u32>()])
+}
+
+/// A block's columns of one kind.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct ColumnsRecord {
+    pub first_tile: u32,
+    pub tiles: u32,
+    pub heads: Extent,
+}
+
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct BlockRecord {
+    pub marginals: ColumnsRecord,
+    pub moves: ColumnsRecord,
+    pub run_starts: Extent,
+    pub times: Extent,
+    pub encoding: u32,
+    pub checksum: u32,
+}
+
+/// The steps of one run that lie in this segment. A step between two pieces is a ghost.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct PieceRecord {
+    pub start: u32,
+    pub end: u32,
+}
+
+/// An entity's name and pieces begin where those of the entity before it end.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct EntityRecord {
+    pub name_end: u32,
+    pub pieces_end: u32,
+    pub tail: Extent,
+}
+
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Footer {
+    pub magic: [u8; 8],
+    pub heads_offset: u64,
+    pub blocks_offset: u64,
+    pub pieces: Extent,
+    pub entities: Extent,
+    pub names: Extent,
+    pub matrices: Extent,
+    pub heads: u32,
+    /// Ghosts included.
+    pub steps: u32,
+    /// Of every byte before the footer, padding included.
+    pub body_checksum: u32,
+    pub checksum: u32,
+}

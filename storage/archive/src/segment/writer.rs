@@ -1,0 +1,167 @@
+//! Writes a segment's file from front to back.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use markhive_types::chain::{Head, Matrix, Moves, OwnedColumns, Tile};
+use markhive_types::{Error, Result};
+
+use super::records::{
+    ALIGNMENT, BlockRecord, ColumnsRecord, EXPLICIT, EntityRecord, Extent, FACTORED, Footer, INDEPENDENT, MAGIC,
+    own_checksum,
+};
+use super::{Contents, Layout, TimedBlock, matrices, times};
+
+fn narrow(number: impl TryInto<u32>) -> Result<u32> {
+    number.try_into().map_err(|_| Error::limit("a part of a segment is too large for the file format"))
+}
+
+struct Output<W: Write> {
+    file: W,
+    offset: u64,
+    checksum: crc32fast::Hasher,
+}
+
+impl<W: Write> Output<W> {
+    /// Writes values and their padding, and returns their offset.
+    fn put<T: Pod>(&mut self, values: &[T]) -> Result<u64> {
+        let (offset, bytes): (_, &[u8]) = (self.offset, bytemuck::cast_slice(values));
+        for bytes in [bytes, &[0; ALIGNMENT][..bytes.len().next_multiple_of(ALIGNMENT) - bytes.len()]] {
+            self.file.write_all(bytes)?;
+            self.checksum.update(bytes);
+            self.offset += bytes.len() as u64;
+        }
+        Ok(offset)
+    }
+
+    fn extent<T: Pod>(&mut self, values: &[T]) -> Result<Extent> {
+        let checksum = crc32fast::hash(bytemuck::cast_slice(values));
+        Ok(Extent { offset: self.put(values)?, bytes: narrow(size_of_val(values))?, checksum })
+    }
+
+    /// Nothing but tiles may have been written so far.
+    fn tiles(&mut self, tiles: &[Tile]) -> Result<ColumnsRecord> {
+        let first_tile = narrow(self.put(tiles)? / size_of::<Tile>() as u64)?;
+        Ok(ColumnsRecord { first_tile, tiles: narrow(tiles.len())?, heads: Extent::default() })
+    }
+}
+
+/// What is kept of a block until the end.
+struct Pending {
+    record: BlockRecord,
+    /// The values are kept only in the separated layout.
+    marginals: OwnedColumns,
+    move_heads: Vec<Head>,
+    run_starts: Vec<u16>,
+    times: Vec<u8>,
+}
+
+/// Takes the blocks of a [`SegmentBuilder`](super::SegmentBuilder), in order.
+pub struct SegmentWriter<W: Write> {
+    output: Output<W>,
+    layout: Layout,
+    blocks: Vec<Pending>,
+    matrices: Vec<Arc<Matrix>>,
+    steps: usize,
+}
+
+impl TimedBlock {
+    /// At most how much memory a writer keeps for this block, until it finishes.
+    pub fn kept_bytes(&self, layout: Layout) -> usize {
+        let (marginals, moves) = (&self.block.marginals, &self.block.moves);
+        let tiles = if layout == Layout::Separated { marginals.values.capacity() } else { 0 };
+        let heads = marginals.heads.capacity() + moves.heads.capacity();
+        let steps = size_of_val(self.block.run_starts.as_slice()) + size_of_val(self.times.as_slice());
+        size_of::<Pending>() + tiles * size_of::<Tile>() + heads * size_of::<Head>() + steps
+    }
+}
+
+impl<W: Write> SegmentWriter<W> {
+    /// `file` should be buffered.
+    pub fn new(file: W, layout: Layout) -> Self {
+        let output = Output { file, offset: 0, checksum: crc32fast::Hasher::new() };
+        Self { output, layout, blocks: Vec::new(), matrices: Vec::new(), steps: 0 }
+    }
+
+    pub fn write(&mut self, TimedBlock { mut block, times }: TimedBlock) -> Result<()> {
+        let encoding = match block.chain().moves {
+            Moves::Independent => INDEPENDENT,
+            Moves::Explicit(_) => EXPLICIT,
+            Moves::Factored { matrix, .. } => FACTORED + self.matrix_number(matrix),
+        };
+        let mut record = BlockRecord { encoding, ..BlockRecord::default() };
+        for OwnedColumns { heads, values } in [&mut block.marginals, &mut block.moves] {
+            for head in heads {
+                head.checksum = crc32fast::hash(bytemuck::cast_slice(&values[head.extent()]));
+            }
+        }
+        if self.layout == Layout::Interleaved {
+            record.marginals = self.output.tiles(&std::mem::take(&mut block.marginals.values))?;
+        }
+        record.moves = self.output.tiles(&block.moves.values)?;
+        self.steps += block.len;
+        self.blocks.push(Pending {
+            record,
+            times: times::encode(&times, &block.run_starts),
+            marginals: block.marginals,
+            move_heads: block.moves.heads,
+            run_starts: block.run_starts,
+        });
+        Ok(())
+    }
+
+    fn matrix_number(&mut self, matrix: &Arc<Matrix>) -> u32 {
+        let known = self.matrices.iter().position(|known| Arc::ptr_eq(known, matrix));
+        known.unwrap_or_else(|| {
+            self.matrices.push(matrix.clone());
+            self.matrices.len() - 1
+        }) as u32
+    }
+
+    /// Writes all that follows the blocks, and gives the file back.
+    pub fn finish(mut self, contents: &Contents) -> Result<W> {
+        let mut footer = Footer { magic: MAGIC, steps: narrow(self.steps)?, ..Footer::default() };
+        self.finish_blocks(&mut footer)?;
+        let mut output = self.output;
+        footer.pieces = output.extent(&contents.pieces)?;
+        footer.names = output.extent(contents.names.as_bytes())?;
+        let entities = contents.entities.iter().map(|entity| {
+            let (name_end, pieces_end) = (narrow(entity.name_end)?, narrow(entity.pieces_end)?);
+            Ok(EntityRecord { name_end, pieces_end, tail: output.extent(&entity.tail)? })
+        });
+        let entities = entities.collect::<Result<Vec<_>>>()?;
+        let matrices = self.matrices.iter().map(|matrix| output.extent(&matrices::encode(matrix)));
+        let matrices = matrices.collect::<Result<Vec<_>>>()?;
+        footer.entities = output.extent(&entities)?;
+        footer.matrices = output.extent(&matrices)?;
+        footer.body_checksum = output.checksum.clone().finalize();
+        footer.checksum = own_checksum(&footer);
+        output.put(&[footer])?;
+        Ok(output.file)
+    }
+
+    fn finish_blocks(&mut self, footer: &mut Footer) -> Result<()> {
+        let Self { output, blocks, .. } = self;
+        if self.layout == Layout::Separated {
+            for block in blocks.iter_mut() {
+                block.record.marginals = output.tiles(&block.marginals.values)?;
+            }
+        }
+        footer.heads_offset = output.offset;
+        for block in blocks.iter_mut() {
+            block.record.marginals.heads = output.extent(&block.marginals.heads)?;
+        }
+        for block in blocks.iter_mut() {
+            block.record.moves.heads = output.extent(&block.move_heads)?;
+        }
+        footer.heads = narrow((output.offset - footer.heads_offset) / size_of::<Head>() as u64)?;
+        for Pending { record, run_starts, times, .. } in blocks.iter_mut() {
+            record.run_starts = output.extent(run_starts)?;
+            record.times = output.extent(times)?;
+            record.checksum = own_checksum(record);
+        }
+        footer.blocks_offset = output.offset;
+        blocks.iter().try_for_each(|block| output.put(&[block.record]).map(drop))
+    }
+}
