@@ -1,0 +1,67 @@
+//! Writes a job's rows.
+
+mod cells;
+mod file;
+mod format;
+mod lines;
+mod parquet;
+mod table;
+
+use std::io::Write;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use markhive_types::Result;
+
+pub use file::write_file;
+pub use format::Format;
+
+/// Rows that are encoded at once, so that their bytes stay in the cache.
+const SLICE_ROWS: usize = 4096;
+
+/// Turns rows into bytes. Only [`encode`] writes them, so that a closed pipe is the same error in every format.
+trait Encoder {
+    fn push(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()>;
+
+    fn finish(&mut self, out: &mut Vec<u8>) -> Result<()>;
+}
+
+/// Writes the batches as they come, and returns the number of rows.
+pub fn write(
+    batches: impl Iterator<Item = Result<RecordBatch>>,
+    schema: SchemaRef,
+    format: Format,
+    mut to: impl Write + Send,
+) -> Result<u64> {
+    encode(batches, encoder(&schema, format, b',')?, &mut to)
+}
+
+fn encoder(schema: &SchemaRef, format: Format, separator: u8) -> Result<Box<dyn Encoder>> {
+    Ok(match format {
+        Format::Table => Box::new(table::Aligned::new(schema)),
+        Format::Csv => Box::new(lines::Lines::csv(schema, separator)),
+        Format::Jsonl => Box::new(lines::Lines::json(schema)),
+        Format::Parquet => Box::new(parquet::Parquet::new(schema)?),
+    })
+}
+
+fn encode(
+    batches: impl Iterator<Item = Result<RecordBatch>>,
+    mut encoder: Box<dyn Encoder>,
+    to: &mut impl Write,
+) -> Result<u64> {
+    let (mut rows, mut out) = (0, Vec::new());
+    for batch in batches {
+        let batch = batch?;
+        for first in (0..batch.num_rows()).step_by(SLICE_ROWS) {
+            encoder.push(&batch.slice(first, SLICE_ROWS.min(batch.num_rows() - first)), &mut out)?;
+            to.write_all(&out)?;
+            out.clear();
+        }
+        rows += batch.num_rows() as u64;
+    }
+    encoder.finish(&mut out)?;
+    to.write_all(&out)?;
+    to.flush()?;
+    Ok(rows)
+}

@@ -1,0 +1,89 @@
+//! Aligned columns, for people to read.
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+use markhive_types::Result;
+use unicode_width::UnicodeWidthStr;
+
+use super::Encoder;
+use super::cells::{Spellings, Style, columns};
+
+/// The rows that are held back to set the widths. A wider cell after them widens its column from there on.
+const MEASURED_ROWS: usize = 1000;
+/// A cell wider than this sticks out, so that one long value does not pad every row.
+const WIDEST: usize = 100;
+const GAP: usize = 2;
+
+pub struct Aligned {
+    is_numeric: Vec<bool>,
+    widths: Vec<usize>,
+    /// Rows that are measured and not yet written, beginning with the header.
+    held: Vec<Vec<String>>,
+    rows_seen: usize,
+    spellings: Vec<Spellings>,
+}
+
+impl Aligned {
+    pub fn new(schema: &Schema) -> Self {
+        let fields = schema.fields();
+        let mut table = Self {
+            is_numeric: fields.iter().map(|field| field.data_type().is_numeric()).collect(),
+            widths: vec![0; fields.len()],
+            held: Vec::new(),
+            rows_seen: 0,
+            spellings: Vec::new(),
+        };
+        table.hold(fields.iter().map(|field| spelled(|out| Style::Table.text(field.name(), out))).collect());
+        table
+    }
+
+    fn hold(&mut self, row: Vec<String>) {
+        for (width, cell) in self.widths.iter_mut().zip(&row) {
+            *width = cell.width().min(WIDEST).max(*width);
+        }
+        self.held.push(row);
+    }
+
+    fn release(&mut self, out: &mut Vec<u8>) {
+        for row in self.held.drain(..) {
+            // Spaces are owed until text follows them, so that no line ends in any.
+            let mut owed = 0;
+            for ((cell, width), &is_numeric) in row.iter().zip(&self.widths).zip(&self.is_numeric) {
+                let padding = width.saturating_sub(cell.width());
+                let (before, after) = if is_numeric { (padding, 0) } else { (0, padding) };
+                owed += before;
+                if !cell.is_empty() {
+                    out.resize(out.len() + std::mem::take(&mut owed), b' ');
+                    out.extend_from_slice(cell.as_bytes());
+                }
+                owed += after + GAP;
+            }
+            out.push(b'\n');
+        }
+    }
+}
+
+fn spelled(spell: impl FnOnce(&mut Vec<u8>)) -> String {
+    let mut bytes = Vec::new();
+    spell(&mut bytes);
+    String::from_utf8(bytes).expect("cells are spelled in UTF-8")
+}
+
+impl Encoder for Aligned {
+    fn push(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
+        let mut columns = columns(batch, Style::Table, &mut self.spellings)?;
+        let spell_row = |row| columns.iter_mut().map(|column| spelled(|out| column.spell(row, out))).collect();
+        let rows: Vec<_> = (0..batch.num_rows()).map(spell_row).collect();
+        rows.into_iter().for_each(|row| self.hold(row));
+        self.rows_seen += batch.num_rows();
+        if self.rows_seen >= MEASURED_ROWS {
+            self.release(out);
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, out: &mut Vec<u8>) -> Result<()> {
+        self.release(out);
+        Ok(())
+    }
+}

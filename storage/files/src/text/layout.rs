@@ -1,0 +1,84 @@
+//! Finds the header of delimited text, below any titles and comments.
+//!
+//! A row above the header is passed over only if it cannot be data. In doubt the earlier row is taken to begin the
+//! table, so that a row which does not fit it is reported.
+
+use rustc_hash::FxHashSet;
+
+use super::records::Row;
+use super::separator::{commonest, table_rows};
+use crate::batch::numbers::shows_decimal_comma;
+
+pub struct Layout {
+    pub columns: Vec<String>,
+    /// The table's first line, which holds its header if it has one.
+    pub top_line: u64,
+    /// The first row's cells, where they are data.
+    pub headerless_row: Option<Vec<String>>,
+    pub decimal_comma: bool,
+}
+
+impl Layout {
+    /// `rows` are the first that hold anything, and there is at least one.
+    pub fn of(rows: &[Row], separator: u8) -> Self {
+        let first = first_of_table(&table_rows(rows));
+        let above = rows.iter().take_while(|row| row.line < first.line).last();
+        let commented = above.and_then(|row| Some((row, names_in_comment(row, first, separator)?)));
+        let is_headerless = commented.is_none() && first.is_all_numbers() && !is_numbered_header(first);
+        let (top, mut names) = commented.unwrap_or_else(|| (first, first.cells().map(str::to_owned).collect()));
+
+        let body: Vec<_> = table_rows(rows).into_iter().filter(|row| row.line > top.line).collect();
+        if !is_headerless && has_row_names(&names, &body) {
+            names.insert(0, String::new());
+        }
+        // Trailing separators make columns with neither a name nor a value.
+        let named = names.iter().rposition(|name| !name.is_empty()).map_or(1, |last| last + 1);
+        names.truncate(body.iter().map(|row| row.filled()).fold(named, usize::max));
+
+        let decimal_comma = body.iter().chain([&first]).any(|row| row.cells().any(shows_decimal_comma));
+        let columns = if is_headerless { vec![String::new(); names.len()] } else { names.clone() };
+        Self { columns, top_line: top.line, headerless_row: is_headerless.then_some(names), decimal_comma }
+    }
+}
+
+fn first_of_table<'a>(rows: &[&'a Row]) -> &'a Row {
+    let usual = commonest(rows.iter().map(|row| row.filled())).map_or(1, |(width, _)| width);
+    // A second column that is mostly empty still tells a header from a title.
+    let is_split = commonest(rows.iter().map(|row| row.len())).is_some_and(|(width, _)| width > 1);
+    let least = if is_split { usual.max(2) } else { usual };
+    let full = rows.iter().position(|row| row.filled() >= least).unwrap_or(0);
+    let is_title = |row: &Row| row.filled() == 1 && !row.has_number();
+    let doubtful: Vec<_> = rows[..full].iter().filter(|row| !is_title(row)).collect();
+    match doubtful[..] {
+        // A full row of words is the header, and what is above it describes the file.
+        _ if !rows[full].has_number() => rows[full],
+        [.., last] if !last.has_number() => last,
+        [first, ..] => first,
+        [] => rows[full],
+    }
+}
+
+/// NumPy's `savetxt` writes the header as a comment, and some tables name their first column `#`.
+fn names_in_comment(comment: &Row, next: &Row, separator: u8) -> Option<Vec<String>> {
+    let first = comment.cell(0).strip_prefix('#')?.trim_start();
+    let mut names: Vec<_> = [first].into_iter().chain(comment.cells().skip(1)).map(str::to_owned).collect();
+    if separator == b' ' && first.is_empty() && names.len() > next.len() {
+        names.remove(0);
+    }
+    let is_prose = names.iter().any(|name| name.contains([':', '='])) || comment.filled() == 1 && first.contains(' ');
+    let is_padded = comment.filled() < comment.len() && comment.filled() < next.filled();
+    (names.len() == next.len() && next.has_number() && !is_prose && !is_padded).then_some(names)
+}
+
+/// What pandas writes for a frame with an index and no names: `,0,1,2`.
+fn is_numbered_header(row: &Row) -> bool {
+    row.len() > 2 && row.cell(0).is_empty() && row.cells().skip(1).zip(0..).all(|(cell, n)| cell.parse() == Ok(n))
+}
+
+/// R begins each row with its own name, and gives that column no place in the header.
+fn has_row_names(names: &[String], body: &[&Row]) -> bool {
+    let mut seen = FxHashSet::default();
+    body.len() > 1
+        && body.iter().all(|row| row.len() == names.len() + 1 && seen.insert(row.cell(0)))
+        && 2 * body.iter().filter(|row| row.filled() > names.len()).count() > body.len()
+}
