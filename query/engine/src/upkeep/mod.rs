@@ -1,0 +1,42 @@
+//! Looking after an archive: describing, checking, compacting and dropping its streams.
+
+mod compact;
+mod info;
+mod verify;
+
+use markhive_archive::{Archive, Snapshot};
+use markhive_types::{Error, ErrorKind, Result};
+
+pub use compact::{Compacted, compact};
+pub use info::{StreamInfo, info, info_rows};
+pub use verify::{Verified, verify};
+
+/// Removes a stream and its files, even if they are damaged.
+pub fn drop_stream(archive: &Archive, stream: &str) -> Result<()> {
+    // Asked first, since beginning a commit would create a missing archive.
+    archive.snapshot(Some(stream))?.stream(stream)?;
+    archive.begin()?.finish(Some(stream), |latest, next| {
+        latest.stream(stream)?;
+        next.streams.remove(stream);
+        Ok(())
+    })
+}
+
+/// The stream that was asked for, or else all of them.
+fn chosen(snapshot: &Snapshot, stream: Option<&str>) -> Result<Vec<String>> {
+    match stream {
+        Some(name) => snapshot.stream(name).map(|_| vec![name.to_owned()]),
+        None => Ok(snapshot.manifest().streams.keys().cloned().collect()),
+    }
+}
+
+/// Does the job for each stream. A file's name does not tell whose it is, so an error about damage says.
+fn for_each_stream<T>(names: &[String], mut job: impl FnMut(&str) -> Result<T>) -> Result<Vec<T>> {
+    let blame = |error: Error, name: &str| match error.kind() {
+        ErrorKind::Damaged => error.fix(format_args!(
+            "restore the archive from a backup, write stream `{name}` again with --replace, or drop it"
+        )),
+        _ => error,
+    };
+    names.iter().map(|name| job(name).map_err(|error| blame(error, name))).collect()
+}
