@@ -1,0 +1,181 @@
+//! Inferring a Markov stream from readings and a hidden Markov model, by smoothing each run.
+//!
+//! A record's codes are the number of an emission and the symbol that was read for it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use markhive_archive::Archive;
+use markhive_files::Batch;
+use markhive_hmm::{Categorical, MISSING, Model, SmoothError, Symbol, smooth};
+use markhive_types::{Context, Error, IoContext, Result, quoted_list, suggestion};
+
+use crate::input::{Gaps, Input, InputOptions, InputStep, Keys, Reader, Record, Shape, Sorted, read_ahead};
+use crate::write::{Correlations, Description, StreamWriter, WriteOptions, Written};
+
+/// What to infer from, and how.
+#[derive(Clone, Debug, Default)]
+pub struct InferOptions {
+    /// Files with a row for each step, and a column for each of the model's emissions.
+    pub from: Vec<PathBuf>,
+    /// The model, as JSON.
+    pub model: PathBuf,
+    pub input: InputOptions,
+    pub write: WriteOptions,
+}
+
+/// What [`infer`] did.
+#[derive(Debug)]
+pub struct Inferred {
+    pub written: Written,
+    /// The natural logarithm of the probability of all the readings.
+    pub log_likelihood: f64,
+}
+
+/// Writes the posterior over the model's states to `stream`, in one commit.
+pub fn infer(archive: &Archive, stream: &str, options: &InferOptions, context: &Context) -> Result<Inferred> {
+    if options.from.is_empty() {
+        return Err(Error::invalid("there are no readings").fix("name a file with --from"));
+    }
+    let model = read_model(&options.model, context)?;
+    let mut writer = StreamWriter::begin(archive, stream, &options.write, context)?;
+    if let Some(stored) = writer.existing().filter(|stored| stored.states().list() != model.states()) {
+        let (ours, theirs) = (quoted_list(model.states()), quoted_list(stored.states().list()));
+        return Err(Error::invalid(format!("the model's states are {ours}, but the stream's are {theirs}"))
+            .fix("append with a model of the same states in the same order, or write another stream")
+            .in_file(options.model.display()));
+    }
+    let mut reader = Reader::new(&options.input, &writer, context)?;
+    let readings = read(&mut reader, &model, &options.from)?;
+    let input = reader.finish()?;
+    let gaps = Gaps::survey(&input, &readings, &options.input)?;
+    writer.describe(Description {
+        states: model.states().iter().collect(),
+        clock: input.clock,
+        correlations: Correlations::Inferred,
+        usual_gap: gaps.usual,
+        max_gap: gaps.max,
+    })?;
+
+    context.stage("Smoothing", Some(gaps.steps));
+    let (mut run, mut log_likelihood) = (Run::default(), 0.0);
+    input.walk(&readings, |step| {
+        if gaps.starts_run(&input, step)? {
+            log_likelihood += run.write(&input, &model, &mut writer)?;
+            run.label = step.run.map(str::to_owned);
+        } else if step.before.is_some_and(|before| before.tail.is_some()) {
+            return Err(continues_stored_run(&input, step));
+        }
+        run.push(&input, &model, step)
+    })?;
+    log_likelihood += run.write(&input, &model, &mut writer)?;
+    Ok(Inferred { written: writer.commit()?, log_likelihood })
+}
+
+fn read_model(path: &Path, context: &Context) -> Result<Model> {
+    let bytes = fs::metadata(path).for_path(path)?.len().try_into().unwrap_or(usize::MAX);
+    let text = context.afford(bytes, "the model").and_then(|()| fs::read_to_string(path).for_path(path));
+    text.and_then(|text| Model::from_json(&text)).map_err(|error| error.in_file(path.display()))
+}
+
+fn read(reader: &mut Reader, model: &Model, paths: &[PathBuf]) -> Result<Sorted> {
+    let (mut sorter, mut rows) = (reader.sorter(), Vec::new());
+    reader.each_table("Reading", paths, |reader, path, mut table| {
+        let columns = model.emissions().iter().map(|emission| table.require(emission.column()));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let keys = Keys::find(&mut table, Shape::Wide, &columns, reader.options)?;
+        let (name, places) = (table.name().to_owned(), keys.describe(table.columns(), reader.path_part()));
+        let mut file = reader.begin(path, &name, keys)?;
+        let names = quoted_list(columns.iter().map(|&column| &table.columns()[column]));
+        reader.notice(&name, format!("{places}, readings from {names}"));
+        for batch in read_ahead(table.read(&keys.with(&columns))?)? {
+            let batch = batch?;
+            reader.place(&mut file, &batch, &mut rows, &mut sorter)?;
+            for ((number, emission), &column) in (0..Record::RUN).zip(model.emissions()).zip(&columns) {
+                let symbols = symbols(reader, &batch, column, emission, &rows)?;
+                rows.iter_mut().zip(symbols).for_each(|(row, symbol)| row.codes = [number, symbol]);
+                reader.add(&rows, &mut sorter)?;
+            }
+        }
+        Ok(())
+    })?;
+    reader.sort(sorter)
+}
+
+/// The symbol in each row of a column.
+fn symbols(
+    reader: &Reader,
+    batch: &Batch,
+    column: usize,
+    emission: &Categorical,
+    rows: &[Record],
+) -> Result<Vec<Symbol>> {
+    let labels = batch.labels(column)?;
+    let known: Vec<_> = labels.names.iter().map(|text| symbol(emission, text)).collect();
+    let lookup = |(&key, row): (&u32, &Record)| {
+        known[key as usize].ok_or_else(|| {
+            let (step, text, column) = (reader.step_name(row), &labels.names[key as usize], emission.column());
+            let error =
+                Error::invalid(format!("{step}: `{text:.60}` is not one of the model's symbols for `{column}`"));
+            reader.at(row.origin, error.fix(suggestion(text, emission.symbols())))
+        })
+    };
+    labels.keys.iter().zip(rows).map(lookup).collect()
+}
+
+fn symbol(emission: &Categorical, text: &str) -> Option<Symbol> {
+    let is_missing = || ["", "NA", "NaN"].iter().any(|spelling| spelling.eq_ignore_ascii_case(text));
+    emission.symbol(text).or_else(|| is_missing().then_some(MISSING))
+}
+
+fn continues_stored_run(input: &Input, step: &InputStep) -> Error {
+    let cause = "these readings would continue a stored run, and smoothing them would change its stored steps";
+    let new_run = if step.run.is_some() { "a new `run` label" } else { "a --max-gap shorter than the gap" };
+    let fix = format!("infer from all the readings with --replace, or start a new run here with {new_run}");
+    input.error(&step.head, cause).fix(fix)
+}
+
+/// The readings of one run, which smoothing needs all at once.
+#[derive(Default)]
+struct Run {
+    heads: Vec<Record>,
+    readings: Vec<Symbol>,
+    label: Option<String>,
+}
+
+impl Run {
+    fn push(&mut self, input: &Input, model: &Model, step: &InputStep) -> Result<()> {
+        if let [first, second, ..] = step.records
+            && step.records.len() > model.emissions().len()
+        {
+            return Err(input.duplicate("the step", first, second));
+        }
+        self.heads.push(step.head);
+        self.readings.extend(step.records.iter().map(|record| record.codes[1]));
+        let bytes = size_of_val(self.heads.as_slice()) + size_of_val(self.readings.as_slice());
+        input.context.afford(bytes, "one run's readings").map_err(|error| {
+            input.at(step.head.origin, error.fix("raise --memory, or cut the run with --max-gap or a `run` column"))
+        })
+    }
+
+    /// Smooths and writes the steps so far, forgets them, and returns their log-likelihood.
+    fn write(&mut self, input: &Input, model: &Model, writer: &mut StreamWriter) -> Result<f64> {
+        let Some(entity) = self.heads.first().map(|head| input.entity(head)) else { return Ok(0.0) };
+        let smoothed = smooth(model, &self.readings, |position, step| {
+            input.context.check_cancelled()?;
+            writer.push(entity, self.heads[position].time, step)
+        });
+        let log_likelihood = smoothed.map_err(|error| match error {
+            SmoothError::Emit(error) => error,
+            SmoothError::Impossible { step } => input
+                .error(&self.heads[step], "the model gives this reading no chance, after those before it")
+                .fix("allow it a small probability in the model, or leave the cell empty"),
+        })?;
+        if let Some(label) = &self.label {
+            writer.label_run(label);
+        }
+        self.heads.clear();
+        self.readings.clear();
+        Ok(log_likelihood)
+    }
+}
