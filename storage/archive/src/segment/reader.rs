@@ -177,6 +177,24 @@ impl Segment {
         Ok(counts)
     }
 
+    /// How many blocks, and how many of their bytes, have been read since the segment was opened.
+    pub fn read_so_far(&self) -> (usize, u64) {
+        let is_set = |flag: &AtomicBool| flag.load(Ordering::Relaxed);
+        let (mut blocks, mut bytes) = (0, 0);
+        for (block, checked) in self.checked_blocks.iter().enumerate().filter(|(_, checked)| is_set(&checked.record)) {
+            let Some(record) = self.record(block) else { continue };
+            if is_set(&checked.chain) {
+                blocks += 1;
+                bytes += record.chain_parts().iter().map(|part| u64::from(part.bytes)).sum::<u64>();
+            }
+            bytes +=
+                size_of::<BlockRecord>() as u64 + u64::from(is_set(&checked.times)) * u64::from(record.times.bytes);
+        }
+        let heads = slice_at::<Head>(&self.file, self.footer.heads_offset, self.checked_columns.len());
+        let columns = heads.into_iter().flatten().zip(&self.checked_columns).filter(|(_, checked)| is_set(checked));
+        (blocks, bytes + columns.map(|(head, _)| (head.extent().len() * size_of::<Tile>()) as u64).sum::<u64>())
+    }
+
     /// Checks every byte, and that every part can be read.
     pub fn verify(&self) -> Result<()> {
         for block in 0..self.blocks() {
@@ -217,8 +235,7 @@ impl Segment {
     fn read_chain(&self, block: usize, steps: Range<usize>) -> Option<Chain<'_>> {
         let record = self.record(block)?;
         check_once(&self.checked_blocks[block].chain, || {
-            let parts = [&record.marginals.heads, &record.moves.heads, &record.run_starts];
-            parts.into_iter().try_for_each(|part| part.read::<u8>(&self.file).map(drop))
+            record.chain_parts().into_iter().try_for_each(|part| part.read::<u8>(&self.file).map(drop))
         })?;
         let moves = match record.encoding {
             INDEPENDENT => Moves::Independent,

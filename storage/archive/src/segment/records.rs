@@ -67,6 +67,13 @@ pub struct BlockRecord {
     pub checksum: u32,
 }
 
+impl BlockRecord {
+    /// What any chain of the block needs, besides its columns.
+    pub fn chain_parts(&self) -> [&Extent; 3] {
+        [&self.marginals.heads, &self.moves.heads, &self.run_starts]
+    }
+}
+
 /// The steps of one run that lie in this segment. A step between two pieces is a ghost.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]

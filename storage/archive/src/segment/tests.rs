@@ -145,3 +145,12 @@ fn a_damaged_byte_is_an_error_and_never_another_answer() {
         assert!(unread < 48, "{unread} bytes of padding");
     }
 }
+
+#[test]
+fn only_what_is_read_is_counted() {
+    let segment = open(written(Layout::Separated, &[(Kind::Factored, 3 * BLOCK)]).0).unwrap();
+    assert_eq!(segment.read_so_far(), (0, 0));
+    segment.chain(2, 0..1).unwrap().marginals.column(1).unwrap();
+    let (record, heads, run_starts, column) = (88, 4 * 24, 2 * 2, 4096);
+    assert_eq!(segment.read_so_far(), (1, record + heads + run_starts + column));
+}
