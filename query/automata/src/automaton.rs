@@ -111,10 +111,14 @@ impl Automaton {
         debug_assert_eq!(self.direction, Direction::Forward);
         let mut first = self.clone();
         let survives = |link: &Link| self.nodes[link.from].accepts.is_none();
-        for node in &mut first.nodes {
-            node.inflows.retain(survives);
-            node.loops.retain(survives);
-            node.rests = node.rests.filter(|_| node.accepts.is_none());
+        for (number, stage) in self.stages.iter().enumerate() {
+            for node in &mut first.nodes[stage.nodes.clone()] {
+                node.inflows.retain(survives);
+                node.loops.retain(survives);
+                if node.accepts.is_some() {
+                    (node.rests, node.last_reader) = (None, number);
+                }
+            }
         }
         first
     }

@@ -19,7 +19,7 @@ pub use import::{CorrelationSource, ImportOptions, Weights, import};
 pub use infer::{InferOptions, Inferred, infer};
 pub use input::{GapRule, InputOptions};
 pub use markhive_archive::Archive;
-pub use matching::{Explanation, MatchOptions, Matches, Per, Plan, matches};
+pub use matching::{Explanation, MatchOptions, Per, Plan, matches};
 pub use rows::Rows;
 pub use stream::MarkovStream;
 pub use upkeep::{Compacted, StreamInfo, Verified, compact, drop_stream, info, info_rows, verify};

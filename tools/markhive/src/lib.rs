@@ -1,1 +1,44 @@
+//! An embedded archive and query engine for Markovian streams: what an HMM or a classifier believes at each step,
+//! with the correlations between steps. It answers "when did X then Y happen?" with exact probabilities.
+//!
+//! ```
+//! use markhive::arrow::{array::AsArray, datatypes::Float64Type};
+//! use markhive::{Archive, CorrelationSource, ImportOptions, MatchOptions};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let (marginals, transitions) = (folder.path().join("m.csv"), folder.path().join("t.csv"));
+//! std::fs::write(&marginals, "entity,time,hall,office\nbob,1,0.5,0.5\nbob,2,0.3,0.7")?;
+//! std::fs::write(
+//!     &transitions,
+//!     "entity,time,from,to,p\nbob,2,hall,hall,0.6\nbob,2,hall,office,0.4\nbob,2,office,office,1",
+//! )?;
+//!
+//! let archive = Archive::at(folder.path().join("lab.hive"));
+//! let options = ImportOptions {
+//!     marginals: vec![marginals],
+//!     correlations: Some(CorrelationSource::Transitions(vec![transitions])),
+//!     ..ImportOptions::default()
+//! };
+//! archive.import("rooms", &options)?;
+//!
+//! let rows = archive.stream("rooms")?.matches("hall office", &MatchOptions::default())?.into_batch()?;
+//! assert_eq!(rows["p"].as_primitive::<Float64Type>().values(), &[0.2]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+#![warn(missing_docs)]
+
+mod archive;
+mod stream;
+
+pub use archive::Archive;
+pub use arrow;
+pub use markhive_engine::{
+    Compacted, CorrelationSource, Correlations, Explanation, GapRule, Group, ImportOptions, InferOptions, Inferred,
+    InputOptions, Layout, MatchOptions, Per, Plan, Rows, StreamInfo, Verified, Weights, WriteMode, WriteOptions,
+    Written, info_rows,
+};
+pub use markhive_files::{Format, write, write_file};
+pub use markhive_types::time::{Duration, Tz, parse_zone};
+pub use markhive_types::{Context, Error, ErrorKind, IoContext, Observer, Place, Result, limits, parse_memory};
+pub use stream::Stream;

@@ -1,0 +1,184 @@
+//! Rows of `entity,start,end,p_any,expected`.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::datatypes::Schema;
+use markhive_automata::{Automaton, StatePattern};
+use markhive_types::Result;
+use markhive_types::chain::tiles_of;
+use markhive_types::time::Buckets;
+
+use super::ranking::ranked;
+use super::walker::Walker;
+use super::waves::{OVERHEAD, Task, Waves, Work};
+use super::{LEAST_P, MatchOptions, Per, Query, SLACK, tidy};
+use crate::{Rows, columns};
+
+/// So near to 1 that more matches cannot change the digits shown.
+const CERTAIN: f64 = 1.0 - 1e-7;
+
+#[derive(Clone)]
+struct Bucket {
+    entity: usize,
+    times: Range<i64>,
+}
+
+struct Row {
+    bucket: Bucket,
+    p_any: f64,
+    expected: f64,
+}
+
+struct PerBucket {
+    query: Arc<Query>,
+    /// Absent if each entity is one bucket.
+    buckets: Option<Buckets>,
+    forward: Arc<Automaton>,
+    first_matches: Arc<Automaton>,
+}
+
+struct Walkers {
+    /// Gives `p`, with the cheapest automaton.
+    sums: Walker,
+    /// Gives the forward automaton's state where a bucket's first match can end.
+    whole: Walker,
+    /// Goes on from there, and drops each path at its first match.
+    first: Walker,
+}
+
+pub fn rows(query: Arc<Query>, pattern: &StatePattern, per: Per, options: &MatchOptions) -> Result<Rows> {
+    let clock = query.stream.clock();
+    let buckets = match per {
+        Per::All => None,
+        Per::Every(width) => Some(Buckets::new(clock, width, options.origin.as_deref())?),
+    };
+    let forward = Arc::new(pattern.forward_automaton()?);
+    let work = PerBucket { query: query.clone(), buckets, first_matches: Arc::new(forward.first_matches()), forward };
+    let schema = Arc::new(Schema::new(vec![
+        columns::name_field("entity"),
+        columns::time_field("start", clock),
+        columns::time_field("end", clock),
+        columns::number_field("p_any"),
+        columns::number_field("expected"),
+    ]));
+    let top = options.top.map(|count| (count, Arc::default()));
+    let parts = ranked(Waves::new(work), top, |row| row.p_any, query.context.clone());
+    Ok(Rows::new(
+        schema.clone(),
+        parts.map(move |rows| {
+            let rows = rows?;
+            let all = vec![
+                columns::names(rows.iter().map(|row| row.bucket.entity as u32).collect(), query.stream.entities()),
+                columns::times(rows.iter().map(|row| row.bucket.times.start).collect(), clock),
+                columns::times(rows.iter().map(|row| row.bucket.times.end).collect(), clock),
+                columns::numbers(rows.iter().map(|row| row.p_any).collect()),
+                columns::numbers(rows.iter().map(|row| row.expected).collect()),
+            ];
+            Ok(columns::batch(&schema, all))
+        }),
+    ))
+}
+
+impl PerBucket {
+    /// The bucket that holds the first of `positions`, with those of them that it holds.
+    fn first_task(&self, positions: Range<u64>) -> Result<Task<Bucket>> {
+        let stream = &self.query.stream;
+        let entity = stream.entity_at(positions.start);
+        let own = positions.start..positions.end.min(stream.entity_steps(entity).end);
+        let start = stream.time_at(own.start)?;
+        let (times, end) = match &self.buckets {
+            None => (start..stream.time_at(own.end - 1)?.saturating_add(stream.usual_gap().unwrap_or(1)), own.end),
+            Some(buckets) => {
+                let times = buckets.containing(start);
+                (times.clone(), stream.first_at_or_after(own.clone(), times.end)?.max(own.start + 1))
+            }
+        };
+        let restart = self.forward.warm_up.map_or(0, |steps| own.start.saturating_sub(steps as u64));
+        Ok(Task {
+            item: Bucket { entity, times },
+            positions: own.start..end,
+            restart: restart.max(stream.run_at(own.start).start),
+            cost: OVERHEAD + end - own.start,
+        })
+    }
+
+    fn row(&self, walkers: &mut Walkers, task: &Task<Bucket>) -> Result<Option<Row>> {
+        let query = &*self.query;
+        // In each run, the stretch from the first step at which a match can end to the last.
+        let mut stretches: Vec<Range<u64>> = Vec::new();
+        let (mut expected, mut largest, mut run_end) = (0.0, 0.0, 0);
+        for visit in query.visits(task.positions.clone()) {
+            walkers.sums.walk(query, &visit, LEAST_P, |offset, p| {
+                let position = visit.position(offset);
+                match stretches.last_mut() {
+                    Some(stretch) if position < run_end => stretch.end = position + 1,
+                    _ => {
+                        run_end = query.stream.run_at(position).end;
+                        stretches.push(position..position + 1);
+                    }
+                }
+                expected += p;
+                largest = p.max(largest);
+            })?;
+        }
+        if expected < query.min_p * (1.0 - SLACK) {
+            return Ok(None);
+        }
+        let mut p_any: f64 = 0.0;
+        for stretch in stretches {
+            if p_any.max(largest) < CERTAIN {
+                p_any += (1.0 - p_any) * self.any_in(walkers, stretch)?;
+            }
+        }
+        let p_any = tidy(p_any.max(largest)).min(1.0);
+        Ok((p_any >= query.min_p).then(|| Row { bucket: task.item.clone(), p_any, expected: tidy(expected) }))
+    }
+
+    /// The probability that a match ends in `stretch`, which lies in one run.
+    fn any_in(&self, walkers: &mut Walkers, stretch: Range<u64>) -> Result<f64> {
+        let mut p_any = 0.0;
+        let mut add_up = |walker: &mut Walker, positions| {
+            for window in self.query.stream.windows(positions) {
+                let tiles = tiles_of(&window.steps);
+                let visit = self.query.visit(walker.automaton(), window, tiles);
+                walker.walk(&self.query, &visit, 0.0, |_, p| p_any += p)?;
+                if p_any >= CERTAIN {
+                    break;
+                }
+            }
+            Ok(p_any)
+        };
+        add_up(&mut walkers.whole, stretch.start..stretch.start + 1)?;
+        walkers.first.take_over(&walkers.whole);
+        add_up(&mut walkers.first, stretch.start + 1..stretch.end)
+    }
+}
+
+impl Work for PerBucket {
+    type Item = Bucket;
+    type Worker = Walkers;
+    type Output = Vec<Row>;
+
+    fn query(&self) -> &Query {
+        &self.query
+    }
+
+    fn worker(&self) -> Walkers {
+        let [sums, whole, first] =
+            [&self.query.automaton, &self.forward, &self.first_matches].map(|own| Walker::new(own.clone()));
+        Walkers { sums, whole, first }
+    }
+
+    fn tasks(&self, mut positions: Range<u64>) -> impl Iterator<Item = Result<Task<Bucket>>> {
+        std::iter::from_fn(move || {
+            let task = (!positions.is_empty()).then(|| self.first_task(positions.clone()))?;
+            positions.start = task.as_ref().map_or(positions.end, |task| task.positions.end);
+            Some(task)
+        })
+    }
+
+    fn run(&self, walkers: &mut Walkers, tasks: &[Task<Bucket>]) -> Result<Vec<Row>> {
+        tasks.iter().filter_map(|task| self.row(walkers, task).transpose()).collect()
+    }
+}

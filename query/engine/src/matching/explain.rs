@@ -1,0 +1,63 @@
+//! What a query planned, and what it read.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use markhive_automata::Direction;
+use markhive_types::chain::{TILE, each_tile};
+
+use super::Query;
+
+/// Prints a query's plan and estimate, and what has been read of its stream since that was opened.
+pub struct Explanation(Arc<Query>);
+
+impl Explanation {
+    pub(super) fn new(query: Arc<Query>) -> Self {
+        Self(query)
+    }
+
+    /// At how many steps the indexes leave it open whether a match ends.
+    pub fn candidate_steps(&self) -> u64 {
+        let visits = self.0.selection.from(0).flat_map(|positions| self.0.visits(positions));
+        let steps = visits.flat_map(|visit| {
+            let steps = visit.window.steps;
+            each_tile(visit.tiles).map(move |tile| steps.end.min((tile + 1) * TILE) - steps.start.max(tile * TILE))
+        });
+        steps.sum::<usize>() as u64
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Query { stream, automaton, candidates, .. } = &*self.0;
+        let mut plans = BTreeMap::new();
+        candidates.iter().filter_map(|found| found.plan).for_each(|plan| *plans.entry(plan).or_insert(0) += 1);
+        let plans: Vec<_> =
+            plans.iter().map(|(plan, count)| format!("{plan} on {count} of {} segments", candidates.len())).collect();
+        let bounds = if candidates.iter().any(|found| !found.bounds.is_empty()) { ", with block bounds" } else { "" };
+        writeln!(
+            f,
+            "plan:      {}{bounds}",
+            if plans.is_empty() { "nothing to read".to_owned() } else { plans.join(", ") }
+        )?;
+
+        let direction = if automaton.direction == Direction::Forward { "forward" } else { "reversed" };
+        let looping: usize = automaton.stages.iter().filter(|stage| stage.is_loop).map(|stage| stage.nodes.len()).sum();
+        writeln!(f, "automaton: {direction}, {} states, {looping} in loops", automaton.nodes.len())?;
+        writeln!(f, "estimate:  a match can end at {} of {} steps", self.candidate_steps(), stream.steps())?;
+
+        let (mut blocks, mut bytes) = ([0, 0], [0, 0]);
+        for segment in stream.segments() {
+            let (blocks_read, bytes_read) = segment.read_so_far();
+            blocks = [blocks[0] + blocks_read, blocks[1] + segment.blocks()];
+            bytes = [bytes[0] + bytes_read, bytes[1] + segment.bytes()];
+        }
+        let index_bytes: usize = candidates.iter().map(|found| found.index_bytes).sum();
+        write!(
+            f,
+            "read:      {} of {} blocks, {} of {} bytes, and {index_bytes} bytes of index",
+            blocks[0], blocks[1], bytes[0], bytes[1]
+        )
+    }
+}

@@ -1,0 +1,122 @@
+//! Takes a pass to the steps that matter, from as late a start as is exact.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use markhive_automata::Automaton;
+use markhive_markov::{Pass, PassState};
+use markhive_types::Result;
+use markhive_types::chain::{BLOCK, TILE, tiles_of};
+
+use super::Query;
+use crate::stream::Window;
+
+/// Steps of one block whose `p` is wanted.
+pub struct Visit {
+    /// Ends with the last wanted step.
+    pub window: Window,
+    pub tiles: u64,
+    /// The offset of the first wanted step.
+    first: usize,
+    /// A pass that starts at this position is exact by the first wanted step.
+    pub restart: u64,
+}
+
+impl Visit {
+    pub fn position(&self, offset: usize) -> u64 {
+        self.window.first + (offset - self.window.steps.start) as u64
+    }
+
+    pub fn positions(&self) -> Range<u64> {
+        self.position(self.first)..self.position(self.window.steps.end)
+    }
+}
+
+impl Query {
+    /// The visits that cover whatever the indexes leave of `positions`.
+    pub fn visits(&self, positions: Range<u64>) -> impl Iterator<Item = Visit> {
+        self.stream.windows(positions).filter_map(|window| {
+            let candidates =
+                self.candidates[window.segment].tiles.as_ref().map_or(u64::MAX, |set| set.blocks()[window.block]);
+            let tiles = candidates & tiles_of(&window.steps);
+            (tiles != 0).then(|| self.visit(&self.automaton, window, tiles))
+        })
+    }
+
+    pub fn visit(&self, automaton: &Automaton, mut window: Window, tiles: u64) -> Visit {
+        let first = window.steps.start.max(tiles.trailing_zeros() as usize * TILE);
+        window.steps.end = window.steps.end.min((tiles.ilog2() as usize + 1) * TILE);
+        let mut visit = Visit { window, tiles, first, restart: 0 };
+        let position = visit.position(first);
+        visit.restart = match automaton.warm_up {
+            Some(steps) if steps <= TILE => position.saturating_sub(steps as u64),
+            Some(steps) => position.saturating_sub(steps as u64).max(self.stream.run_at(position).start),
+            None => {
+                let run_start = self.stream.run_at(position).start;
+                let reset = (!automaton.resets.is_empty()).then(|| self.last_reset(&visit, run_start)).flatten();
+                reset.unwrap_or(run_start)
+            }
+        };
+        visit
+    }
+
+    /// The start of the last tile, before the visit and from `earliest` on, that resets the automaton.
+    fn last_reset(&self, visit: &Visit, earliest: u64) -> Option<u64> {
+        let resets = self.candidates[visit.window.segment].resets.as_ref()?;
+        let (position, step) = (visit.position(visit.first), visit.window.block * BLOCK + visit.first);
+        let spans = self.stream.spans();
+        let span_start = spans[spans.partition_point(|span| span.first <= position) - 1].first;
+        let reach = (position - earliest.max(span_start)) as usize;
+        let tile = resets.last_in((step - reach).div_ceil(TILE)..step / TILE)?;
+        Some(position - (step - tile * TILE) as u64)
+    }
+}
+
+/// A pass and its place in the stream. Visits must come in order.
+pub struct Walker {
+    pass: Pass,
+    state: PassState,
+    /// The step that the state is ready for.
+    next: Option<u64>,
+}
+
+impl Walker {
+    pub fn new(automaton: Arc<Automaton>) -> Self {
+        Self { pass: Pass::new(automaton), state: PassState::default(), next: None }
+    }
+
+    pub fn automaton(&self) -> &Automaton {
+        self.pass.automaton()
+    }
+
+    /// Goes on from where `other` is, which has an automaton with the same nodes.
+    pub fn take_over(&mut self, other: &Self) {
+        self.state.clone_from(&other.state);
+        self.next = other.next;
+    }
+
+    /// Reports the offset and `p` of each wanted step whose `p` is above `floor`.
+    pub fn walk(&mut self, query: &Query, visit: &Visit, floor: f64, report: impl FnMut(usize, f64)) -> Result<()> {
+        let wanted = visit.positions();
+        let start =
+            self.next.take().filter(|next| (visit.restart..=wanted.start).contains(next)).unwrap_or_else(|| {
+                self.state.restart();
+                visit.restart
+            });
+        let mut window = visit.window.clone();
+        if start < window.first {
+            for earlier in query.stream.windows(start..window.first) {
+                query.context.check_cancelled()?;
+                self.pass.advance(&mut self.state, &query.stream.chain(&earlier)?, u64::MAX)?;
+            }
+        } else {
+            window.steps.start += (start - window.first) as usize;
+            window.first = start;
+        }
+        query.context.check_cancelled()?;
+        let p = self.pass.advance(&mut self.state, &query.stream.chain(&window)?, visit.tiles)?;
+        p.above(floor, visit.first, visit.tiles, report);
+        self.next = Some(wanted.end);
+        Ok(())
+    }
+}

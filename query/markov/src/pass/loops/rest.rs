@@ -1,0 +1,108 @@
+//! Skipping the stretches in which a loop has nothing to do.
+//!
+//! While only states that a node rests in are possible, its mass moves just as the marginal does. So the mass is
+//! split into a level times the marginal, which needs no computing, and a remainder that sums to zero. The remainder
+//! dies out as the chain forgets, and from then on the loop costs nothing until another state becomes possible.
+
+use markhive_automata::FilterId;
+use markhive_types::Result;
+
+use super::graph::Graph;
+use crate::pass::{NEGLIGIBLE, marginal_before};
+
+/// How near to a multiple of the marginal the mass must be before it is split. Being near on every state keeps an
+/// impossible match at exactly zero.
+const NEARLY: f64 = 1e-3;
+/// The remainder that may be dropped the first time. The n-th time gets an n-th of it, which is under 2e-6 in all.
+const ALLOWANCE: f64 = 1e-7;
+
+pub struct Rest {
+    /// Nodes of the loop, with their levels.
+    pub levels: Vec<(usize, f64)>,
+    /// Tiles in which no node rests.
+    disturbed: u64,
+    /// For each filter met so far, the tiles in which a state outside it is possible.
+    busy: Vec<(FilterId, u64)>,
+}
+
+impl Rest {
+    pub fn new(levels: Vec<(usize, f64)>, disturbed: u64) -> Self {
+        Self { levels, disturbed, busy: Vec::new() }
+    }
+
+    fn busy_for(&mut self, graph: &Graph, node: usize) -> u64 {
+        let automaton = graph.block.automaton;
+        let Some(rests) = automaton.nodes[graph.first_node + node].rests else { return u64::MAX };
+        self.busy.iter().find(|&&(filter, _)| filter == rests).map(|&(_, tiles)| tiles).unwrap_or_else(|| {
+            let others = graph
+                .block
+                .chain
+                .marginals
+                .heads()
+                .iter()
+                .filter(|head| !automaton.filters[rests].contains(head.state()));
+            let tiles = others.fold(0, |tiles, head| tiles | head.tiles_after());
+            self.busy.push((rests, tiles));
+            tiles
+        })
+    }
+
+    /// The tiles in which the levels cannot stay as they are.
+    pub fn busy_tiles(&mut self, graph: &Graph) -> u64 {
+        (0..self.levels.len()).fold(self.disturbed, |tiles, level| tiles | self.busy_for(graph, self.levels[level].0))
+    }
+
+    /// Splits the mass, drops its remainder, or joins it up again, as the tile that starts at `step` allows.
+    pub fn prepare(&mut self, graph: &mut Graph, step: usize, tile: u64, settled: &mut u32) -> Result<()> {
+        let is_quiet = self.busy_tiles(graph) & tile == 0
+            && graph.live.iter().all(|&(pair, _)| self.busy_for(graph, graph.pairs[pair].node) & tile == 0);
+        match (is_quiet, self.levels.is_empty()) {
+            (true, true) => self.split(graph, step),
+            (true, false) => {
+                let remainder: f64 = graph.live.iter().map(|&(_, mass)| mass.abs()).sum();
+                let least_level = self.levels.iter().fold(1.0, |least, &(_, level)| level.min(least));
+                if remainder <= least_level * ALLOWANCE / f64::from(*settled + 1) {
+                    graph.live.clear();
+                    *settled += 1;
+                }
+                Ok(())
+            }
+            (false, true) => Ok(()),
+            (false, false) => self.add_levels(graph, step, 1.0).map(|()| self.levels.clear()),
+        }
+    }
+
+    fn split(&mut self, graph: &mut Graph, step: usize) -> Result<()> {
+        let marginal = marginal_before(graph.block.chain.marginals, step)?;
+        for &(pair, mass) in &graph.live {
+            let node = graph.pairs[pair].node;
+            match self.levels.iter_mut().find(|&&mut (own, _)| own == node) {
+                Some((_, level)) => *level += mass,
+                None => self.levels.push((node, mass)),
+            }
+        }
+        let is_near = |&(node, level): &(usize, f64)| {
+            let masses = graph.live.iter().filter(|&&(pair, _)| graph.pairs[pair].node == node);
+            let near = masses.filter(|&&(pair, mass)| {
+                let found = marginal.binary_search_by_key(&graph.pairs[pair].state, |&(state, _)| state);
+                found.is_ok_and(|found| (mass - level * marginal[found].1).abs() <= NEARLY * mass)
+            });
+            near.count() >= marginal.iter().filter(|&&(_, p)| level * p > 1e3 * NEGLIGIBLE).count()
+        };
+        if self.levels.iter().all(is_near) {
+            return self.add_levels(graph, step, -1.0);
+        }
+        self.levels.clear();
+        Ok(())
+    }
+
+    fn add_levels(&self, graph: &mut Graph, step: usize, sign: f64) -> Result<()> {
+        for (state, p) in marginal_before(graph.block.chain.marginals, step)? {
+            for &(node, level) in &self.levels {
+                let pair = graph.pair(node, state);
+                graph.live.push((pair, sign * level * p));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,277 @@
+//! The pass that carries probability mass through an automaton and a chain together.
+//!
+//! It takes the automaton's stages in order. A stage outside a loop is a few products of whole columns, which
+//! vectorise along time. A loop goes step by step. Only pairs of node and state that hold mass are visited, and all
+//! arithmetic is in `f64`.
+
+mod classes;
+mod edges;
+mod flow;
+mod inflow;
+mod loops;
+mod recurrence;
+mod track;
+
+use std::sync::Arc;
+
+use fearless_simd::{Level, dispatch};
+use markhive_automata::{Automaton, Filter, Stage};
+use markhive_types::Result;
+use markhive_types::chain::{Chain, Columns, Moves, StateId, TILE, each_tile, tiles_of};
+
+use edges::Edges;
+use flow::Flow;
+use track::{Lanes, Track, Wide};
+
+/// Up to this many stored values multiply to within 2e-6 of their exact product, without rescaling their rows.
+const SHORT: usize = 32;
+/// Mass that is dropped, which also keeps denormals out. It takes 1e13 drops to lose 1e-7.
+const NEGLIGIBLE: f64 = 1e-20;
+
+/// A node's mass at the last step: `mass`, plus `level` times the marginal.
+#[derive(Clone, Debug, Default)]
+struct Carry {
+    mass: Vec<(StateId, f64)>,
+    level: f64,
+}
+
+/// All that a pass remembers of the steps so far. The default knows of none.
+#[derive(Clone, Debug, Default)]
+pub struct PassState {
+    carries: Vec<Carry>,
+    started: bool,
+    /// How often a loop has settled, each time with a smaller allowance for error.
+    settled: u32,
+}
+
+impl PassState {
+    /// Forgets the steps so far, so that the next may be anywhere.
+    pub fn restart(&mut self) {
+        for carry in &mut self.carries {
+            carry.mass.clear();
+            carry.level = 0.0;
+        }
+        (self.started, self.settled) = (false, 0);
+    }
+}
+
+/// `p` at the steps that a pass has just advanced over.
+pub struct Probabilities<'a> {
+    track: &'a Track,
+    steps: std::ops::Range<usize>,
+    level: Level,
+}
+
+impl Probabilities<'_> {
+    /// Visits the offset and `p` of each step from `first` on, in `tiles`, whose `p` is above `floor`.
+    pub fn above(&self, floor: f64, first: usize, tiles: u64, mut visit: impl FnMut(usize, f64)) {
+        let steps = first.max(self.steps.start)..self.steps.end;
+        dispatch!(self.level, _ => for tile in each_tile(self.track.tiles & tiles) {
+            let values = self.track.tile(tile);
+            let mut passing = 0;
+            for (lane, &p) in values.iter().enumerate() {
+                passing |= u64::from(p > floor) << lane;
+            }
+            for lane in each_tile(passing).filter(|lane| steps.contains(&(tile * TILE + lane))) {
+                visit(tile * TILE + lane, values[lane % TILE]);
+            }
+        });
+    }
+}
+
+/// What one call of [`Pass::advance`] works on.
+struct Block<'a> {
+    automaton: &'a Automaton,
+    chain: &'a Chain<'a>,
+    /// The tiles to compute.
+    tiles: u64,
+    level: Level,
+}
+
+/// An automaton, and the scratch memory to run it in.
+pub struct Pass {
+    automaton: Arc<Automaton>,
+    flows: Vec<Flow>,
+    lanes: Lanes,
+    p: Track,
+    /// `p` at each step that ends a run, if it is not `p` as at any other.
+    at_ends: Option<Vec<(usize, f64)>>,
+    level: Level,
+}
+
+impl Pass {
+    pub fn new(automaton: Arc<Automaton>) -> Self {
+        let mut lanes = Lanes::new(automaton.representatives.len());
+        Self {
+            flows: automaton.nodes.iter().map(|_| Flow::default()).collect(),
+            p: lanes.track(0),
+            at_ends: automaton.nodes.iter().any(|node| node.accepts != node.accepts_at_end).then(Vec::new),
+            level: Level::new(),
+            lanes,
+            automaton,
+        }
+    }
+
+    pub fn automaton(&self) -> &Automaton {
+        &self.automaton
+    }
+
+    /// Advances over the chain's steps, which follow those that `state` has seen.
+    ///
+    /// `p` is right in the `wanted` tiles, once the automaton has warmed up. The state is right if the last tile is
+    /// wanted.
+    pub fn advance(&mut self, state: &mut PassState, chain: &Chain, wanted: u64) -> Result<Probabilities<'_>> {
+        let automaton = self.automaton.clone();
+        let tiles = tiles_of(&chain.steps) & tiles_to_compute(&automaton, wanted);
+        state.carries.resize_with(automaton.nodes.len(), Carry::default);
+        if let Some(idle) = automaton.idle.filter(|_| !state.started) {
+            state.carries[idle].mass = marginal_before(chain.marginals, chain.steps.start)?;
+        }
+        state.started = true;
+        if matches!(chain.moves, Moves::Independent) {
+            let classes = classes::Merged::new(&automaton, chain, tiles, state)?;
+            let (merged, edges) = classes.chain(chain);
+            self.run(state, &Block { automaton: &automaton, chain: &merged, tiles, level: self.level }, edges)?;
+            classes.spread(&automaton, chain, state)?;
+        } else {
+            self.run(state, &Block { automaton: &automaton, chain, tiles, level: self.level }, Edges::of(chain))?;
+        }
+        Ok(Probabilities { track: &self.p, steps: chain.steps.clone(), level: self.level })
+    }
+
+    fn run<'a>(&mut self, state: &mut PassState, block: &Block<'a>, mut edges: Edges<'a>) -> Result<()> {
+        self.p.tiles = 0;
+        if let Some(at_ends) = &mut self.at_ends {
+            at_ends.clear();
+            at_ends.extend(block.chain.ends().map(|step| (step, 0.0)));
+        }
+        let done = (0..)
+            .zip(&block.automaton.stages)
+            .try_for_each(|(number, stage)| self.run_stage(state, block, &mut edges, number, stage));
+        edges.release(&mut self.lanes);
+        if done.is_err() {
+            self.flows.iter_mut().for_each(|flow| flow.release(&mut self.lanes));
+        }
+        for &(step, p) in self.at_ends.iter().flatten() {
+            self.p.set(step, p);
+        }
+        done
+    }
+
+    fn run_stage<'a>(
+        &mut self,
+        state: &mut PassState,
+        block: &Block<'a>,
+        edges: &mut Edges<'a>,
+        number: usize,
+        stage: &Stage,
+    ) -> Result<()> {
+        let nodes = &block.automaton.nodes;
+        let (earlier, own) = self.flows[..stage.nodes.end].split_at_mut(stage.nodes.start);
+        for (node, flow) in nodes[stage.nodes.clone()].iter().zip(own.iter_mut()) {
+            inflow::gather(block, edges, &mut self.lanes, node, earlier, flow)?;
+        }
+        let carries = &mut state.carries[stage.nodes.clone()];
+        if stage.is_loop {
+            loops::run(block, edges, &mut self.lanes, stage, own, carries, &mut state.settled)?;
+        } else {
+            // Mass shrinks slowly enough to look for what is left only now and then.
+            if block.automaton.depth > SHORT && number % 8 == 7 {
+                own[0].drop_negligible(block, &mut self.lanes);
+            }
+            own[0].hand_over(block, &mut self.lanes, &mut carries[0]);
+        }
+        for node in stage.nodes.clone() {
+            self.accept(block, node, nodes[node].last_reader == number)?;
+        }
+        let read = nodes[stage.nodes.clone()].iter().flat_map(|node| &node.inflows).map(|link| link.from);
+        for node in read.chain(stage.nodes.clone()).filter(|&node| nodes[node].last_reader == number) {
+            self.flows[node].release(&mut self.lanes);
+        }
+        Ok(())
+    }
+
+    /// Adds a node's accepted mass to `p`.
+    fn accept(&mut self, block: &Block, number: usize, is_last_use: bool) -> Result<()> {
+        let (node, flow) = (&block.automaton.nodes[number], &mut self.flows[number]);
+        let filters = &block.automaton.filters;
+        if let (Some(at_ends), Some(filter)) = (&mut self.at_ends, node.accepts_at_end) {
+            for (step, p) in at_ends {
+                *p += flow.mass_at(block, node, &filters[filter], *step)?;
+            }
+        }
+        let Some(filter) = node.accepts.map(|filter| &filters[filter]) else { return Ok(()) };
+        for track in flow.tracks.iter_mut().filter(|track| filter.contains(track.state)) {
+            if is_last_use && self.p.tiles == 0 {
+                std::mem::swap(&mut self.p, track);
+            } else {
+                dispatch!(block.level, _ => for tile in each_tile(track.tiles) {
+                    self.p.add(tile, track.tile(tile));
+                });
+            }
+        }
+        let tiles = flow.level_tiles(node) & block.tiles;
+        each_state(block.chain.marginals, filter, tiles, |position| {
+            let marginal = block.chain.marginals.column(position)?;
+            dispatch!(block.level, _ => for tile in each_tile(tiles & marginal.tiles()) {
+                self.p.add(tile, &track::widen(marginal.stored_tile(tile), flow.level(node, tile)));
+            });
+            Ok(())
+        })
+    }
+}
+
+/// The wanted tiles, and those in which a match that ends there may begin.
+fn tiles_to_compute(automaton: &Automaton, wanted: u64) -> u64 {
+    match automaton.warm_up {
+        Some(steps) if automaton.idle.is_none() => {
+            (0..=steps.div_ceil(TILE).min(63)).fold(0, |tiles, back| tiles | wanted >> back)
+        }
+        _ => u64::MAX,
+    }
+}
+
+/// Visits the position of each marginal in `filter` that is possible in or just before `tiles`.
+#[inline]
+fn each_state(
+    marginals: Columns,
+    filter: &Filter,
+    tiles: u64,
+    mut visit: impl FnMut(usize) -> Result<()>,
+) -> Result<()> {
+    let heads = marginals.heads();
+    let mut consider =
+        |position: usize| if heads[position].tiles_after() & tiles == 0 { Ok(()) } else { visit(position) };
+    if tiles == 0 {
+        Ok(())
+    } else if filter.members().len() * 8 < heads.len() {
+        filter.members().iter().filter_map(|&state| marginals.find(state.into())).try_for_each(consider)
+    } else {
+        (0..heads.len()).filter(|&position| filter.contains(heads[position].state())).try_for_each(&mut consider)
+    }
+}
+
+/// The marginal of the step before `step`, rescaled so that mass placed on it is kept exactly.
+fn marginal_before(marginals: Columns, step: usize) -> Result<Vec<(StateId, f64)>> {
+    let mut marginal = Vec::new();
+    for (position, head) in marginals.heads().iter().enumerate() {
+        let p = match step.checked_sub(1) {
+            None => head.before,
+            Some(before) if head.tiles >> (before / TILE) & 1 == 1 => marginals.column(position)?.value(before),
+            Some(_) => 0.0,
+        };
+        marginal.extend((p > 0.0).then_some((head.state(), f64::from(p))));
+    }
+    let sum: f64 = marginal.iter().map(|&(_, p)| p).sum();
+    marginal.iter_mut().for_each(|(_, p)| *p /= sum);
+    Ok(marginal)
+}
+
+#[inline(always)]
+fn product(a: &Wide, b: &Wide) -> Wide {
+    let mut product = *a;
+    for lane in 0..TILE {
+        product[lane] *= b[lane];
+    }
+    product
+}

@@ -1,0 +1,55 @@
+//! `markhive bench`: a command repeated in one process, with its input open.
+
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use clap::Subcommand;
+use markhive::arrow::array::{AsArray, RecordBatch};
+use markhive::arrow::datatypes::Float64Type;
+use markhive::{MatchOptions, Plan, Result};
+
+use crate::Shell;
+use crate::query::Query;
+
+const LEAST_RUNS: usize = 5;
+const LEAST_TIME: Duration = Duration::from_millis(300);
+
+#[derive(Subcommand)]
+pub enum Bench {
+    /// Print a JSON line for each plan, or for --plan alone: the median seconds, the rows and their total probability
+    Match(Query),
+}
+
+impl Bench {
+    pub fn run(self, shell: &Shell) -> Result<()> {
+        let Self::Match(query) = self;
+        let stream = shell.archive(&query.target.archive).stream(&query.target.stream)?;
+        for plan in Plan::ALL.into_iter().filter(|&plan| query.plan.is_none_or(|only| only == plan)) {
+            let options = MatchOptions { plan, ..query.options() };
+            let (seconds, batches) =
+                median_seconds(|| stream.matches(&query.pattern, &options)?.collect::<Result<Vec<_>>>())?;
+            let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
+            let column = if options.per.is_some() { "p_any" } else { "p" };
+            let total = batches
+                .iter()
+                .flat_map(|batch| batch[column].as_primitive::<Float64Type>().values())
+                .fold(0.0, |sum, p| sum + p);
+            let line = serde_json::json!({ "plan": plan.name(), "seconds": seconds, "rows": rows, "total": total });
+            writeln!(std::io::stdout(), "{line}")?;
+        }
+        Ok(())
+    }
+}
+
+/// Times `job` after one run that is not counted, and gives its last result too.
+fn median_seconds<T>(job: impl Fn() -> Result<T>) -> Result<(f64, T)> {
+    let (mut result, mut times) = (job()?, Vec::new());
+    let began = Instant::now();
+    while times.len() < LEAST_RUNS || began.elapsed() < LEAST_TIME {
+        let start = Instant::now();
+        result = job()?;
+        times.push(start.elapsed());
+    }
+    times.sort_unstable();
+    Ok((times[times.len() / 2].as_secs_f64(), result))
+}

@@ -1,0 +1,98 @@
+//! `markhive info`, `verify`, `export`, `compact` and `drop`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use indicatif::HumanBytes;
+use markhive::{Error, Result, Rows, Stream};
+
+use crate::console::counted;
+use crate::output::{Output, write_rows};
+use crate::{Scope, Shell, Target};
+
+#[derive(Args)]
+pub struct Info {
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Info {
+    pub fn run(self, shell: &Shell) -> Result<()> {
+        let streams = shell.archive(&self.scope.archive).info(self.scope.stream.as_deref())?;
+        if !self.output.is_jsonl() {
+            return self.output.write(markhive::info_rows(&streams)).map(drop);
+        }
+        // JSON has room for the lists of states and groups, which a table has not.
+        let lines = streams.iter().map(|stream| serde_json::to_string(stream).map(|line| line + "\n"));
+        self.output.write_text(&lines.collect::<Result<String, _>>().map_err(Error::invalid)?)
+    }
+}
+
+#[derive(Args)]
+#[command(after_help = "With none of the three files, the marginals go to standard output.")]
+pub struct Export {
+    #[command(flatten)]
+    target: Target,
+    /// Write entity,time,state,p here
+    #[arg(long, value_name = "FILE", conflicts_with = "output")]
+    marginals: Option<PathBuf>,
+    /// Write entity,time,from,to,p here
+    #[arg(long, value_name = "FILE")]
+    transitions: Option<PathBuf>,
+    /// Write the likeliest path here, as entity,time,state
+    #[arg(long, value_name = "FILE")]
+    best_path: Option<PathBuf>,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Export {
+    pub fn run(self, shell: &Shell) -> Result<()> {
+        let stream = shell.archive(&self.target.archive).stream(&self.target.stream)?;
+        let by_default = (self.transitions.is_none() && self.best_path.is_none()).then(|| PathBuf::from("-"));
+        let files = [self.marginals.or(self.output.output).or(by_default), self.transitions, self.best_path];
+        let tables: [fn(&Stream) -> Rows; 3] = [Stream::marginals, Stream::transitions, Stream::best_path];
+        let chosen: Vec<_> =
+            files.iter().zip(tables).filter_map(|(file, table)| Some((file.as_ref()?, table))).collect();
+        for (number, (file, _)) in chosen.iter().enumerate() {
+            if chosen[..number]
+                .iter()
+                .any(|(other, _)| std::path::absolute(other).ok() == std::path::absolute(file).ok())
+            {
+                return Err(Error::invalid("two tables cannot share a file")
+                    .in_file(file.display())
+                    .fix("give each its own"));
+            }
+        }
+        for (file, table) in chosen {
+            let rows = write_rows(table(&stream), self.output.format, Some(file))?;
+            if file != "-" {
+                shell.console.say(format_args!("wrote {} to {}", counted(rows, "row", "rows"), file.display()));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn verify(scope: &Scope, shell: &Shell) -> Result<()> {
+    let verified = shell.archive(&scope.archive).verify(scope.stream.as_deref())?;
+    let streams = counted(verified.streams, "stream", "streams");
+    shell.console.say(format_args!("checked {} in {streams}: no damage", HumanBytes(verified.bytes)));
+    Ok(())
+}
+
+pub fn compact(scope: &Scope, shell: &Shell) -> Result<()> {
+    for done in shell.archive(&scope.archive).compact(scope.stream.as_deref())? {
+        let before = counted(done.segments_before, "segment", "segments");
+        shell.console.say(format_args!("`{}` had {before}, and has {}", done.stream, done.segments_after));
+    }
+    Ok(())
+}
+
+pub fn drop_stream(target: &Target, shell: &Shell) -> Result<()> {
+    shell.archive(&target.archive).drop_stream(&target.stream)?;
+    shell.console.say(format_args!("dropped `{}`", target.stream));
+    Ok(())
+}

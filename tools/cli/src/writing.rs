@@ -1,0 +1,163 @@
+//! `markhive import` and `markhive infer`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use indicatif::HumanBytes;
+use markhive::{
+    CorrelationSource, Duration, GapRule, Group, ImportOptions, InferOptions, InputOptions, Layout, Result, Tz,
+    Weights, WriteMode, WriteOptions, Written,
+};
+
+use crate::console::counted;
+use crate::{Shell, Target};
+
+#[derive(Args)]
+#[command(next_help_heading = "Entities, times and runs")]
+struct Input {
+    /// The column that names each row's entity [default: `entity`, or else the file's name]
+    #[arg(long, value_name = "COLUMN")]
+    entity_column: Option<String>,
+    /// Take the entity from each file's path: the first group, or the whole match
+    #[arg(long, value_name = "REGEX", conflicts_with = "entity_column")]
+    entity_from: Option<String>,
+    /// The column of times [default: `time` or the like, or else the row number from 0]
+    #[arg(long, value_name = "COLUMN")]
+    time_column: Option<String>,
+    /// How the times are written, as in '%d/%m/%Y %H:%M'
+    #[arg(long, value_name = "FORMAT")]
+    time_format: Option<String>,
+    /// The stream's time zone, and that of times without an offset [default: UTC]
+    #[arg(long, value_name = "ZONE", value_parser = markhive::parse_zone)]
+    tz: Option<Tz>,
+    /// Turn step numbers into times this far apart, as in 30s
+    #[arg(long, value_name = "DURATION")]
+    step: Option<Duration>,
+    /// The time of step 0 [default: 1970-01-01]
+    #[arg(long, value_name = "TIME", requires = "step", allow_negative_numbers = true)]
+    start: Option<String>,
+    /// Start a new run after each longer gap [default: refuse a gap of over ten times the median]
+    #[arg(long, value_name = "DURATION|none")]
+    max_gap: Option<GapRule>,
+}
+
+impl From<Input> for InputOptions {
+    fn from(input: Input) -> Self {
+        let Input { entity_column, entity_from, time_column, time_format, tz, step, start, max_gap } = input;
+        Self { entity_column, entity_from, time_column, time_format, tz, step, start, max_gap }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Storing")]
+struct Storing {
+    /// Add to the stream, if it exists
+    #[arg(long, conflicts_with = "replace")]
+    append: bool,
+    /// Replace the stream, if it exists
+    #[arg(long)]
+    replace: bool,
+    /// separated or interleaved: marginals apart from correlations, or together [default: separated]
+    #[arg(long)]
+    layout: Option<Layout>,
+    /// Store a name for some states, for use as @NAME in patterns; may be repeated
+    #[arg(long = "group", value_name = "NAME=STATE,...")]
+    groups: Vec<Group>,
+}
+
+impl From<Storing> for WriteOptions {
+    fn from(Storing { append, replace, layout, groups }: Storing) -> Self {
+        let mode = match (append, replace) {
+            (true, _) => WriteMode::Append,
+            (_, true) => WriteMode::Replace,
+            _ => WriteMode::Create,
+        };
+        Self { mode, layout, groups }
+    }
+}
+
+#[derive(Args)]
+pub struct Import {
+    #[command(flatten)]
+    target: Target,
+    /// Each step's probabilities: entity,time,state,p, or entity,time and a column for each state; - is standard input
+    #[arg(long, value_name = "FILE", num_args = 1.., required = true)]
+    marginals: Vec<PathBuf>,
+    /// The correlations, as entity,time,from,to,p
+    #[arg(long, value_name = "FILE", num_args = 1.., group = "correlations")]
+    transitions: Vec<PathBuf>,
+    /// Recover the correlations from the model's transition matrix, or from one estimated from the marginals
+    #[arg(long, value_name = "FILE|estimate", group = "correlations")]
+    matrix: Option<PathBuf>,
+    /// Take the steps to be independent
+    #[arg(long, group = "correlations")]
+    independent: bool,
+    /// Pick the state columns, or name those of a file without a header
+    #[arg(long, value_name = "STATE,...", value_delimiter = ',')]
+    states: Option<Vec<String>>,
+    /// Take any weights that are not negative, and rescale them
+    #[arg(long, conflicts_with = "logits")]
+    normalize: bool,
+    /// Take log scores
+    #[arg(long)]
+    logits: bool,
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    storing: Storing,
+}
+
+impl Import {
+    pub fn run(self, shell: &Shell) -> Result<()> {
+        let correlations = match self.matrix {
+            Some(path) if path.as_os_str() == "estimate" => Some(CorrelationSource::Estimate),
+            Some(path) => Some(CorrelationSource::Matrix(path)),
+            None if self.independent => Some(CorrelationSource::Independent),
+            None => (!self.transitions.is_empty()).then_some(CorrelationSource::Transitions(self.transitions)),
+        };
+        let weights = match (self.normalize, self.logits) {
+            (true, _) => Weights::Normalize,
+            (_, true) => Weights::Logits,
+            _ => Weights::Probabilities,
+        };
+        let (input, write) = (self.input.into(), self.storing.into());
+        let options =
+            ImportOptions { marginals: self.marginals, correlations, states: self.states, weights, input, write };
+        let written = shell.archive(&self.target.archive).import(&self.target.stream, &options)?;
+        shell.console.say(summary(&self.target.stream, &written));
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+pub struct Infer {
+    #[command(flatten)]
+    target: Target,
+    /// The readings, with a column for each of the model's emissions; an empty cell is a missing reading
+    #[arg(long, value_name = "FILE", num_args = 1.., required = true)]
+    from: Vec<PathBuf>,
+    /// The model, as JSON
+    #[arg(long, value_name = "FILE")]
+    model: PathBuf,
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    storing: Storing,
+}
+
+impl Infer {
+    pub fn run(self, shell: &Shell) -> Result<()> {
+        let options =
+            InferOptions { from: self.from, model: self.model, input: self.input.into(), write: self.storing.into() };
+        let inferred = shell.archive(&self.target.archive).infer(&self.target.stream, &options)?;
+        shell.console.say(format_args!("log-likelihood: {:.6}", inferred.log_likelihood));
+        shell.console.say(summary(&self.target.stream, &inferred.written));
+        Ok(())
+    }
+}
+
+fn summary(stream: &str, written: &Written) -> String {
+    let (steps, runs) = (counted(written.steps, "step", "steps"), counted(written.runs, "run", "runs"));
+    let entities = counted(written.entities, "entity", "entities");
+    format!("stored {steps} in {runs} of {entities} as `{stream}` ({})", HumanBytes(written.bytes))
+}
