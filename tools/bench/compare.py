@@ -76,7 +76,9 @@ def load(markhive: Markhive, folder: Path) -> list[str]:
     imports = [markhive.seconds("import", archive, layout, *files, "--layout", layout) for layout in LAYOUTS]
     readings = ("--from", folder / "readings.parquet", "--model", folder / "model.json")
     inferring = markhive.seconds("infer", archive, "inferred", *readings)
-    sizes = {info["name"]: info["bytes"] / info["steps"] for info in markhive.lines("info", archive, "--format", "jsonl")}
+    sizes = {
+        info["name"]: info["bytes"] / info["steps"] for info in markhive.lines("info", archive, "--format", "jsonl")
+    }
     return [
         folder.name,
         f"{pq.read_metadata(folder / 'transitions.parquet').num_rows / 1e6:.1f}M",
