@@ -1,32 +1,34 @@
 //! The files that a writer fills before it commits.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 
 use markhive_types::Result;
 
 use crate::{Archive, FileEntry, NewFile};
 
-const BUFFER_BYTES: usize = 256 << 10;
+/// Files are written in whole huge pages, which Linux can then cache and map as such. That spares a query most of its
+/// page faults.
+const PAGE_BYTES: usize = 2 << 20;
 
 /// A new, buffered file, which no reader sees until a commit lists it.
 pub struct StagedFile {
     archive: Archive,
     entry: FileEntry,
-    file: BufWriter<Box<dyn NewFile>>,
+    file: Box<dyn NewFile>,
+    page: Vec<u8>,
 }
 
 impl StagedFile {
     pub(crate) fn create(archive: &Archive, name: String) -> Result<Self> {
         let file = archive.store.create(&name).map_err(|error| archive.file_error(&name, error))?;
-        let file = BufWriter::with_capacity(BUFFER_BYTES, file);
-        Ok(Self { archive: archive.clone(), entry: FileEntry { name, bytes: 0 }, file })
+        Ok(Self { archive: archive.clone(), entry: FileEntry { name, bytes: 0 }, file, page: Vec::new() })
     }
 
     /// Ends the file and syncs it.
-    pub fn seal(self) -> Result<FileEntry> {
-        let synced = self.file.into_inner().map_err(io::IntoInnerError::into_error).and_then(NewFile::sync);
-        synced.map_err(|error| self.archive.file_error(&self.entry.name, error))?;
+    pub fn seal(mut self) -> Result<FileEntry> {
+        self.flush()?;
+        self.file.sync().map_err(|error| self.archive.file_error(&self.entry.name, error))?;
         Ok(self.entry)
     }
 
@@ -37,13 +39,19 @@ impl StagedFile {
 
 impl Write for StagedFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = self.file.write(bytes).map_err(|error| self.named(error))?;
-        self.entry.bytes += written as u64;
-        Ok(written)
+        if self.page.len() == PAGE_BYTES {
+            self.flush()?;
+        }
+        let taken = bytes.len().min(PAGE_BYTES - self.page.len());
+        self.page.extend_from_slice(&bytes[..taken]);
+        self.entry.bytes += taken as u64;
+        Ok(taken)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.file.flush().map_err(|error| self.named(error))
+        self.file.write_all(&self.page).map_err(|error| self.named(error))?;
+        self.page.clear();
+        Ok(())
     }
 }
 

@@ -91,7 +91,7 @@ impl Search<'_> {
                     ),
                     _ => index.bitmaps().add_to(&mut set, state, tier),
                 }
-                .map_err(|Damaged| self.damaged())?;
+                .map_err(|Damaged| self.stream.damaged_index(segment))?;
             }
             Ok::<_, Error>(set)
         };
@@ -115,7 +115,7 @@ impl Search<'_> {
         for need in self.needs.iter().filter(|need| self.ranks_steps || (need.states.len() > 1 && self.least_p > 0.0)) {
             let mut sums = vec![0.0; blocks];
             for &state in &need.states {
-                found.index_bytes += index.bounds().add_to(&mut sums, state).map_err(|Damaged| self.damaged())?;
+                found.index_bytes += index.bounds().add_to(&mut sums, state).map_err(|Damaged| self.stream.damaged_index(segment))?;
             }
             found.bounds.resize(blocks, 1.0);
             tighten(&mut found.bounds, &sums, need);
@@ -143,10 +143,6 @@ impl Search<'_> {
         });
         needs.sort_by_key(|&(need, tier)| (&need.states, tier));
         needs
-    }
-
-    fn damaged(&self) -> Error {
-        Error::damaged(format_args!("an index of stream `{}`", self.stream.name()))
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use markhive_automata::Automaton;
-use markhive_markov::{Pass, PassState};
+use markhive_markov::{Pass, PassState, Probabilities};
 use markhive_types::Result;
 use markhive_types::chain::{BLOCK, TILE, tiles_of};
 
@@ -106,17 +106,20 @@ impl Walker {
         let mut window = visit.window.clone();
         if start < window.first {
             for earlier in query.stream.windows(start..window.first) {
-                query.context.check_cancelled()?;
-                self.pass.advance(&mut self.state, &query.stream.chain(&earlier)?, u64::MAX)?;
+                self.advance(query, &earlier, u64::MAX)?;
             }
         } else {
             window.steps.start += (start - window.first) as usize;
             window.first = start;
         }
-        query.context.check_cancelled()?;
-        let p = self.pass.advance(&mut self.state, &query.stream.chain(&window)?, visit.tiles)?;
-        p.above(floor, visit.first, visit.tiles, report);
+        self.advance(query, &window, visit.tiles)?.above(floor, visit.first, visit.tiles, report);
         self.next = Some(wanted.end);
         Ok(())
+    }
+
+    fn advance(&mut self, query: &Query, window: &Window, tiles: u64) -> Result<Probabilities<'_>> {
+        query.context.check_cancelled()?;
+        let advanced = self.pass.advance(&mut self.state, &query.stream.chain(window)?, tiles);
+        advanced.map_err(|error| query.stream.segments()[window.segment].locate(error))
     }
 }

@@ -10,7 +10,7 @@ use markhive_types::Result;
 use markhive_types::chain::{Chain, Head, OwnedColumns, StateId, TILE, each_tile};
 
 use super::edges::Edges;
-use super::track::{Wide, widen};
+use super::wide::Values;
 use super::{PassState, marginal_before};
 
 pub struct Merged {
@@ -31,7 +31,7 @@ fn merged(automaton: &Automaton, mass: &[(StateId, f64)]) -> BTreeMap<StateId, f
 impl Merged {
     /// Merges what is needed to compute `tiles`, and the mass in `state` too.
     pub fn new(automaton: &Automaton, chain: &Chain, tiles: u64, state: &mut PassState) -> Result<Self> {
-        let mut classes: BTreeMap<StateId, (Head, Box<[Wide; 64]>)> = BTreeMap::new();
+        let mut classes: BTreeMap<StateId, (Head, Box<[Values; 64]>)> = BTreeMap::new();
         for column in chain.marginals.all() {
             let (head, column) = column?;
             let class = representative(automaton, head.state());
@@ -40,7 +40,7 @@ impl Merged {
             merged.before += head.before;
             merged.tiles |= head.tiles & (tiles | tiles >> 1);
             for tile in each_tile(head.tiles & (tiles | tiles >> 1)) {
-                sums[tile].iter_mut().zip(widen(column.stored_tile(tile), 1.0)).for_each(|(sum, p)| *sum += p);
+                sums[tile].iter_mut().zip(column.stored_tile(tile)).for_each(|(sum, &p)| *sum += f64::from(p));
             }
         }
         let (mut marginals, mut weights) = (OwnedColumns::default(), OwnedColumns::default());

@@ -1,11 +1,14 @@
 //! A block's moves as rows of edges, whatever their encoding.
 
+use std::convert::Infallible;
 use std::ops::Range;
 
+use fearless_simd::{Level, dispatch};
 use markhive_types::Result;
-use markhive_types::chain::{Chain, Column, Columns, Matrix, Moves, StateId, TILE, each_tile, edge_key};
+use markhive_types::chain::{Chain, Column, Columns, Matrix, Moves, StateId, each_tile, edge_key};
 
-use super::track::{Lanes, Track, Wide};
+use super::track::{Lanes, Track};
+use super::wide::Wide;
 
 /// P(`to` | the row's state) is `factor` times the column, times the row's scale.
 #[derive(Clone, Copy)]
@@ -38,7 +41,7 @@ impl<'a> Adjacency<'a> {
     }
 
     #[inline]
-    pub fn each_edge(&self, from: StateId, mut visit: impl FnMut(Edge) -> Result<()>) -> Result<()> {
+    pub fn each_edge<E>(&self, from: StateId, mut visit: impl FnMut(Edge) -> Result<(), E>) -> Result<(), E> {
         let heads = self.columns.heads();
         let mut edge = |position: usize, factor| {
             visit(Edge { to: heads[position].state(), tiles: heads[position].tiles, factor, position })
@@ -55,26 +58,27 @@ impl<'a> Adjacency<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn column(&self, edge: &Edge) -> Result<Column<'a>> {
         self.columns.column(edge.position)
     }
 }
 
 struct Row {
-    terms: Range<usize>,
+    from: StateId,
+    edges: Range<usize>,
     /// One over the row's sum, in the tiles where that has been needed.
-    scale: Track,
+    scale: Option<Track>,
 }
 
-/// A position among the rows that have been read whole.
+/// A position among the rows that have been listed.
 pub type RowId = usize;
 
 /// A block's edges, and the scales that make each row sum to exactly 1.
 pub struct Edges<'a> {
     pub adjacency: Adjacency<'a>,
     rows: Vec<Row>,
-    terms: Vec<(f64, Column<'a>)>,
+    listed: Vec<Edge>,
 }
 
 impl<'a> Edges<'a> {
@@ -92,44 +96,58 @@ impl<'a> Edges<'a> {
     }
 
     fn new(columns: Columns<'a>, shape: Shape<'a>) -> Self {
-        Self { adjacency: Adjacency { columns, shape }, rows: Vec::new(), terms: Vec::new() }
+        Self { adjacency: Adjacency { columns, shape }, rows: Vec::new(), listed: Vec::new() }
     }
 
-    pub fn row(&mut self, lanes: &mut Lanes, from: StateId) -> Result<RowId> {
-        if let Some(row) = lanes.rows.find(&self.rows, from, |row| row.scale.state) {
-            return Ok(row);
-        }
-        let first = self.terms.len();
-        self.adjacency.each_edge(from, |edge| {
-            self.terms.push((edge.factor, self.adjacency.column(&edge)?));
-            Ok(())
-        })?;
-        lanes.rows.remember(from, self.rows.len());
-        self.rows.push(Row { terms: first..self.terms.len(), scale: lanes.track(from) });
-        Ok(self.rows.len() - 1)
+    pub fn row(&mut self, lanes: &mut Lanes, from: StateId) -> RowId {
+        lanes.rows.find(&self.rows, from, |row| row.from).unwrap_or_else(|| {
+            let first = self.listed.len();
+            if first == 0 {
+                self.listed.reserve(self.adjacency.columns.heads().len());
+            }
+            let Ok(()) = self.adjacency.each_edge::<Infallible>(from, |edge| {
+                self.listed.push(edge);
+                Ok(())
+            });
+            lanes.rows.remember(from, self.rows.len());
+            self.rows.push(Row { from, edges: first..self.listed.len(), scale: None });
+            self.rows.len() - 1
+        })
     }
 
-    /// The row's scale, valid in `tiles`. It is zero at a step where the row is.
+    /// The numbers of a row's edges.
+    pub fn row_edges(&self, row: RowId) -> Range<usize> {
+        self.rows[row].edges.clone()
+    }
+
+    pub fn edge(&self, number: usize) -> Edge {
+        self.listed[number]
+    }
+
     #[inline(always)]
-    pub fn scale(&mut self, row: RowId, tiles: u64) -> &Track {
-        let Row { terms, scale } = &mut self.rows[row];
-        for tile in each_tile(tiles & !scale.tiles) {
-            let mut sum: Wide = [0.0; TILE];
-            for (factor, column) in &self.terms[terms.clone()] {
-                let values = column.tile(tile);
-                for lane in 0..TILE {
-                    sum[lane] += factor * f64::from(values[lane]);
-                }
-            }
-            for value in &mut sum {
-                *value = if *value > 1e-300 { 1.0 / *value } else { 0.0 };
-            }
-            scale.put(tile, &sum);
+    pub fn row_slice(&self, row: RowId) -> &[Edge] {
+        &self.listed[self.row_edges(row)]
+    }
+
+    /// One over the sum of the row of `from`, valid in `tiles`. It is zero at a step where the row is.
+    pub fn scale(&mut self, level: Level, lanes: &mut Lanes, from: StateId, tiles: u64) -> Result<&Track> {
+        let row = self.row(lanes, from);
+        let Row { edges, scale, .. } = &mut self.rows[row];
+        let scale = scale.get_or_insert_with(|| lanes.track(from));
+        let missing = tiles & !scale.tiles;
+        for edge in self.listed[edges.clone()].iter().filter(|edge| edge.tiles & missing != 0) {
+            let (column, factor) = (self.adjacency.column(edge)?, edge.factor);
+            dispatch!(level, simd => scale.add_each(simd, edge.tiles & missing, #[inline(always)] |tile| {
+                Wide::widen(simd, column.stored_tile(tile)) * factor
+            }));
         }
-        scale
+        dispatch!(level, simd => for tile in each_tile(missing & scale.tiles) {
+            scale.put(tile, Wide::load(simd, scale.tile(tile)).inverse());
+        });
+        Ok(scale)
     }
 
     pub fn release(self, lanes: &mut Lanes) {
-        lanes.release(self.rows.into_iter().map(|row| row.scale));
+        lanes.release(self.rows.into_iter().filter_map(|row| row.scale));
     }
 }

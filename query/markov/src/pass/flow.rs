@@ -8,6 +8,7 @@ use markhive_types::Result;
 use markhive_types::chain::{StateId, TILE, each_tile};
 
 use super::track::{Lanes, Track};
+use super::wide::Wide;
 use super::{Block, Carry, NEGLIGIBLE, each_state};
 
 /// The mass on a state is its track, plus the node's level times the state's marginal.
@@ -69,15 +70,11 @@ impl Flow {
     }
 
     pub fn drop_negligible(&mut self, block: &Block, lanes: &mut Lanes) {
-        dispatch!(block.level, _ => for track in &mut self.tracks {
+        dispatch!(block.level, simd => for track in &mut self.tracks {
             for tile in each_tile(track.tiles) {
-                let (mut values, mut any) = (*track.tile(tile), false);
-                for value in &mut values {
-                    any |= *value > NEGLIGIBLE;
-                    *value = if *value > NEGLIGIBLE { *value } else { 0.0 };
-                }
-                track.put(tile, &values);
-                track.tiles &= !(u64::from(!any) << tile);
+                let values = Wide::load(simd, track.tile(tile));
+                track.put(tile, values.where_above(NEGLIGIBLE, values));
+                track.tiles &= !(u64::from(values.lanes_above(NEGLIGIBLE) == 0) << tile);
             }
         });
         lanes.release(self.tracks.extract_if(.., |track| track.tiles == 0));

@@ -1,14 +1,15 @@
 //! The mass that reaches a node from earlier stages: products of whole columns.
 
-use fearless_simd::dispatch;
+use fearless_simd::{Simd, dispatch};
 use markhive_automata::{Filter, Link, Node};
 use markhive_types::Result;
-use markhive_types::chain::{Column, StateId, TILE, each_tile};
+use markhive_types::chain::{Column, Columns, StateId, TILE};
 
 use super::edges::Edges;
 use super::flow::Flow;
-use super::track::{Lanes, Track, Wide, widen};
-use super::{Block, SHORT, each_state, product};
+use super::track::{Lanes, Track};
+use super::wide::Wide;
+use super::{Block, SHORT, each_state};
 
 /// Fills `flow` with what `node` gets from the starts of runs and from the `earlier` nodes.
 pub fn gather<'a>(
@@ -28,53 +29,49 @@ pub fn gather<'a>(
 
 /// One state's mass at the step before each of a tile's steps.
 trait Supply: Copy {
-    type Ready: Copy;
-    /// Put off until an edge needs it, since it may read and check a column.
-    fn ready(self) -> Result<Self::Ready>;
-    fn before(ready: Self::Ready, tile: usize) -> Wide;
+    fn before<S: Simd>(self, simd: S, tile: usize) -> Wide<S>;
 }
 
-impl<'t> Supply for &'t Track {
-    type Ready = &'t Track;
-
-    fn ready(self) -> Result<Self> {
-        Ok(self)
-    }
-
+impl Supply for &Track {
     #[inline(always)]
-    fn before(track: Self, tile: usize) -> Wide {
-        *track.tile_before(tile)
+    fn before<S: Simd>(self, simd: S, tile: usize) -> Wide<S> {
+        Wide::load(simd, self.tile_before(tile))
     }
 }
 
-/// A marginal, times the level of the node that holds it.
+/// A marginal, as a source holds it.
+impl Supply for Column<'_> {
+    #[inline(always)]
+    fn before<S: Simd>(self, simd: S, tile: usize) -> Wide<S> {
+        match self.stored_tile_before(tile) {
+            Some(stored) => Wide::widen(simd, stored),
+            None => Wide::widen(simd, &self.tile_before(tile)),
+        }
+    }
+}
+
+/// A marginal, times the level of the loop's node that holds it.
 #[derive(Clone, Copy)]
 struct Levelled<'t> {
-    block: &'t Block<'t>,
+    marginal: Column<'t>,
     node: &'t Node,
     flow: &'t Flow,
-    position: usize,
+    first_step: usize,
 }
 
-impl<'t> Supply for Levelled<'t> {
-    type Ready = (Self, Column<'t>);
-
-    fn ready(self) -> Result<Self::Ready> {
-        Ok((self, self.block.chain.marginals.column(self.position)?))
-    }
-
+impl Supply for Levelled<'_> {
     #[inline(always)]
-    fn before((Self { block, node, flow, .. }, marginal): Self::Ready, tile: usize) -> Wide {
-        if node.is_source {
-            return widen(&marginal.tile_before(tile), 1.0);
-        }
-        let first = block.chain.steps.start.max(tile * TILE);
-        let level_before =
-            if first == block.chain.steps.start { flow.level_before } else { flow.level(node, tile - 1) };
-        let mut mass = widen(&marginal.tile_before(tile), flow.level(node, tile));
-        mass[first % TILE] = level_before * f64::from(marginal.value_before(first));
-        mass
+    fn before<S: Simd>(self, simd: S, tile: usize) -> Wide<S> {
+        let Self { marginal, node, flow, first_step } = self;
+        let first = first_step.max(tile * TILE);
+        let mut levels = [flow.level(node, tile); TILE];
+        levels[first % TILE] = if first == first_step { flow.level_before } else { flow.level(node, tile - 1) };
+        marginal.before(simd, tile) * Wide::load(simd, &levels)
     }
+}
+
+fn fetched(columns: Columns<'_>, position: usize, tiles: u64) -> Result<Column<'_>> {
+    columns.column(position).inspect(|column| column.prefetch(tiles))
 }
 
 struct Target<'t, 'a> {
@@ -102,19 +99,26 @@ impl Target<'_, '_> {
         let block = self.block;
         let (previous, current) = (&block.automaton.filters[link.previous], &block.automaton.filters[link.current]);
         for track in flow.tracks.iter().filter(|track| previous.contains(track.state)) {
-            self.spread(track.state, track.tiles_after & block.tiles, track, current)?;
+            self.spread(track.state, track.tiles_after & block.tiles, |_| Ok(track), current)?;
         }
         let (node, marginals) = (&block.automaton.nodes[link.from], block.chain.marginals);
         let (level_tiles, first_tile) = (flow.level_tiles(node), block.chain.steps.start / TILE);
         let tiles = (level_tiles | level_tiles << 1 | u64::from(flow.level_before != 0.0) << first_tile) & block.tiles;
         each_state(marginals, previous, tiles, |position| {
             let head = &marginals.heads()[position];
-            self.spread(head.state(), head.tiles_after() & tiles, Levelled { block, node, flow, position }, current)
+            let (from, tiles) = (head.state(), head.tiles_after() & tiles);
+            let marginal = |tiles| fetched(marginals, position, tiles);
+            if node.is_source {
+                return self.spread(from, tiles, marginal, current);
+            }
+            let first_step = block.chain.steps.start;
+            self.spread(from, tiles, |tiles| Ok(Levelled { marginal: marginal(tiles)?, node, flow, first_step }), current)
         })
     }
 
-    /// Moves the mass on `from` along each of its edges into `current`.
-    fn spread<S: Supply>(&mut self, from: StateId, tiles: u64, supply: S, current: &Filter) -> Result<()> {
+    /// Moves the mass on `from` along each of its edges into `current`. The `supply` is asked for only once an edge
+    /// needs it, since it may have to read and check a column.
+    fn spread<M: Supply>(&mut self, from: StateId, tiles: u64, supply: impl Fn(u64) -> Result<M>, current: &Filter) -> Result<()> {
         if tiles == 0 {
             return Ok(());
         }
@@ -125,21 +129,20 @@ impl Target<'_, '_> {
             if tiles == 0 || !current.contains(edge.to) {
                 return Ok(());
             }
-            let (supply, column) = (supply.ready()?, adjacency.column(&edge)?);
-            let row = if as_stored { None } else { Some(self.edges.row(self.lanes, from)?) };
-            let track = self.lanes.track_in(self.tracks, edge.to);
-            dispatch!(level, _ => match row {
-                None => for tile in each_tile(tiles) {
-                    track.add(tile, &product(&S::before(supply, tile), &widen(column.stored_tile(tile), 1.0)));
-                },
-                Some(row) => {
-                    let scale = self.edges.scale(row, tiles);
-                    for tile in each_tile(tiles) {
-                        let moves = product(&widen(column.stored_tile(tile), edge.factor), scale.tile(tile));
-                        track.add(tile, &product(&S::before(supply, tile), &moves));
-                    }
-                }
-            });
+            let (supply, column, factor) = (supply(tiles)?, adjacency.column(&edge)?, edge.factor);
+            if as_stored {
+                let track = self.lanes.track_in(self.tracks, edge.to);
+                dispatch!(level, simd => track.add_each(simd, tiles, #[inline(always)] move |tile| {
+                    supply.before(simd, tile) * Wide::widen(simd, column.stored_tile(tile))
+                }));
+            } else {
+                let scale = self.edges.scale(level, self.lanes, from, tiles)?;
+                let track = self.lanes.track_in(self.tracks, edge.to);
+                dispatch!(level, simd => track.add_each(simd, tiles, #[inline(always)] move |tile| {
+                    let moves = Wide::widen(simd, column.stored_tile(tile)) * factor * Wide::load(simd, scale.tile(tile));
+                    supply.before(simd, tile) * moves
+                }));
+            }
             Ok(())
         })
     }

@@ -9,8 +9,8 @@ mod edges;
 mod flow;
 mod inflow;
 mod loops;
-mod recurrence;
 mod track;
+mod wide;
 
 use std::sync::Arc;
 
@@ -21,7 +21,8 @@ use markhive_types::chain::{Chain, Columns, Moves, StateId, TILE, each_tile, til
 
 use edges::Edges;
 use flow::Flow;
-use track::{Lanes, Track, Wide};
+use track::{Lanes, Track};
+use wide::Wide;
 
 /// Up to this many stored values multiply to within 2e-6 of their exact product, without rescaling their rows.
 const SHORT: usize = 32;
@@ -66,12 +67,9 @@ impl Probabilities<'_> {
     /// Visits the offset and `p` of each step from `first` on, in `tiles`, whose `p` is above `floor`.
     pub fn above(&self, floor: f64, first: usize, tiles: u64, mut visit: impl FnMut(usize, f64)) {
         let steps = first.max(self.steps.start)..self.steps.end;
-        dispatch!(self.level, _ => for tile in each_tile(self.track.tiles & tiles) {
+        dispatch!(self.level, simd => for tile in each_tile(self.track.tiles & tiles) {
             let values = self.track.tile(tile);
-            let mut passing = 0;
-            for (lane, &p) in values.iter().enumerate() {
-                passing |= u64::from(p > floor) << lane;
-            }
+            let passing = Wide::load(simd, values).lanes_above(floor);
             for lane in each_tile(passing).filter(|lane| steps.contains(&(tile * TILE + lane))) {
                 visit(tile * TILE + lane, values[lane % TILE]);
             }
@@ -93,6 +91,7 @@ pub struct Pass {
     automaton: Arc<Automaton>,
     flows: Vec<Flow>,
     lanes: Lanes,
+    many: loops::Many,
     p: Track,
     /// `p` at each step that ends a run, if it is not `p` as at any other.
     at_ends: Option<Vec<(usize, f64)>>,
@@ -108,6 +107,7 @@ impl Pass {
             at_ends: automaton.nodes.iter().any(|node| node.accepts != node.accepts_at_end).then(Vec::new),
             level: Level::new(),
             lanes,
+            many: loops::Many::default(),
             automaton,
         }
     }
@@ -173,7 +173,8 @@ impl Pass {
         }
         let carries = &mut state.carries[stage.nodes.clone()];
         if stage.is_loop {
-            loops::run(block, edges, &mut self.lanes, stage, own, carries, &mut state.settled)?;
+            let graph = loops::Graph::new(block, edges, &mut self.lanes, own, stage.nodes.start);
+            loops::run(graph, &mut self.many, carries, &mut state.settled)?;
         } else {
             // Mass shrinks slowly enough to look for what is left only now and then.
             if block.automaton.depth > SHORT && number % 8 == 7 {
@@ -205,17 +206,17 @@ impl Pass {
             if is_last_use && self.p.tiles == 0 {
                 std::mem::swap(&mut self.p, track);
             } else {
-                dispatch!(block.level, _ => for tile in each_tile(track.tiles) {
-                    self.p.add(tile, track.tile(tile));
-                });
+                dispatch!(block.level, simd => self.p.add_each(simd, track.tiles, #[inline(always)] |tile| {
+                    Wide::load(simd, track.tile(tile))
+                }));
             }
         }
         let tiles = flow.level_tiles(node) & block.tiles;
         each_state(block.chain.marginals, filter, tiles, |position| {
             let marginal = block.chain.marginals.column(position)?;
-            dispatch!(block.level, _ => for tile in each_tile(tiles & marginal.tiles()) {
-                self.p.add(tile, &track::widen(marginal.stored_tile(tile), flow.level(node, tile)));
-            });
+            dispatch!(block.level, simd => self.p.add_each(simd, tiles & marginal.tiles(), #[inline(always)] |tile| {
+                Wide::widen(simd, marginal.stored_tile(tile)) * flow.level(node, tile)
+            }));
             Ok(())
         })
     }
@@ -265,13 +266,4 @@ fn marginal_before(marginals: Columns, step: usize) -> Result<Vec<(StateId, f64)
     let sum: f64 = marginal.iter().map(|&(_, p)| p).sum();
     marginal.iter_mut().for_each(|(_, p)| *p /= sum);
     Ok(marginal)
-}
-
-#[inline(always)]
-fn product(a: &Wide, b: &Wide) -> Wide {
-    let mut product = *a;
-    for lane in 0..TILE {
-        product[lane] *= b[lane];
-    }
-    product
 }

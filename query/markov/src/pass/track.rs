@@ -2,23 +2,14 @@
 
 use std::ops::Range;
 
-use markhive_types::chain::{BLOCK, StateId, TILE, Tile, each_tile, tiles_of};
+use fearless_simd::Simd;
+use markhive_types::chain::{BLOCK, StateId, TILE, each_tile, tiles_of};
 
-/// A tile in `f64`.
-pub type Wide = [f64; TILE];
-
-#[inline(always)]
-pub fn widen(tile: &Tile, factor: f64) -> Wide {
-    let mut wide = [0.0; TILE];
-    for lane in 0..TILE {
-        wide[lane] = f64::from(tile[lane]) * factor;
-    }
-    wide
-}
+use super::wide::{Values, Wide};
 
 /// A block's tiles, after one more that holds the step before the block.
 #[repr(align(64))]
-struct Lane([Wide; BLOCK / TILE + 1]);
+struct Lane([Values; BLOCK / TILE + 1]);
 
 /// Memory outside `tiles` holds leftovers, and stands for zeros.
 pub struct Track {
@@ -36,32 +27,32 @@ impl Track {
     }
 
     #[inline(always)]
-    pub fn tile(&self, tile: usize) -> &Wide {
+    pub fn tile(&self, tile: usize) -> &Values {
         &self.lane.0[tile % 64 + 1]
     }
 
     /// The value at the step before each of the tile's steps.
     #[inline(always)]
-    pub fn tile_before(&self, tile: usize) -> &Wide {
+    pub fn tile_before(&self, tile: usize) -> &Values {
         self.lane.0.as_flattened()[(tile % 64 + 1) * TILE - 1..].first_chunk().expect("a lane has a tile to spare")
     }
 
     #[inline(always)]
-    pub fn put(&mut self, tile: usize, values: &Wide) {
-        self.lane.0[tile % 64 + 1] = *values;
+    pub fn put<S: Simd>(&mut self, tile: usize, values: Wide<S>) {
+        values.store(&mut self.lane.0[tile % 64 + 1]);
         self.tiles |= 1 << tile;
     }
 
     #[inline(always)]
-    pub fn add(&mut self, tile: usize, values: &Wide) {
-        if self.has(tile) {
-            let own = &mut self.lane.0[tile % 64 + 1];
-            for lane in 0..TILE {
-                own[lane] += values[lane];
-            }
-        } else {
-            self.put(tile, values);
+    pub fn add_each<S: Simd>(&mut self, simd: S, tiles: u64, values: impl Fn(usize) -> Wide<S>) {
+        let (lane, had) = (&mut self.lane.0, self.tiles);
+        for tile in each_tile(tiles & !had) {
+            values(tile).store(&mut lane[tile + 1]);
         }
+        for tile in each_tile(tiles & had) {
+            (Wide::load(simd, &lane[tile + 1]) + values(tile)).store(&mut lane[tile + 1]);
+        }
+        self.tiles |= tiles;
     }
 
     pub fn get(&self, step: usize) -> f64 {
@@ -70,7 +61,8 @@ impl Track {
 
     pub fn set(&mut self, step: usize, value: f64) {
         if !self.has(step / TILE) {
-            self.put(step / TILE, &[0.0; TILE]);
+            self.lane.0[step / TILE + 1] = [0.0; TILE];
+            self.tiles |= 1 << (step / TILE);
         }
         self.lane.0[step / TILE + 1][step % TILE] = value;
     }

@@ -1,11 +1,8 @@
 //! The matrices of factored blocks.
 
-use std::iter;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use markhive_types::chain::{Matrix, StateId};
-use serde::Deserialize;
-use serde::de::value::{Error, MapDeserializer, SeqDeserializer};
 
 use super::tail::{decode_row, encode_row};
 
@@ -34,7 +31,5 @@ pub(super) fn decode(mut bytes: &[u8]) -> Option<Matrix> {
     while !bytes.is_empty() {
         rows.push(decode_row(&mut bytes)?);
     }
-    // Serde is the one way to make a matrix from sparse rows.
-    let rows = rows.into_iter().map(|row| MapDeserializer::<_, Error>::new(row.into_iter()));
-    Matrix::deserialize(SeqDeserializer::<_, Error>::new(iter::once(SeqDeserializer::new(rows)))).ok()
+    Some(Matrix::from_rows(rows))
 }

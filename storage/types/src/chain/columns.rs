@@ -81,7 +81,7 @@ impl<'a> Columns<'a> {
         (self.heads.get(position)?.key == key).then_some(position)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn column(&self, position: usize) -> Result<Column<'a>> {
         let head = &self.heads[position];
         let values = self.values.get(head.extent()).ok_or_else(damaged)?;
@@ -138,14 +138,31 @@ impl<'a> Column<'a> {
     /// The value at the step before each of the tile's steps.
     #[inline(always)]
     pub fn tile_before(&self, tile: usize) -> Tile {
-        let mut shifted = [0.0; TILE];
-        if tile > 0 && self.tiles >> (tile - 1) & 3 == 3 {
-            shifted.copy_from_slice(&self.values.as_flattened()[self.rank(tile) * TILE - 1..][..TILE]);
-        } else {
-            shifted[0] = self.value_before(tile * TILE);
-            shifted[1..].copy_from_slice(&self.tile(tile)[..TILE - 1]);
-        }
+        let mut shifted = [self.value_before(tile * TILE); TILE];
+        shifted[1..].copy_from_slice(&self.tile(tile)[..TILE - 1]);
         shifted
+    }
+
+    /// The same in place, if the tile and the one before it are both stored.
+    #[inline(always)]
+    pub fn stored_tile_before(&self, tile: usize) -> Option<&'a Tile> {
+        let both = (self.tiles & self.tiles << 1) >> tile & 1 == 1;
+        if both { self.values.as_flattened()[self.rank(tile) * TILE - 1..].first_chunk() } else { None }
+    }
+
+    /// Asks memory for some tiles all at once, which is quicker than missing the cache on each in turn.
+    #[inline]
+    pub fn prefetch(&self, tiles: u64) {
+        if tiles != 0 {
+            let end = self.values.len().min(self.rank(tiles.ilog2() as usize) + 1);
+            self.values[self.rank(tiles.trailing_zeros() as usize)..end].iter().for_each(|tile| prefetch(tile));
+        }
+    }
+
+    /// Asks memory for the stored tile that comes `ahead` after `tile`.
+    #[inline(always)]
+    pub fn prefetch_after(&self, tile: usize, ahead: usize) {
+        prefetch(self.values.as_ptr().wrapping_add(self.rank(tile) + ahead));
     }
 
     #[inline(always)]
@@ -156,5 +173,15 @@ impl<'a> Column<'a> {
     #[inline(always)]
     pub fn value_before(&self, step: usize) -> f32 {
         if step == 0 { self.before } else { self.value(step - 1) }
+    }
+}
+
+#[inline(always)]
+#[allow(unsafe_code, unused_variables)]
+fn prefetch(tile: *const Tile) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch is only a hint, which is harmless at any address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(tile.cast());
     }
 }

@@ -1,14 +1,16 @@
 //! A sparse transition matrix.
 
-use serde::{Deserialize, Serialize};
-
 use super::StateId;
 
 /// For each state, the states that can follow it and their probabilities, in order of state.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Matrix(Vec<Vec<(StateId, f64)>>);
 
 impl Matrix {
+    pub fn from_rows(rows: Vec<Vec<(StateId, f64)>>) -> Self {
+        Self(rows)
+    }
+
     /// Keeps the entries that are above zero.
     pub fn from_dense<R: AsRef<[f64]>>(rows: impl IntoIterator<Item = R>) -> Self {
         let sparse = |row: R| (0..=StateId::MAX).zip(row.as_ref().iter().copied()).filter(|&(_, p)| p > 0.0).collect();

@@ -1,17 +1,28 @@
-//! The pairs of node and state that a loop's mass has reached in this block, and its passage through one tile.
+//! The pairs of node and state that a loop's mass has reached in this block. Their arcs are found on first use.
 
-use std::ops::Range;
-
-use fearless_simd::dispatch;
-use markhive_types::Result;
-use markhive_types::chain::{Column, StateId, TILE};
+use fearless_simd::Simd;
+use markhive_automata::Link;
+use markhive_types::chain::{StateId, TILE};
 use rustc_hash::FxHashMap;
 
+use crate::pass::Block;
 use crate::pass::edges::{Edges, RowId};
 use crate::pass::flow::Flow;
-use crate::pass::recurrence::Recurrence;
-use crate::pass::track::{Lanes, widen};
-use crate::pass::{Block, NEGLIGIBLE, product};
+use crate::pass::track::Lanes;
+use crate::pass::wide::{Values, Wide};
+
+/// The target of an edge that leads out of the loop.
+pub const NOWHERE: u32 = u32::MAX;
+const UNKNOWN: u32 = u32::MAX - 1;
+
+/// The ways out of a pair: each of its links, with each edge of its state's row.
+#[derive(Clone, Copy)]
+pub struct Exits {
+    pub row: RowId,
+    pub links: usize,
+    edges: usize,
+    first_target: usize,
+}
 
 pub struct Pair {
     /// Counts from the loop's first node.
@@ -20,71 +31,48 @@ pub struct Pair {
     /// Its place among its node's tracks, if it has inflow or has been exported.
     track: Option<usize>,
     is_exported: bool,
-    /// Its state's row and its arcs, once they have been looked up.
-    arcs: Option<(RowId, Range<usize>)>,
-    /// The last tile that it took part in, and its place there.
-    visit: (usize, u32),
-}
-
-struct Arc<'a> {
-    to: usize,
-    factor: f64,
-    column: Column<'a>,
+    exits: Option<Exits>,
 }
 
 pub struct Graph<'t, 'a> {
     pub block: &'t Block<'a>,
-    edges: &'t mut Edges<'a>,
+    pub edges: &'t mut Edges<'a>,
     pub lanes: &'t mut Lanes,
     pub flows: &'t mut [Flow],
     pub first_node: usize,
     pub pairs: Vec<Pair>,
     numbers: FxHashMap<(u32, StateId), usize>,
-    arcs: Vec<Arc<'a>>,
-    /// The pairs that have inflow, with the tiles in which they do.
-    fed: Vec<(usize, u64)>,
-    /// The pairs that hold mass at the last step.
+    targets: Vec<u32>,
+    /// The first pairs are those that have inflow. These are the tiles in which each does.
+    pub fed: Vec<u64>,
+    /// The pairs that hold mass at the last step. One that is listed twice holds the sum.
     pub live: Vec<(usize, f64)>,
-    /// The pairs of the tile in hand.
-    members: Vec<usize>,
-    recurrence: Recurrence,
 }
 
 impl<'t, 'a> Graph<'t, 'a> {
     /// `flows` hold the inflow. Each exported pair's track becomes its whole mass.
-    pub fn new(
-        block: &'t Block<'a>,
-        edges: &'t mut Edges<'a>,
-        lanes: &'t mut Lanes,
-        flows: &'t mut [Flow],
-        first_node: usize,
-    ) -> Self {
+    pub fn new(block: &'t Block<'a>, edges: &'t mut Edges<'a>, lanes: &'t mut Lanes, flows: &'t mut [Flow], first_node: usize) -> Self {
+        let expected = block.chain.marginals.heads().len();
         let mut graph = Self {
             block,
             edges,
             lanes,
             flows,
             first_node,
-            pairs: Vec::new(),
-            numbers: FxHashMap::default(),
-            arcs: Vec::new(),
+            pairs: Vec::with_capacity(expected),
+            numbers: FxHashMap::with_capacity_and_hasher(expected, Default::default()),
+            targets: Vec::new(),
             fed: Vec::new(),
             live: Vec::new(),
-            members: Vec::new(),
-            recurrence: Recurrence::default(),
         };
         for node in 0..graph.flows.len() {
             for slot in 0..graph.flows[node].tracks.len() {
                 let pair = graph.pair(node, graph.flows[node].tracks[slot].state);
                 graph.pairs[pair].track = Some(slot);
-                graph.fed.push((pair, graph.flows[node].tracks[slot].tiles));
+                graph.fed.push(graph.flows[node].tracks[slot].tiles);
             }
         }
         graph
-    }
-
-    pub fn fed_tiles(&self) -> u64 {
-        self.fed.iter().fold(0, |all, &(_, tiles)| all | tiles)
     }
 
     pub fn is_exported(&self, node: usize, state: StateId) -> bool {
@@ -96,126 +84,65 @@ impl<'t, 'a> Graph<'t, 'a> {
         let number = *self.numbers.entry((node as u32, state)).or_insert(self.pairs.len());
         if number == self.pairs.len() {
             let is_exported = self.is_exported(node, state);
-            self.pairs.push(Pair { node, state, track: None, is_exported, arcs: None, visit: (usize::MAX, 0) });
+            self.pairs.push(Pair { node, state, track: None, is_exported, exits: None });
         }
         number
     }
 
-    #[inline(never)]
-    fn look_up_arcs(&mut self, pair: usize) -> Result<(RowId, Range<usize>)> {
-        let (automaton, adjacency) = (self.block.automaton, self.edges.adjacency);
-        let (&Pair { node, state, .. }, first) = (&self.pairs[pair], self.arcs.len());
+    fn links(&self, pair: usize) -> impl Iterator<Item = &'a Link> + use<'a> {
+        let (automaton, &Pair { node, state, .. }) = (self.block.automaton, &self.pairs[pair]);
         let links = automaton.nodes[self.first_node + node].loops.iter();
-        for link in links.filter(|link| automaton.filters[link.previous].contains(state)) {
-            adjacency.each_edge(state, |edge| {
-                if automaton.filters[link.current].contains(edge.to) {
-                    let to = self.pair(link.to - self.first_node, edge.to);
-                    self.arcs.push(Arc { to, factor: edge.factor, column: adjacency.column(&edge)? });
-                }
-                Ok(())
-            })?;
-        }
-        let row = if self.arcs.len() > first { self.edges.row(self.lanes, state)? } else { 0 };
-        Ok(self.pairs[pair].arcs.insert((row, first..self.arcs.len())).clone())
-    }
-
-    /// The pair's place in the tile in hand.
-    #[inline(always)]
-    fn member(&mut self, pair: usize, tile: usize) -> usize {
-        let visit = &mut self.pairs[pair].visit;
-        if visit.0 != tile {
-            *visit = (tile, self.members.len() as u32);
-            self.members.push(pair);
-            self.recurrence.histories.push([0.0; _]);
-        }
-        visit.1 as usize
-    }
-
-    /// Carries the live mass and the inflow over `steps`, which lie in one tile.
-    pub fn advance(&mut self, steps: Range<usize>) -> Result<()> {
-        let (tile, lanes) = (steps.start / TILE, steps.start % TILE..(steps.end - 1) % TILE + 1);
-        dispatch!(self.block.level, _ => {
-            self.enter(tile, lanes.start);
-            self.connect(tile)?;
-            self.recurrence.run(lanes.clone());
-            self.leave(tile, lanes.end);
-            Ok(())
-        })
+        links.filter(move |link| automaton.filters[link.previous].contains(state))
     }
 
     #[inline(always)]
-    fn enter(&mut self, tile: usize, first_lane: usize) {
-        self.members.clear();
-        self.recurrence.clear();
-        for position in 0..self.fed.len() {
-            let (pair, tiles) = self.fed[position];
-            if let Pair { node, track: Some(slot), .. } = self.pairs[pair]
-                && tiles >> tile & 1 == 1
-            {
-                let member = self.member(pair, tile);
-                let history = &mut self.recurrence.histories[member];
-                history[1..].copy_from_slice(self.flows[node].tracks[slot].tile(tile));
-                if first_lane > 0 {
-                    history[first_lane] = 0.0;
-                }
-            }
-        }
-        for position in 0..self.live.len() {
-            let (pair, mass) = self.live[position];
-            let member = self.member(pair, tile);
-            self.recurrence.histories[member][first_lane] += mass;
-        }
+    pub fn exits(&mut self, pair: usize) -> Exits {
+        self.pairs[pair].exits.unwrap_or_else(|| self.find_exits(pair))
     }
 
-    /// Adds the pairs that the members can reach within the tile, and the weights between them all.
+    #[inline(never)]
+    fn find_exits(&mut self, pair: usize) -> Exits {
+        let row = self.edges.row(self.lanes, self.pairs[pair].state);
+        let exits = Exits { row, links: self.links(pair).count(), edges: self.edges.row_edges(row).len(), first_target: self.targets.len() };
+        self.targets.resize(exits.first_target + exits.links * exits.edges, UNKNOWN);
+        *self.pairs[pair].exits.insert(exits)
+    }
+
+    /// The pair that one of `pair`'s links and one of its row's edges lead to, or [`NOWHERE`].
     #[inline(always)]
-    fn connect(&mut self, tile: usize) -> Result<()> {
-        let mut explored = 0;
-        for _ in 0..TILE {
-            let frontier = explored..self.members.len();
-            if frontier.is_empty() {
-                break;
-            }
-            explored = frontier.end;
-            for from in frontier {
-                let pair = self.members[from];
-                let (row, arcs) = match &self.pairs[pair].arcs {
-                    Some(known) => known.clone(),
-                    None => self.look_up_arcs(pair)?,
-                };
-                if arcs.is_empty() {
-                    continue;
-                }
-                let scale = *self.edges.scale(row, 1 << tile).tile(tile);
-                for arc in arcs {
-                    let Arc { to, factor, column } = self.arcs[arc];
-                    if column.tiles() >> tile & 1 == 1 {
-                        self.recurrence.weights.push(product(&widen(column.stored_tile(tile), factor), &scale));
-                        let to = self.member(to, tile);
-                        self.recurrence.arcs.push((from as u32, to as u32));
-                    }
-                }
-            }
+    pub fn target(&mut self, pair: usize, exits: Exits, link: usize, edge: usize) -> u32 {
+        let slot = exits.first_target + link * exits.edges + edge;
+        if self.targets[slot] == UNKNOWN {
+            self.targets[slot] = self.find_target(pair, link, self.edges.row_slice(exits.row)[edge].to);
         }
-        Ok(())
+        self.targets[slot]
+    }
+
+    #[inline(never)]
+    fn find_target(&mut self, pair: usize, link: usize, state: StateId) -> u32 {
+        let link = self.links(pair).nth(link).filter(|link| self.block.automaton.filters[link.current].contains(state));
+        link.map_or(NOWHERE, |link| self.pair(link.to - self.first_node, state) as u32)
     }
 
     #[inline(always)]
-    fn leave(&mut self, tile: usize, end_lane: usize) {
-        self.live.clear();
-        for (&number, history) in self.members.iter().zip(&self.recurrence.histories) {
-            if history[end_lane].abs() > NEGLIGIBLE {
-                self.live.push((number, history[end_lane]));
-            }
-            let pair = &mut self.pairs[number];
-            if pair.is_exported {
-                let tracks = &mut self.flows[pair.node].tracks;
-                let slot = *pair.track.get_or_insert_with(|| {
-                    tracks.push(self.lanes.track(pair.state));
-                    tracks.len() - 1
-                });
-                tracks[slot].put(tile, history.last_chunk().expect("a history is longer than a tile"));
-            }
+    pub fn inflow(&self, pair: usize, tile: usize) -> &Values {
+        match (self.fed.get(pair), &self.pairs[pair]) {
+            (Some(tiles), &Pair { node, track: Some(slot), .. }) if tiles >> tile & 1 == 1 => self.flows[node].tracks[slot].tile(tile),
+            _ => &[0.0; TILE],
+        }
+    }
+
+    /// Keeps a pair's mass over a tile, if a later stage may want it.
+    #[inline(always)]
+    pub fn export<S: Simd>(&mut self, simd: S, pair: usize, tile: usize, mass: &Values) {
+        let pair = &mut self.pairs[pair];
+        if pair.is_exported {
+            let tracks = &mut self.flows[pair.node].tracks;
+            let slot = *pair.track.get_or_insert_with(|| {
+                tracks.push(self.lanes.track(pair.state));
+                tracks.len() - 1
+            });
+            tracks[slot].put(tile, Wide::load(simd, mass));
         }
     }
 }

@@ -1,31 +1,24 @@
 //! A stage whose nodes feed one another, which goes through a block tile by tile.
 
+mod few;
 mod graph;
+mod many;
 mod rest;
 
-use markhive_automata::Stage;
 use markhive_types::Result;
 use markhive_types::chain::{TILE, tiles_of};
 
-use super::edges::Edges;
-use super::flow::Flow;
-use super::track::Lanes;
-use super::{Block, Carry};
-use graph::Graph;
+pub use graph::Graph;
+pub use many::Many;
+
+use super::Carry;
+use few::Few;
 use rest::Rest;
 
-/// Turns the stage's `flows` from their inflow into their mass, and updates its `carries`.
-pub fn run<'a>(
-    block: &Block<'a>,
-    edges: &mut Edges<'a>,
-    lanes: &mut Lanes,
-    stage: &Stage,
-    flows: &mut [Flow],
-    carries: &mut [Carry],
-    settled: &mut u32,
-) -> Result<()> {
+/// Turns the flows of the graph's stage from their inflow into their mass, and updates its `carries`.
+pub fn run(mut graph: Graph, many: &mut Many, carries: &mut [Carry], settled: &mut u32) -> Result<()> {
+    let block = graph.block;
     let steps = &block.chain.steps;
-    let mut graph = Graph::new(block, edges, lanes, flows, stage.nodes.start);
     let mut levels = Vec::new();
     for (node, carry) in carries.iter_mut().enumerate() {
         for &(state, mass) in &carry.mass {
@@ -35,21 +28,33 @@ pub fn run<'a>(
         graph.flows[node].level_before = carry.level;
         levels.extend((carry.level != 0.0).then_some((node, std::mem::take(&mut carry.level))));
     }
-    let disturbed = block.chain.starts().fold(graph.fed_tiles(), |tiles, step| tiles | 1 << (step / TILE));
+    let fed = graph.fed.iter().fold(0, |all, tiles| all | tiles);
+    let disturbed = block.chain.starts().fold(fed, |tiles, step| tiles | 1 << (step / TILE));
     let mut rest = Rest::new(levels, disturbed);
 
+    let mut few: Option<Few> = None;
     let mut remaining = tiles_of(steps);
     while remaining != 0 {
         let first = remaining & remaining.wrapping_neg();
-        let busy = if graph.live.is_empty() { rest.busy_tiles(&graph) & remaining } else { first };
+        let before_any = |tiles: u64| remaining & !(tiles & remaining | (tiles & remaining).wrapping_neg());
+        let busy = if graph.live.is_empty() { rest.busy_tiles(&graph) } else { first };
         let done = if busy & first == 0 {
-            remaining & !(busy | busy.wrapping_neg())
+            before_any(busy)
         } else {
-            let start = first.trailing_zeros() as usize * TILE;
-            let within = start.max(steps.start)..(start + TILE).min(steps.end);
-            rest.prepare(&mut graph, within.start, first, settled)?;
-            graph.advance(within)?;
-            first
+            let start = steps.start.max(first.trailing_zeros() as usize * TILE);
+            rest.prepare(&mut graph, start, first, settled)?;
+            if graph.pairs.len() <= few::MOST_PAIRS && !few.as_ref().is_some_and(|few| few.covers(&graph)) {
+                few = Few::of(&mut graph)?;
+            }
+            let few = few.as_ref().filter(|few| few.covers(&graph));
+            // A few pairs go on through the tiles in which there can be no rest.
+            let done = if few.is_some() && rest.levels.is_empty() { first | before_any(!(disturbed | first)) } else { first };
+            let within = start..steps.end.min((done.ilog2() as usize + 1) * TILE);
+            match few {
+                Some(few) => few.advance(&mut graph, within),
+                None => many.advance(&mut graph, within)?,
+            }
+            done
         };
         rest.levels.iter().for_each(|&(node, level)| graph.flows[node].set_level(done, level));
         remaining &= !done;
