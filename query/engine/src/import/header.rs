@@ -3,16 +3,18 @@
 use std::path::Path;
 
 use markhive_files::Table;
-use markhive_types::{Error, Names, Result};
+use markhive_types::{Error, Result};
+
+use super::{ImportOptions, Weights};
 
 /// A file of marginals, with a name for each column.
-pub fn with_header(mut table: Table, path: &Path, states: Option<&[String]>) -> Result<Table> {
+pub fn with_header(mut table: Table, path: &Path, options: &ImportOptions) -> Result<Table> {
     if table.has_header() {
         return Ok(table);
     }
-    let Some(states) = states else {
+    let Some(states) = &options.states else {
         table.take_first_row_as_header();
-        if table.has_header() && are_state_numbers(table.columns()) {
+        if table.has_header() && are_state_numbers(table.columns(), options.weights) {
             return Ok(table);
         }
         let error = Error::invalid("there is no header to name the states").in_file(table.name());
@@ -36,8 +38,30 @@ pub fn with_header(mut table: Table, path: &Path, states: Option<&[String]>) -> 
     Ok(table)
 }
 
-/// Whether the cells are distinct whole numbers, perhaps after the empty name of an index.
-fn are_state_numbers(cells: &[String]) -> bool {
-    let mut names = cells.iter().skip_while(|cell| cell.is_empty());
-    names.all(|name| name.parse::<i64>().is_ok()) && cells.iter().collect::<Names>().list().len() == cells.len()
+/// Whether the cells are whole numbers that either count from 0 or 1, or cannot be a row of data.
+fn are_state_numbers(cells: &[String], weights: Weights) -> bool {
+    // An index has no name.
+    let numbers = cells.iter().skip_while(|cell| cell.is_empty()).map(|cell| cell.parse().ok());
+    let Some(numbers) = numbers.collect::<Option<Vec<i32>>>() else { return false };
+    let counts_from = |start| numbers.iter().copied().eq((start..).take(numbers.len()));
+    let mut row: Vec<_> = numbers.iter().copied().map(f64::from).collect();
+    numbers.len() > 1 && (counts_from(0) || counts_from(1) || weights.rescale(&mut row).is_err())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_of_data_are_not_headers() {
+        let is_header =
+            |row: &str, weights| are_state_numbers(&Vec::from_iter(row.split(',').map(Into::into)), weights);
+        for row in ["0,1", ",0,1,2", "1,2,3", "3,7,2"] {
+            assert!(is_header(row, Weights::Probabilities), "{row}");
+        }
+        for row in ["1,0", "0,0,1", "0.5,0.5", "0.0,1.0", "1"] {
+            assert!(!is_header(row, Weights::Probabilities), "{row}");
+        }
+        assert!(!is_header("3,7,2", Weights::Normalize));
+    }
 }

@@ -23,7 +23,7 @@ pub const COLUMN_OPTIONS: &str = "name the entity and time columns with --entity
 pub fn read(reader: &mut Reader, states: &mut States, options: &ImportOptions) -> Result<Sorted> {
     let mut marginals = MarginalFiles { states, options, sorter: reader.sorter(), rows: Vec::new() };
     reader.each_table("Reading marginals", &options.marginals, |reader, path, table| {
-        let table = with_header(table, path, options.states.as_deref())?;
+        let table = with_header(table, path, options)?;
         match (table.find("state")?, table.find("p")?) {
             (Some(state), Some(p)) => marginals.read_long(reader, path, table, [state, p]),
             _ => marginals.read_wide(reader, path, table),
@@ -119,9 +119,12 @@ fn holds_probabilities(batch: &Batch, run: usize, others: &[usize]) -> bool {
     if cells.iter().any(|cell| cell.fract().abs() > 0.0) {
         return true;
     }
-    let mut sums = cells.clone();
+    if !cells.contains(&1.0) {
+        return false;
+    }
+    let mut sums = cells;
     for other in others.iter().filter_map(|&column| batch.numbers(column).ok()) {
         sums.iter_mut().zip(other).for_each(|(sum, cell)| *sum += cell);
     }
-    cells.contains(&1.0) && sums.iter().all(|sum| is_tolerable(sum - 1.0))
+    sums.iter().all(|sum| is_tolerable(sum - 1.0))
 }

@@ -18,6 +18,9 @@ use crate::write::StreamWriter;
 
 pub type Sorter = markhive_archive::sort::Sorter<Record>;
 
+/// Bytes beyond which a sort only gets slower: fresh pages cost more than merging along ordered stretches does.
+const LARGEST_SORT: usize = 64 << 20;
+
 /// A file that is being read.
 pub struct File {
     number: usize,
@@ -67,7 +70,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn sorter(&self) -> Sorter {
-        Sorter::new(self.context.memory() / 4, self.scratch.clone())
+        Sorter::new((self.context.memory() / 4).min(LARGEST_SORT), self.scratch.clone())
     }
 
     /// Opens each file in turn, as one stage of the job.
