@@ -47,7 +47,9 @@ fn first_of_table<'a>(rows: &[&'a Row]) -> &'a Row {
     let is_split = commonest(rows.iter().map(|row| row.len())).is_some_and(|(width, _)| width > 1);
     let least = if is_split { usual.max(2) } else { usual };
     let full = rows.iter().position(|row| row.filled() >= least).unwrap_or(0);
-    let is_title = |row: &Row| row.filled() == 1 && !row.has_number();
+    // One word above bare numbers may be the header of one column, with values such as `0,5`.
+    let may_be_header = |row: &Row| rows[full].is_all_numbers() && !row.cell(0).contains(' ');
+    let is_title = |row: &Row| row.filled() == 1 && !row.has_number() && !may_be_header(row);
     let doubtful: Vec<_> = rows[..full].iter().filter(|row| !is_title(row)).collect();
     match doubtful[..] {
         // A full row of words is the header, and what is above it describes the file.
@@ -62,7 +64,7 @@ fn first_of_table<'a>(rows: &[&'a Row]) -> &'a Row {
 fn names_in_comment(comment: &Row, next: &Row, separator: u8) -> Option<Vec<String>> {
     let first = comment.cell(0).strip_prefix('#')?.trim_start();
     let mut names: Vec<_> = [first].into_iter().chain(comment.cells().skip(1)).map(str::to_owned).collect();
-    if separator == b' ' && first.is_empty() && names.len() > next.len() {
+    if separator == b' ' && first.is_empty() {
         names.remove(0);
     }
     let is_prose = names.iter().any(|name| name.contains([':', '='])) || comment.filled() == 1 && first.contains(' ');

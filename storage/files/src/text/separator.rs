@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::records::{Records, Row};
+use crate::batch::numbers::is_number;
 
 /// On a tie the earlier wins: commas turn up inside other files' cells, as in `0,5;0,5`.
 const MARKS: [u8; 4] = [b'\t', b';', b'|', b','];
@@ -66,7 +67,7 @@ fn is_one_column_of_phrases(sample: &str) -> bool {
     let rows = split(sample, b' ');
     let rows = table_rows(&rows);
     let starts_with_one_word = rows.first().is_some_and(|first| first.len() == 1);
-    starts_with_one_word && !rows.last().is_some_and(|last| last.is_all_numbers())
+    starts_with_one_word && rows.last().is_none_or(|last| last.cells().filter(|cell| is_number(cell)).count() < 2)
 }
 
 /// The rows that say something of the table's shape.

@@ -1,0 +1,166 @@
+//! Writing results.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::{fs, io};
+
+use arrow::array::*;
+use markhive_files::{Format, write, write_file};
+use markhive_types::{Error, ErrorKind};
+
+use crate::*;
+
+fn names(keys: Vec<u32>, all: Vec<&str>) -> ArrayRef {
+    Arc::new(DictionaryArray::new(UInt32Array::from(keys), Arc::new(StringArray::from(all))))
+}
+
+fn result() -> RecordBatch {
+    RecordBatch::try_from_iter([
+        ("entity", names(vec![1, 0], vec!["寝室", "a,\"b\"\n"])),
+        ("time", Arc::new(Int64Array::from(vec![-5, 123_456]))),
+        ("p", Arc::new(Float64Array::from(vec![0.1234567891, 1e-9]))),
+    ])
+    .unwrap()
+}
+
+fn text(batches: &[RecordBatch], format: Format) -> String {
+    let mut out = Vec::new();
+    let rows = write(batches.iter().cloned().map(Ok), batches[0].schema(), format, &mut out).unwrap();
+    assert_eq!(rows, batches.iter().map(|batch| batch.num_rows() as u64).sum::<u64>());
+    String::from_utf8(out).unwrap()
+}
+
+fn save(path: &Path) -> Result<u64> {
+    write_file([Ok(result())].into_iter(), result().schema(), None, path)
+}
+
+#[test]
+fn each_text_format_spells_its_cells() {
+    assert_eq!(text(&[result()], Format::Csv), "entity,time,p\n\"a,\"\"b\"\"\n\",-5,0.1234567891\n寝室,123456,1e-9\n");
+    assert_eq!(
+        text(&[result()], Format::Jsonl).lines().collect::<Vec<_>>(),
+        [r#"{"entity":"a,\"b\"\n","time":-5,"p":0.1234567891}"#, r#"{"entity":"寝室","time":123456,"p":1e-9}"#]
+    );
+    assert_eq!(
+        text(&[result()], Format::Table).lines().collect::<Vec<_>>(),
+        [r"entity     time         p", r#"a,"b"\n      -5  0.123457"#, r"寝室     123456   1.00e-9"]
+    );
+}
+
+#[test]
+fn every_kind_of_column_is_written() {
+    let mut lists = ListBuilder::new(StringBuilder::new());
+    lists.append_value([Some("a"), Some("b")]);
+    let batch = [RecordBatch::try_from_iter([
+        ("t", Arc::new(TimestampNanosecondArray::from(vec![0]).with_timezone("Asia/Tokyo")) as ArrayRef),
+        ("n", Arc::new(UInt64Array::from(vec![7]))),
+        ("ok", Arc::new(BooleanArray::from(vec![true]))),
+        ("all", Arc::new(lists.finish())),
+        ("p", Arc::new(Float64Array::from(vec![f64::NAN]))),
+        ("s", Arc::new(StringArray::new_null(1))),
+    ])
+    .unwrap()];
+    assert_eq!(text(&batch, Format::Csv), "t,n,ok,all,p,s\n1970-01-01T09:00:00+09:00,7,true,\"a,b\",NaN,\n");
+    assert_eq!(
+        text(&batch, Format::Jsonl).trim_end(),
+        r#"{"t":"1970-01-01T09:00:00+09:00","n":7,"ok":true,"all":["a","b"],"p":null,"s":null}"#
+    );
+    assert!(text(&batch, Format::Table).ends_with("+09:00  7  true  a,b  NaN\n"));
+    assert_eq!(write(batch.clone().map(Ok).into_iter(), batch[0].schema(), Format::Parquet, io::sink()).unwrap(), 1);
+}
+
+#[test]
+fn no_rows_still_have_a_header() {
+    let none = [result().slice(0, 0)];
+    assert_eq!(text(&none, Format::Csv), "entity,time,p\n");
+    assert_eq!(text(&none, Format::Table), "entity  time  p\n");
+    assert_eq!(text(&none, Format::Jsonl), "");
+}
+
+#[test]
+fn batches_may_bring_their_own_dictionaries() {
+    let batch = |all| RecordBatch::try_from_iter([("e", names(vec![0, 1, 0], all))]).unwrap();
+    assert_eq!(text(&[batch(vec!["a", ""]), batch(vec!["c", "d"])], Format::Csv), "e\na\n\"\"\na\nc\nd\nc\n");
+}
+
+#[test]
+fn a_closed_pipe_ends_every_format_early() {
+    for format in [Format::Table, Format::Csv, Format::Jsonl, Format::Parquet] {
+        let (_, closed) = io::pipe().unwrap();
+        let batch = RecordBatch::try_from_iter([("n", Arc::new(Int64Array::from_value(1, 5000)) as ArrayRef)]).unwrap();
+        let error = write(std::iter::repeat_with(|| Ok(batch.clone())), batch.schema(), format, closed).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Io(io::ErrorKind::BrokenPipe), "{format}");
+    }
+}
+
+#[test]
+fn a_file_follows_its_name_and_reads_back() {
+    let directory = tempfile::tempdir().unwrap();
+    let starts: [(&str, &[u8]); 6] = [
+        ("plain", b"entity,"),
+        ("a.TSV", b"entity\t"),
+        ("a.jsonl", b"{"),
+        ("a.parquet", b"PAR1"),
+        ("a.csv.gz", b"\x1f\x8b"),
+        ("a.jsonl.zst", b"\x28\xb5"),
+    ];
+    for (name, start) in starts {
+        let path = directory.path().join(name);
+        assert_eq!(save(&path).unwrap(), 2);
+        let bytes = fs::read(path).unwrap();
+        assert!(bytes.starts_with(start), "{name}");
+        let batch = only_batch(bytes);
+        assert_eq!(labels(&batch, 0).unwrap(), ["a,\"b\"", "寝室"]);
+        assert_eq!(batch.numbers(2).unwrap(), [0.1234567891, 1e-9]);
+    }
+    assert_eq!(Format::of_path("a.ndjson.gz".as_ref()), Some(Format::Jsonl));
+    assert_eq!("CSV".parse::<Format>().unwrap(), Format::Csv);
+    assert!("json".parse::<Format>().unwrap_err().to_string().contains("did you mean `jsonl`?"));
+}
+
+#[test]
+fn parquet_of_many_row_groups_reads_back() {
+    let times = Arc::new(Int64Array::from_iter_values(0..600_000)) as ArrayRef;
+    let batch = RecordBatch::try_from_iter([("time", times)]).unwrap();
+    let mut bytes = Vec::new();
+    write([Ok(batch.clone())].into_iter(), batch.schema(), Format::Parquet, &mut bytes).unwrap();
+    let read = batches(open(bytes).unwrap()).unwrap();
+    assert!(read.iter().flat_map(|batch| batch.times(0, &in_berlin()).unwrap().1).eq(0..600_000));
+}
+
+#[test]
+fn a_failure_leaves_the_old_file_and_no_other() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("a.csv");
+    fs::write(&path, "old").unwrap();
+    let failing = [Ok(result()), Err(Error::invalid("the job failed"))].into_iter();
+    assert_eq!(write_file(failing, result().schema(), None, &path).unwrap_err().to_string(), "the job failed");
+    assert_eq!(fs::read_to_string(&path).unwrap(), "old");
+    assert_eq!(fs::read_dir(&directory).unwrap().count(), 1);
+    assert_error(save(&directory.path().join("absent/a.csv")), None, "choose a directory that exists");
+}
+
+#[cfg(unix)]
+#[test]
+fn permissions_links_and_pipes_are_respected() {
+    use std::os::fd::AsRawFd;
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    let directory = tempfile::tempdir().unwrap();
+    let [usual, new, link] = ["usual", "new", "link"].map(|name| directory.path().join(name));
+    let mode = |path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
+    fs::write(&usual, "").unwrap();
+    save(&new).unwrap();
+    assert_eq!(mode(&new), mode(&usual));
+
+    fs::set_permissions(&usual, fs::Permissions::from_mode(0o640)).unwrap();
+    symlink(&usual, &link).unwrap();
+    save(&link).unwrap();
+    assert!(link.is_symlink());
+    assert_eq!((mode(&usual), fs::read(&usual).unwrap()), (0o640, fs::read(&new).unwrap()));
+
+    let (reader, writer) = io::pipe().unwrap();
+    save(format!("/dev/fd/{}", writer.as_raw_fd()).as_ref()).unwrap();
+    drop(writer);
+    assert_eq!(io::read_to_string(reader).unwrap(), text(&[result()], Format::Csv));
+}
