@@ -9,13 +9,13 @@ use serde_json::json;
 
 /// The rooms that face each other along the corridor, each with the mean length of a visit in seconds.
 const ROOMS: [[(&str, f64); 2]; 8] = [
-    [("office_ada", 300.0), ("office_ben", 300.0)],
-    [("office_cleo", 300.0), ("printer", 20.0)],
+    [("office_ada", 300.0), ("office_ben", 150.0)],
+    [("office_cleo", 300.0), ("printer", 8.0)],
     [("meeting_room", 400.0), ("office_dev", 300.0)],
-    [("office_eva", 300.0), ("kitchen", 40.0)],
+    [("office_eva", 300.0), ("kitchen", 15.0)],
     [("office_finn", 300.0), ("lounge", 120.0)],
     [("lab", 200.0), ("office_gus", 300.0)],
-    [("office_hana", 300.0), ("storeroom", 30.0)],
+    [("office_hana", 300.0), ("storeroom", 12.0)],
     [("library", 200.0), ("office_ivo", 300.0)],
 ];
 const HALLS: usize = ROOMS.len();
@@ -23,11 +23,11 @@ const STATES: usize = 3 * HALLS;
 const BADGES: [&str; 9] = ["ada", "ben", "cleo", "dev", "eva", "finn", "gus", "hana", "ivo"];
 
 /// Each second in the corridor: the chance of walking on in each direction, and of entering each room.
-const WALK: f64 = 0.15;
+const WALK: f64 = 0.08;
 const ENTER: f64 = 0.02;
 /// The chance that a badge in the corridor is heard by its stretch's antenna, and by each neighbouring one.
-const HEARD: f64 = 0.3;
-const OVERHEARD: f64 = 0.04;
+const HEARD: f64 = 0.2;
+const OVERHEARD: f64 = 0.02;
 /// The chance that a second's reading is lost, wherever the badge is.
 const LOST: f64 = 0.01;
 

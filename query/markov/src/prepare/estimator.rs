@@ -106,7 +106,11 @@ impl MatrixEstimator {
 
     pub fn finish(mut self) -> Matrix {
         let mut rows = self.possible_moves();
-        rows.iter_mut().for_each(rescale);
+        let stay = self.most_that_can_stay();
+        for (from, row) in (0..=StateId::MAX).zip(&mut rows) {
+            let leave = (1.0 - stay) / row.len() as f64;
+            row.iter_mut().for_each(|(to, p)| *p = if *to == from { stay + leave } else { leave });
+        }
         for _ in 0..ROUNDS {
             if self.improve(&mut rows) < SETTLED {
                 break;
@@ -119,11 +123,18 @@ impl MatrixEstimator {
         }))
     }
 
-    /// Each state's possible moves, with equal weights.
+    /// The share of the sample's mass that need not move. The rounds start from it, since on diffuse marginals
+    /// they are slow to unlearn moves that nothing calls for.
+    fn most_that_can_stay(&self) -> f64 {
+        let overlaps = self.sample.iter().flat_map(|pair| side_by_side(&pair.previous, &pair.next));
+        overlaps.map(|(_, p, q)| p.min(q)).sum::<f64>() / (self.sample.len() + 1) as f64
+    }
+
+    /// Each state's possible moves, whose probabilities are yet to be set.
     fn possible_moves(&mut self) -> Vec<Sparse> {
         let states = (0..=StateId::MAX).take(self.states);
         if self.states <= DENSE_STATES {
-            return vec![states.map(|to| (to, 1.0)).collect(); self.states];
+            return vec![states.map(|to| (to, 0.0)).collect(); self.states];
         }
         let mut links = mem::take(&mut self.links);
         links.extend(states.map(|state| (state, state)));
@@ -131,7 +142,7 @@ impl MatrixEstimator {
             links.extend(previous.iter().flat_map(|&(from, _)| next.iter().map(move |&(to, _)| (from, to))));
         }
         let mut rows = vec![Vec::new(); self.states];
-        links.into_iter().for_each(|(from, to)| rows[usize::from(from)].push((to, 1.0)));
+        links.into_iter().for_each(|(from, to)| rows[usize::from(from)].push((to, 0.0)));
         rows
     }
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use markhive_types::chain::{Matrix, Move, StateId, Step, StepMoves};
 
 use super::StateValues;
+use super::detour::Detours;
 use super::scaling::Scaling;
 
 /// The least weight, relative to the largest, that leaves `f64` room to work with it.
@@ -46,6 +47,7 @@ pub struct Follower {
     weight_of: StateValues,
     flows: StateValues,
     scaling: Scaling,
+    detours: Detours,
 }
 
 impl Follower {
@@ -58,6 +60,7 @@ impl Follower {
             weight_of: StateValues::new(states),
             flows: StateValues::new(states),
             scaling: Scaling::new(states),
+            detours: Detours::new(states),
         }
     }
 
@@ -120,7 +123,12 @@ impl Follower {
     pub fn joined<'a>(&'a mut self, matrix: &'a Arc<Matrix>, target: &[(StateId, f64)]) -> Step<'a> {
         let negligible = negligible_flow(LONGEST_RUN, self.states);
         self.scaling.pose(|from| matrix.row(from), &self.marginal, target, negligible);
-        self.scaling.solve(JOIN_RESIDUAL);
+        if !self.scaling.solve(JOIN_RESIDUAL)
+            && let Some(aim) = self.detours.plan(matrix, self.scaling.moves(), target)
+        {
+            self.scaling.pose(|from| matrix.row(from), &self.marginal, aim, negligible);
+            self.scaling.solve(JOIN_RESIDUAL);
+        }
         self.moves.clear();
         self.moves.extend(self.scaling.moves().map(|(_, step)| step));
         self.prune_and_advance(negligible);

@@ -2,6 +2,7 @@
 //!
 //! Every list of states or moves here is sparse and in order of state.
 
+mod detour;
 mod estimator;
 mod follower;
 mod scaling;

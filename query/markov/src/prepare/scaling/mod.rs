@@ -115,24 +115,25 @@ impl Scaling {
         }
     }
 
-    /// Scales until every state is within `tolerance` of its target, or until the moves settle short of that.
-    pub fn solve(&mut self, tolerance: f64) {
+    /// Scales until every state is within `tolerance` of its target, and says so, or until the moves settle short of it.
+    pub fn solve(&mut self, tolerance: f64) -> bool {
         self.warm_start();
         let mut unsettled = 1.0;
         for _ in 0..ROUNDS {
             let residual = largest(self.columns.iter().map(|column| (column.flow - column.target).abs()));
             if residual <= tolerance {
-                return;
+                return true;
             }
             // A step far from the end need not be exact.
             let distance = residual.min(unsettled);
             self.newton_step((distance * distance.min(0.01)).max(tolerance / 100.0));
             let progress = self.reweight();
             if progress.largest_change <= tolerance / 10.0 && !progress.growing {
-                return;
+                break;
             }
             unsettled = progress.largest_change;
         }
+        false
     }
 
     /// Sets `w = b / aA`.
@@ -172,7 +173,7 @@ impl Scaling {
     }
 
     /// The moves, in order, each with the probability of the state that it leaves.
-    pub fn moves(&self) -> impl Iterator<Item = (f64, Move)> {
+    pub fn moves(&self) -> impl Iterator<Item = (f64, Move)> + Clone {
         self.rows.iter().flat_map(move |row| {
             self.edges[row.edges.clone()].iter().map(move |edge| {
                 (row.mass, Move { from: row.state, to: self.columns[edge.column as usize].state, p: edge.p })
