@@ -39,6 +39,12 @@ impl StatePattern {
         })
     }
 
+    /// A small automaton without loops, whose `p` is never below this pattern's, if there is one.
+    pub fn ending_automaton(&self) -> Option<Automaton> {
+        let tree = Some(self.tree.ending()).filter(|ending| ending.shortest() > 0)?;
+        Self { tree, sets: self.sets.clone(), states: self.states }.compile(Direction::Reversed, 64)
+    }
+
     /// Gives up past `most` states.
     pub fn compile(&self, direction: Direction, most: usize) -> Option<Automaton> {
         let (tree, mode) = match direction {

@@ -63,6 +63,20 @@ impl<L: Clone> Pattern<L> {
         }
     }
 
+    /// A pattern of bounded length with which every match ends. It may be empty.
+    pub(crate) fn ending(&self) -> Self {
+        match self {
+            _ if self.longest().is_some() => self.clone(),
+            Self::Sequence(parts) => {
+                let unbounded = parts.iter().rposition(|part| part.longest().is_none()).unwrap_or(0);
+                Self::Sequence([parts[unbounded].ending()].into_iter().chain(parts[unbounded + 1..].to_vec()).collect())
+            }
+            Self::Either(options) => Self::Either(options.iter().map(Self::ending).collect()),
+            Self::Repeat { body, least: 1.., .. } => body.ending(),
+            _ => Self::Sequence(Vec::new()),
+        }
+    }
+
     /// Has matches that end at the same steps, with no upper limit on a leading repeat. A search for `a{3000,}`
     /// follows only its longest attempt, where one for `a{3000}` follows all 3,000.
     pub(crate) fn with_open_start(&self) -> Self {

@@ -165,9 +165,8 @@ impl Work for PerBucket {
     }
 
     fn worker(&self) -> Walkers {
-        let [sums, whole, first] =
-            [&self.query.automaton, &self.forward, &self.first_matches].map(|own| Walker::new(own.clone()));
-        Walkers { sums, whole, first }
+        let [whole, first] = [&self.forward, &self.first_matches].map(|automaton| Walker::new(automaton.clone()));
+        Walkers { sums: Walker::of(&self.query), whole, first }
     }
 
     fn tasks(&self, mut positions: Range<u64>) -> impl Iterator<Item = Result<Task<Bucket>>> {

@@ -11,7 +11,7 @@ use super::{Plan, Selection};
 use crate::MarkovStream;
 
 /// Auto skips a need that holds in more than this share of the tiles: reading it would cost more than it saves.
-const SELECTIVE: f64 = 0.5;
+const SELECTIVE: f64 = 0.2;
 /// Auto takes the B+-tree when no more than this share of a segment is selected, since it reads only that part.
 const NARROW: f64 = 0.02;
 const MOST_RESETS: usize = 16;

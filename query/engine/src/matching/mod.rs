@@ -33,6 +33,8 @@ const SLACK: f64 = 2e-5;
 struct Query {
     stream: Arc<MarkovStream>,
     automaton: Arc<Automaton>,
+    /// If the automaton must look far back, one that need not, and bounds its `p`.
+    ending: Option<Arc<Automaton>>,
     selection: Selection,
     /// For each segment.
     candidates: Vec<Candidates>,
@@ -68,8 +70,9 @@ pub fn matches(
         plan: options.plan,
     };
     let candidates = search.run(&selection)?;
+    let ending = automaton.warm_up.is_none().then(|| pattern.ending_automaton()).flatten().map(Arc::new);
     let query =
-        Arc::new(Query { stream: stream.clone(), automaton, selection, candidates, min_p, context: context.clone() });
+        Arc::new(Query { stream: stream.clone(), automaton, ending, selection, candidates, min_p, context: context.clone() });
     let rows = match options.per {
         None => steps::rows(query.clone(), options.top),
         Some(per) => buckets::rows(query.clone(), &pattern, per, options)?,
@@ -77,7 +80,7 @@ pub fn matches(
     Ok((rows, Explanation::new(query)))
 }
 
-/// Rounds to six significant digits, which is all that is promised, so that plans agree and 0.05 prints as 0.05.
+/// Rounds to six significant digits, which is all that is promised, so that plans agree and `f32` noise does not show.
 #[inline]
 fn tidy(p: f64) -> f64 {
     let mut scale = 1e6;

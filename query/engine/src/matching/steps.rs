@@ -56,7 +56,7 @@ impl Work for Steps {
     }
 
     fn worker(&self) -> Walker {
-        Walker::new(self.query.automaton.clone())
+        Walker::of(&self.query)
     }
 
     fn tasks(&self, positions: Range<u64>) -> impl Iterator<Item = Result<Task<Visit>>> {

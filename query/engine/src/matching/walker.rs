@@ -11,6 +11,9 @@ use markhive_types::chain::{BLOCK, TILE, tiles_of};
 use super::Query;
 use crate::stream::Window;
 
+/// A walk of more steps costs more than scouting its goal first.
+const LONG_WALK: u64 = 64;
+
 /// Steps of one block whose `p` is wanted.
 pub struct Visit {
     /// Ends with the last wanted step.
@@ -78,11 +81,18 @@ pub struct Walker {
     state: PassState,
     /// The step that the state is ready for.
     next: Option<u64>,
+    /// Rules out visits that would be a long walk for nothing.
+    scout: Option<Box<Self>>,
 }
 
 impl Walker {
     pub fn new(automaton: Arc<Automaton>) -> Self {
-        Self { pass: Pass::new(automaton), state: PassState::default(), next: None }
+        Self { pass: Pass::new(automaton), state: PassState::default(), next: None, scout: None }
+    }
+
+    /// A walker that gives the query's `p`.
+    pub fn of(query: &Query) -> Self {
+        Self { scout: query.ending.clone().map(|ending| Self::new(ending).into()), ..Self::new(query.automaton.clone()) }
     }
 
     pub fn automaton(&self) -> &Automaton {
@@ -97,12 +107,26 @@ impl Walker {
 
     /// Reports the offset and `p` of each wanted step whose `p` is above `floor`.
     pub fn walk(&mut self, query: &Query, visit: &Visit, floor: f64, report: impl FnMut(usize, f64)) -> Result<()> {
-        let wanted = visit.positions();
-        let start =
-            self.next.take().filter(|next| (visit.restart..=wanted.start).contains(next)).unwrap_or_else(|| {
-                self.state.restart();
-                visit.restart
-            });
+        let distance = visit.positions().start - self.start_for(visit);
+        if let Some(scout) = self.scout.as_mut().filter(|_| distance > LONG_WALK) {
+            let (ending, mut found) = (query.visit(scout.automaton(), visit.window.clone(), visit.tiles), false);
+            scout.go(query, &ending, floor, |_, _| found = true)?;
+            if !found {
+                return Ok(());
+            }
+        }
+        self.go(query, visit, floor, report)
+    }
+
+    fn start_for(&self, visit: &Visit) -> u64 {
+        self.next.filter(|next| (visit.restart..=visit.positions().start).contains(next)).unwrap_or(visit.restart)
+    }
+
+    fn go(&mut self, query: &Query, visit: &Visit, floor: f64, report: impl FnMut(usize, f64)) -> Result<()> {
+        let start = self.start_for(visit);
+        if self.next.take() != Some(start) {
+            self.state.restart();
+        }
         let mut window = visit.window.clone();
         if start < window.first {
             for earlier in query.stream.windows(start..window.first) {
@@ -113,7 +137,7 @@ impl Walker {
             window.first = start;
         }
         self.advance(query, &window, visit.tiles)?.above(floor, visit.first, visit.tiles, report);
-        self.next = Some(wanted.end);
+        self.next = Some(visit.positions().end);
         Ok(())
     }
 

@@ -16,7 +16,7 @@ pub struct Edge {
     pub to: StateId,
     pub tiles: u64,
     pub factor: f64,
-    position: usize,
+    pub position: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ enum Shape<'a> {
 /// The edges out of any state.
 #[derive(Clone, Copy)]
 pub struct Adjacency<'a> {
-    columns: Columns<'a>,
+    pub columns: Columns<'a>,
     shape: Shape<'a>,
 }
 

@@ -3,7 +3,7 @@
 use fearless_simd::{Simd, dispatch};
 use markhive_automata::{Filter, Link, Node};
 use markhive_types::Result;
-use markhive_types::chain::{Column, Columns, StateId, TILE};
+use markhive_types::chain::{Column, StateId, TILE};
 
 use super::edges::Edges;
 use super::flow::Flow;
@@ -70,10 +70,6 @@ impl Supply for Levelled<'_> {
     }
 }
 
-fn fetched(columns: Columns<'_>, position: usize, tiles: u64) -> Result<Column<'_>> {
-    columns.column(position).inspect(|column| column.prefetch(tiles))
-}
-
 struct Target<'t, 'a> {
     block: &'t Block<'a>,
     edges: &'t mut Edges<'a>,
@@ -107,18 +103,29 @@ impl Target<'_, '_> {
         each_state(marginals, previous, tiles, |position| {
             let head = &marginals.heads()[position];
             let (from, tiles) = (head.state(), head.tiles_after() & tiles);
-            let marginal = |tiles| fetched(marginals, position, tiles);
+            let marginal = |tiles| marginals.fetch(position, tiles);
             if node.is_source {
                 return self.spread(from, tiles, marginal, current);
             }
             let first_step = block.chain.steps.start;
-            self.spread(from, tiles, |tiles| Ok(Levelled { marginal: marginal(tiles)?, node, flow, first_step }), current)
+            self.spread(
+                from,
+                tiles,
+                |tiles| Ok(Levelled { marginal: marginal(tiles)?, node, flow, first_step }),
+                current,
+            )
         })
     }
 
     /// Moves the mass on `from` along each of its edges into `current`. The `supply` is asked for only once an edge
     /// needs it, since it may have to read and check a column.
-    fn spread<M: Supply>(&mut self, from: StateId, tiles: u64, supply: impl Fn(u64) -> Result<M>, current: &Filter) -> Result<()> {
+    fn spread<M: Supply>(
+        &mut self,
+        from: StateId,
+        tiles: u64,
+        supply: impl Fn(u64) -> Result<M>,
+        current: &Filter,
+    ) -> Result<()> {
         if tiles == 0 {
             return Ok(());
         }
@@ -129,7 +136,8 @@ impl Target<'_, '_> {
             if tiles == 0 || !current.contains(edge.to) {
                 return Ok(());
             }
-            let (supply, column, factor) = (supply(tiles)?, adjacency.column(&edge)?, edge.factor);
+            let (supply, column) = dispatch!(level, _ => (supply(tiles), adjacency.columns.fetch(edge.position, tiles)));
+            let (supply, column, factor) = (supply?, column?, edge.factor);
             if as_stored {
                 let track = self.lanes.track_in(self.tracks, edge.to);
                 dispatch!(level, simd => track.add_each(simd, tiles, #[inline(always)] move |tile| {

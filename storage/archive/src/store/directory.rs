@@ -36,6 +36,9 @@ impl Store for DirectoryStore {
         // opens one for writing again; removing it, or renaming another over it, leaves the map as it was. A foreign
         // program that rewrites or truncates the file can break this, and the reader may then die of SIGBUS.
         let map = unsafe { Mmap::map(&file) }?;
+        // So that a file that has left the page cache comes back in huge pages. It is only advice, and may be refused.
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(memmap2::Advice::HugePage);
         Ok(Bytes::from_owner(map))
     }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{StateId, TILE, Tile};
+use super::{StateId, TILE, Tile, each_tile};
 use crate::{Error, Result};
 
 /// Describes one column of a block. Segments store it as it is.
@@ -94,10 +94,36 @@ impl<'a> Columns<'a> {
         Ok(Column { tiles: head.tiles, values, before: head.before })
     }
 
+    /// The column, with `tiles` asked of memory all at once, which is quicker than missing the cache on each in turn.
+    #[inline(always)]
+    pub fn fetch(&self, position: usize, tiles: u64) -> Result<Column<'a>> {
+        self.prefetch_column(&self.heads[position], tiles);
+        self.column(position)
+    }
+
+    /// Asks memory for `tiles` of every column.
+    #[inline(always)]
+    pub fn prefetch(&self, tiles: u64) {
+        self.heads.iter().for_each(|head| self.prefetch_column(head, tiles));
+    }
+
+    #[inline(always)]
+    fn prefetch_column(&self, head: &Head, tiles: u64) {
+        for tile in each_tile(head.tiles & tiles) {
+            prefetch(self.values.as_ptr().wrapping_add(head.offset as usize + rank(head.tiles, tile)));
+        }
+    }
+
     /// Every column, with its head.
     pub fn all(self) -> impl Iterator<Item = Result<(&'a Head, Column<'a>)>> {
         self.heads.iter().enumerate().map(move |(position, head)| Ok((head, self.column(position)?)))
     }
+}
+
+/// How many of `tiles` come before `tile`.
+#[inline(always)]
+fn rank(tiles: u64, tile: usize) -> usize {
+    (tiles & !(u64::MAX << tile)).count_ones() as usize
 }
 
 fn damaged() -> Error {
@@ -119,15 +145,10 @@ impl<'a> Column<'a> {
         self.tiles
     }
 
-    #[inline(always)]
-    fn rank(&self, tile: usize) -> usize {
-        (self.tiles & !(u64::MAX << tile)).count_ones() as usize
-    }
-
     /// A tile that is known to be stored.
     #[inline(always)]
     pub fn stored_tile(&self, tile: usize) -> &'a Tile {
-        &self.values[self.rank(tile)]
+        &self.values[rank(self.tiles, tile)]
     }
 
     #[inline(always)]
@@ -147,22 +168,13 @@ impl<'a> Column<'a> {
     #[inline(always)]
     pub fn stored_tile_before(&self, tile: usize) -> Option<&'a Tile> {
         let both = (self.tiles & self.tiles << 1) >> tile & 1 == 1;
-        if both { self.values.as_flattened()[self.rank(tile) * TILE - 1..].first_chunk() } else { None }
-    }
-
-    /// Asks memory for some tiles all at once, which is quicker than missing the cache on each in turn.
-    #[inline]
-    pub fn prefetch(&self, tiles: u64) {
-        if tiles != 0 {
-            let end = self.values.len().min(self.rank(tiles.ilog2() as usize) + 1);
-            self.values[self.rank(tiles.trailing_zeros() as usize)..end].iter().for_each(|tile| prefetch(tile));
-        }
+        if both { self.values.as_flattened()[rank(self.tiles, tile) * TILE - 1..].first_chunk() } else { None }
     }
 
     /// Asks memory for the stored tile that comes `ahead` after `tile`.
     #[inline(always)]
     pub fn prefetch_after(&self, tile: usize, ahead: usize) {
-        prefetch(self.values.as_ptr().wrapping_add(self.rank(tile) + ahead));
+        prefetch(self.values.as_ptr().wrapping_add(rank(self.tiles, tile) + ahead));
     }
 
     #[inline(always)]

@@ -47,11 +47,19 @@ pub struct Graph<'t, 'a> {
     pub fed: Vec<u64>,
     /// The pairs that hold mass at the last step. One that is listed twice holds the sum.
     pub live: Vec<(usize, f64)>,
+    /// The tiles whose edges were last asked of memory.
+    pub prefetched: u64,
 }
 
 impl<'t, 'a> Graph<'t, 'a> {
     /// `flows` hold the inflow. Each exported pair's track becomes its whole mass.
-    pub fn new(block: &'t Block<'a>, edges: &'t mut Edges<'a>, lanes: &'t mut Lanes, flows: &'t mut [Flow], first_node: usize) -> Self {
+    pub fn new(
+        block: &'t Block<'a>,
+        edges: &'t mut Edges<'a>,
+        lanes: &'t mut Lanes,
+        flows: &'t mut [Flow],
+        first_node: usize,
+    ) -> Self {
         let expected = block.chain.marginals.heads().len();
         let mut graph = Self {
             block,
@@ -64,6 +72,7 @@ impl<'t, 'a> Graph<'t, 'a> {
             targets: Vec::new(),
             fed: Vec::new(),
             live: Vec::new(),
+            prefetched: 0,
         };
         for node in 0..graph.flows.len() {
             for slot in 0..graph.flows[node].tracks.len() {
@@ -103,7 +112,12 @@ impl<'t, 'a> Graph<'t, 'a> {
     #[inline(never)]
     fn find_exits(&mut self, pair: usize) -> Exits {
         let row = self.edges.row(self.lanes, self.pairs[pair].state);
-        let exits = Exits { row, links: self.links(pair).count(), edges: self.edges.row_edges(row).len(), first_target: self.targets.len() };
+        let exits = Exits {
+            row,
+            links: self.links(pair).count(),
+            edges: self.edges.row_edges(row).len(),
+            first_target: self.targets.len(),
+        };
         self.targets.resize(exits.first_target + exits.links * exits.edges, UNKNOWN);
         *self.pairs[pair].exits.insert(exits)
     }
@@ -127,7 +141,9 @@ impl<'t, 'a> Graph<'t, 'a> {
     #[inline(always)]
     pub fn inflow(&self, pair: usize, tile: usize) -> &Values {
         match (self.fed.get(pair), &self.pairs[pair]) {
-            (Some(tiles), &Pair { node, track: Some(slot), .. }) if tiles >> tile & 1 == 1 => self.flows[node].tracks[slot].tile(tile),
+            (Some(tiles), &Pair { node, track: Some(slot), .. }) if tiles >> tile & 1 == 1 => {
+                self.flows[node].tracks[slot].tile(tile)
+            }
             _ => &[0.0; TILE],
         }
     }

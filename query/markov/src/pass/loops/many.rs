@@ -11,10 +11,13 @@ use crate::pass::NEGLIGIBLE;
 use crate::pass::edges::RowId;
 use crate::pass::wide::{Values, Wide};
 
+/// How many tiles to ask memory for at a time.
+const AHEAD: usize = 12;
+
 /// One pair's mass: at the step before the tile, then at each of its steps.
 type History = [f64; TILE + 1];
 
-/// Positions in `histories` and in `weights`.
+/// Where a step's values are in `histories` and in `weights`, when both are flattened and start at that step.
 #[derive(Clone, Copy)]
 struct Arc {
     from: u32,
@@ -46,6 +49,10 @@ impl Many {
     pub fn advance(&mut self, graph: &mut Graph, steps: Range<usize>) -> Result<()> {
         let (tile, lanes) = (steps.start / TILE, steps.start % TILE..(steps.end - 1) % TILE + 1);
         dispatch!(graph.block.level, simd => {
+            if graph.prefetched >> tile & 1 == 0 {
+                graph.prefetched = ((1 << AHEAD) - 1) << tile;
+                graph.edges.adjacency.columns.prefetch(graph.prefetched);
+            }
             self.enter(graph, tile, lanes.start);
             self.connect(simd, graph, tile)?;
             self.propagate(lanes.clone());
@@ -104,8 +111,8 @@ impl Many {
                 for weight in self.weigh(simd, graph, exits.row, tile)? {
                     let to = graph.target(pair, exits, link, self.edges[weight] as usize);
                     if to != NOWHERE {
-                        let to = self.member(to as usize) as u32;
-                        self.arcs.push(Arc { from: from as u32, to, weight: weight as u32 });
+                        let (from, to) = (from * (TILE + 1), self.member(to as usize) * (TILE + 1) + 1);
+                        self.arcs.push(Arc { from: from as u32, to: to as u32, weight: (weight * TILE) as u32 });
                     }
                 }
             }
@@ -140,9 +147,7 @@ impl Many {
         let mut sum = Wide::splat(simd, 0.0);
         for (&place, weight) in self.edges[first..end].iter().zip(&mut self.weights[first..end]) {
             let edge = &edges[place as usize];
-            let column = graph.edges.adjacency.column(edge)?;
-            column.prefetch_after(tile, 2);
-            let values = Wide::widen(simd, column.stored_tile(tile)) * edge.factor;
+            let values = Wide::widen(simd, graph.edges.adjacency.column(edge)?.stored_tile(tile)) * edge.factor;
             values.store(weight);
             sum = sum + values;
         }
@@ -156,10 +161,14 @@ impl Many {
 
     #[inline(always)]
     fn propagate(&mut self, lanes: Range<usize>) {
-        let (histories, weights) = (self.histories.as_mut_slice(), self.weights.as_slice());
-        for lane in lanes.start..lanes.end.min(TILE) {
+        if self.arcs.is_empty() {
+            return;
+        }
+        for lane in lanes {
+            let histories = &mut self.histories.as_flattened_mut()[lane..];
+            let weights = &self.weights.as_flattened()[lane..];
             for arc in &self.arcs {
-                histories[arc.to as usize][lane + 1] += histories[arc.from as usize][lane] * weights[arc.weight as usize][lane];
+                histories[arc.to as usize] += histories[arc.from as usize] * weights[arc.weight as usize];
             }
         }
     }

@@ -48,7 +48,8 @@ pub fn run(mut graph: Graph, many: &mut Many, carries: &mut [Carry], settled: &m
             }
             let few = few.as_ref().filter(|few| few.covers(&graph));
             // A few pairs go on through the tiles in which there can be no rest.
-            let done = if few.is_some() && rest.levels.is_empty() { first | before_any(!(disturbed | first)) } else { first };
+            let done =
+                if few.is_some() && rest.levels.is_empty() { first | before_any(!(disturbed | first)) } else { first };
             let within = start..steps.end.min((done.ilog2() as usize + 1) * TILE);
             match few {
                 Some(few) => few.advance(&mut graph, within),

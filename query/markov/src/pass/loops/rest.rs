@@ -60,8 +60,7 @@ impl Rest {
             (true, true) => self.split(graph, step),
             (true, false) => {
                 let remainder: f64 = graph.live.iter().map(|&(_, mass)| mass.abs()).sum();
-                let least_level = self.levels.iter().fold(1.0, |least, &(_, level)| level.min(least));
-                if remainder <= least_level * ALLOWANCE / f64::from(*settled + 1) {
+                if remainder <= ALLOWANCE / f64::from(*settled + 1) {
                     graph.live.clear();
                     *settled += 1;
                 }
