@@ -155,7 +155,7 @@ impl Graph {
         }
         let those = |test: fn(&Node) -> bool| (0..self.nodes.len()).filter(move |&node| test(&self.nodes[node]));
         let fed = order::reachable(&successors, those(|node| node.is_source || node.opens.is_some()).chain(idle));
-        let mut kept = order::reachable(&predecessors, those(|node| node.accepts_at_end.is_some()));
+        let mut kept = order::reachable(&predecessors, those(|node| node.accepts.or(node.accepts_at_end).is_some()));
         kept.iter_mut().zip(fed).for_each(|(kept, fed)| *kept &= fed);
         order::components(&successors, &predecessors, &kept)
     }

@@ -8,6 +8,7 @@ use std::{iter, mem};
 use arrow::array::{Array, ArrayRef, Int64Array, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use markhive_types::chain::{Move, StateId, Step, StepMoves, TILE};
+use markhive_types::time::{Clock, Tz};
 use markhive_types::{Context, Result};
 
 use crate::stream::MarkovStream;
@@ -18,15 +19,21 @@ const BATCH_ROWS: usize = 1 << 16;
 /// What a transition takes while it is listed, and then in its batch.
 const MOVE_BYTES: usize = size_of::<Move>() + 28;
 
-/// The stream's marginals: `entity,time,state,p`, and `run`, counted from 1, if any entity has several runs.
+/// The stream's marginals: `entity,time,state,p`, then `run`, counted from 1, if any entity has several runs, and
+/// `tz` if the zone is not UTC, since a time in text keeps only its offset.
 ///
 /// Only possible states have rows, except at the very first step, which lists every state.
 pub fn marginals(stream: &Arc<MarkovStream>, context: &Context) -> Rows {
     let has_runs = stream.runs() > stream.entities().len() as u64;
     let run_field = has_runs.then(|| Field::new("run", DataType::Int64, false));
     let fields = [columns::name_field("state"), columns::number_field("p")].into_iter().chain(run_field);
+    let zone = match stream.clock() {
+        Clock::Timestamp(zone) if zone != Tz::UTC => Some(StringArray::from_iter_values([zone.name()])),
+        _ => None,
+    };
+    let fields = fields.chain(zone.is_some().then(|| columns::name_field("tz")));
     let unlisted = Some(stream.states().list().len());
-    let table = Marginals { unlisted, runs: has_runs.then(Vec::new), ..Marginals::default() };
+    let table = Marginals { unlisted, zone, runs: has_runs.then(Vec::new), ..Marginals::default() };
     Export::rows(stream, context, fields, table)
 }
 
@@ -99,6 +106,7 @@ struct Marginals {
     states: Vec<u32>,
     p: Vec<f64>,
     runs: Option<Vec<i64>>,
+    zone: Option<StringArray>,
 }
 
 impl Table for Marginals {
@@ -124,8 +132,9 @@ impl Table for Marginals {
 
     fn take(&mut self, states: &StringArray) -> Vec<ArrayRef> {
         let runs = self.runs.as_mut().map(|runs| Arc::new(Int64Array::from(mem::take(runs))) as ArrayRef);
+        let zone = self.zone.as_ref().map(|zone| columns::names(vec![0; self.p.len()], zone));
         let values = [columns::names(mem::take(&mut self.states), states), columns::numbers(mem::take(&mut self.p))];
-        values.into_iter().chain(runs).collect()
+        values.into_iter().chain(runs).chain(zone).collect()
     }
 }
 

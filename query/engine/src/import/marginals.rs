@@ -47,8 +47,10 @@ impl MarginalFiles<'_> {
         let mut file = reader.begin(path, &name, keys)?;
         let [state, p] = values.map(|column| &table.columns()[column]);
         reader.notice(&name, format!("{places}, states from `{state}`, probabilities from `{p}`"));
-        for batch in read_ahead(table.read(&keys.with(&values))?)? {
+        let zone = table.find("tz")?.filter(|_| reader.options.tz.is_none());
+        for batch in read_ahead(table.read(&keys.with(&[&values, zone.as_slice()].concat()))?)? {
             let batch = batch?;
+            zone.map_or(Ok(()), |column| reader.take_zone(&file, &batch, column))?;
             reader.place(&mut file, &batch, &mut self.rows, &mut self.sorter)?;
             self.states.fill(reader, &batch, values[0], &mut self.rows, 0)?;
             self.rows.iter_mut().zip(batch.numbers(values[1])?).for_each(|(row, p)| row.value = p);

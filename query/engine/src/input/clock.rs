@@ -47,6 +47,12 @@ impl Times {
         Ok(Self { reader, zone, stepping, stored, settled: None })
     }
 
+    /// Reads the times that follow in a zone that their file names. The stream keeps the first zone that it gets.
+    pub fn name_zone(&mut self, zone: Tz, format: Option<&str>) {
+        self.reader = TimeReader::new(zone, format);
+        self.zone.get_or_insert(zone);
+    }
+
     /// The clock of the times converted so far.
     pub fn clock(&self) -> Option<Clock> {
         self.settled

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use markhive_archive::Scratch;
 use markhive_files::{Batch, Labels, Table};
-use markhive_types::time::Clock;
+use markhive_types::time::{Clock, parse_zone};
 use markhive_types::{Context, Error, Result, quoted_list};
 use regex_lite::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -167,6 +167,18 @@ impl<'a> Reader<'a> {
             row.time = self.times.convert(time).map_err(|error| self.at(row.origin, error))?;
         }
         file.keys.run.map_or(Ok(()), |column| self.add_run_labels(batch.labels(column)?, rows, sorter))
+    }
+
+    /// Takes the zone of a batch's times from a column, as `export` writes it.
+    pub fn take_zone(&mut self, file: &File, batch: &Batch, column: usize) -> Result<()> {
+        let zone = match batch.labels(column)?.names.as_slice() {
+            [name] => parse_zone(name),
+            names => Err(Error::invalid(format!("the `tz` column names several zones: {}", quoted_list(names)))
+                .fix("give each time its offset, and choose the stream's zone with --tz")),
+        };
+        let zone = zone.map_err(|error| self.at(Origin::new(file.number, batch.line(0)), error))?;
+        self.times.name_zone(zone, self.options.time_format.as_deref());
+        Ok(())
     }
 
     fn add_run_labels(&mut self, labels: Labels, rows: &[Record], sorter: &mut Sorter) -> Result<()> {

@@ -115,7 +115,8 @@ impl Search<'_> {
         for need in self.needs.iter().filter(|need| self.ranks_steps || (need.states.len() > 1 && self.least_p > 0.0)) {
             let mut sums = vec![0.0; blocks];
             for &state in &need.states {
-                found.index_bytes += index.bounds().add_to(&mut sums, state).map_err(|Damaged| self.stream.damaged_index(segment))?;
+                found.index_bytes +=
+                    index.bounds().add_to(&mut sums, state).map_err(|Damaged| self.stream.damaged_index(segment))?;
             }
             found.bounds.resize(blocks, 1.0);
             tighten(&mut found.bounds, &sums, need);

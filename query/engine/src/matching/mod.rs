@@ -71,8 +71,15 @@ pub fn matches(
     };
     let candidates = search.run(&selection)?;
     let ending = automaton.warm_up.is_none().then(|| pattern.ending_automaton()).flatten().map(Arc::new);
-    let query =
-        Arc::new(Query { stream: stream.clone(), automaton, ending, selection, candidates, min_p, context: context.clone() });
+    let query = Arc::new(Query {
+        stream: stream.clone(),
+        automaton,
+        ending,
+        selection,
+        candidates,
+        min_p,
+        context: context.clone(),
+    });
     let rows = match options.per {
         None => steps::rows(query.clone(), options.top),
         Some(per) => buckets::rows(query.clone(), &pattern, per, options)?,

@@ -92,7 +92,10 @@ impl Walker {
 
     /// A walker that gives the query's `p`.
     pub fn of(query: &Query) -> Self {
-        Self { scout: query.ending.clone().map(|ending| Self::new(ending).into()), ..Self::new(query.automaton.clone()) }
+        Self {
+            scout: query.ending.clone().map(|ending| Self::new(ending).into()),
+            ..Self::new(query.automaton.clone())
+        }
     }
 
     pub fn automaton(&self) -> &Automaton {
