@@ -54,3 +54,13 @@ fn the_repeated_hour_is_two_buckets_and_limits_are_local() {
 fn a_match_may_begin_before_its_bucket() {
     weekend().assert_matches("hive s 'a a' --per 1d --since 2025-10-26 --until '2025-10-26 01:00'", "p_any", &[0.01]);
 }
+
+#[test]
+fn a_text_export_keeps_the_zone() {
+    let sandbox = weekend();
+    sandbox.run("export hive s --marginals m.csv --transitions t.csv");
+    sandbox.run("import hive copy --marginals m.csv --transitions t.csv");
+    assert_eq!(sandbox.csv("match hive copy a --per 1d"), sandbox.csv("match hive s a --per 1d"));
+    sandbox.write("two.csv", "time,state,p,tz\n2025-01-01,a,1,Europe/Berlin\n2025-01-02,a,1,Asia/Tokyo\n");
+    sandbox.refuses("import hive two --marginals two.csv --independent", &["two.csv:2", "several zones", "--tz"]);
+}

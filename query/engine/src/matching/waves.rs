@@ -1,8 +1,9 @@
 //! Shares a query's work among threads, a wave at a time, so that results stream in order and in bounded memory.
 
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, Mutex};
+use std::thread;
 
 use markhive_types::Result;
 use markhive_types::chain::BLOCK;
@@ -11,9 +12,13 @@ use super::Query;
 
 /// The cost, in steps, of looking at a block at all.
 pub const OVERHEAD: u64 = 128;
-/// Work below this cost is done before a second thread would wake.
-const WORTH_SHARING: u64 = 16_000;
+/// The cost, times the automaton's nodes, that repays starting a thread.
+const WORTH_A_THREAD: u64 = 100_000;
+/// How many nodes outside loops cost as much as one inside.
+const LOOP_WEIGHT: usize = 16;
 const SHARES_PER_THREAD: u64 = 8;
+
+static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 
 /// A piece of work, in stream order.
 pub struct Task<T> {
@@ -73,10 +78,13 @@ impl<W: Work> Waves<W> {
 
     fn run_wave(&mut self, tasks: &[Task<W::Item>]) -> Vec<Result<W::Output>> {
         let total: u64 = tasks.iter().map(|task| task.cost).sum();
-        if total * (self.work.query().automaton.nodes.len() as u64) < WORTH_SHARING {
+        let stages = self.work.query().automaton.stages.iter();
+        let weight: usize = stages.map(|stage| stage.nodes.len() * if stage.is_loop { LOOP_WEIGHT } else { 1 }).sum();
+        let worth = total.saturating_mul(weight as u64) / WORTH_A_THREAD;
+        let threads = if worth < 2 { 1 } else { CORES.min(worth as usize) };
+        if threads == 1 {
             return vec![self.work.run(&mut self.workers[0], tasks)];
         }
-        let threads = rayon::current_num_threads();
         let shares = share_out(tasks, total / (threads as u64 * SHARES_PER_THREAD));
         let work = &self.work;
         self.workers.resize_with(threads.min(shares.len()).max(self.workers.len()), || work.worker());
@@ -89,11 +97,12 @@ impl<W: Work> Waves<W> {
                 done.lock().expect("no worker panics with the lock").push((share, number, output));
             }
         };
-        // The calling thread works too, which saves waking it again.
-        rayon::in_place_scope(|scope| {
+        // Not a pool: Linux puts a new thread on an idle core, but often wakes an old one on the waker's, where it
+        // stays for longer than most queries take.
+        thread::scope(|scope| {
             let (own, others) = self.workers.split_at_mut(1);
-            for (number, worker) in (1..).zip(others) {
-                scope.spawn(move |_| take_shares(number, worker));
+            for (number, worker) in (1..threads).zip(others) {
+                scope.spawn(move || take_shares(number, worker));
             }
             take_shares(0, &mut own[0]);
         });
