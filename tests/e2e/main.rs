@@ -20,4 +20,5 @@ mod pattern_errors;
 mod precision;
 mod real_data;
 mod reference;
+mod released_formats;
 mod support;

@@ -7,6 +7,7 @@
 mod batch;
 mod binary;
 mod output;
+mod reader;
 mod source;
 mod table;
 mod text;

@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
-use markhive_types::{Error, Result, limits, suggestion};
+use markhive_types::{Error, Result, suggestion};
 
 use crate::batch::{Batch, Origin};
+use crate::reader::{Chunks, Opened, check_width};
 use crate::source::{Kind, Source};
 use crate::{binary, text};
 
@@ -14,52 +14,6 @@ use crate::{binary, text};
 const BATCH_ROWS: usize = 32 << 10;
 /// The most cells in a batch, so that a wide file has shorter ones.
 const BATCH_CELLS: usize = 512 << 10;
-
-/// Some rows of the wanted columns.
-pub(crate) struct Chunk {
-    pub rows: usize,
-    pub arrays: Vec<ArrayRef>,
-    /// Each row's line, in a text file.
-    pub lines: Option<Vec<u64>>,
-}
-
-pub(crate) type Chunks = Box<dyn Iterator<Item = Result<Chunk>> + Send>;
-
-/// What each format implements.
-pub(crate) trait Reader: Send {
-    /// `wanted` is in rising order, and no chunk has more than `most_rows`.
-    fn read(self: Box<Self>, wanted: Vec<usize>, most_rows: usize) -> Chunks;
-
-    /// Removes the first row of a headerless text file.
-    fn take_first_row(&mut self) -> Option<Vec<String>> {
-        None
-    }
-
-    fn keep_empty_rows(&mut self) {}
-}
-
-/// What a format knows once it has read the start of a file.
-pub(crate) struct Opened {
-    pub columns: Vec<String>,
-    pub has_header: bool,
-    pub rows: Option<u64>,
-    pub decimal_comma: bool,
-    pub reader: Box<dyn Reader>,
-}
-
-impl Opened {
-    pub fn new(columns: Vec<String>, reader: impl Reader + 'static) -> Self {
-        Self { columns, has_header: true, rows: None, decimal_comma: false, reader: Box::new(reader) }
-    }
-}
-
-pub(crate) fn check_width(columns: usize) -> Result<()> {
-    if columns <= limits::COLUMNS {
-        return Ok(());
-    }
-    Err(Error::limit(format!("there are more columns than the limit of {}", limits::COLUMNS))
-        .fix("use the long form, with a row for each value"))
-}
 
 /// A user's file of rows: delimited text, JSON Lines, Parquet, Arrow or `.npy`, plain or in gzip or zstd.
 pub struct Table {

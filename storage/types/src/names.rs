@@ -1,6 +1,7 @@
 //! Lists of names: numbering them, and pointing a user to the right one.
 
 use rustc_hash::FxHashMap;
+use unicode_normalization::UnicodeNormalization;
 
 /// Distinct names, numbered in the order in which they were first seen.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +27,30 @@ impl Names {
 
     pub fn list(&self) -> &[String] {
         &self.list
+    }
+
+    /// The `headings`, with each that differs from just one of these names by letter case alone spelled as that name.
+    /// A name that is itself among the headings stands for no other.
+    pub fn respell(&self, headings: &[String]) -> Vec<String> {
+        let taken: Self = headings.iter().collect();
+        let mut free = FxHashMap::default();
+        for name in self.list.iter().filter(|name| taken.number(name).is_none()) {
+            free.entry(name.to_lowercase()).and_modify(|only| *only = None).or_insert(Some(name));
+        }
+        let respell = |heading: &String| match self.number(heading) {
+            Some(_) => heading.clone(),
+            None => free.remove(&heading.to_lowercase()).flatten().unwrap_or(heading).clone(),
+        };
+        headings.iter().map(respell).collect()
+    }
+
+    /// The first two names that a reader could take for one.
+    pub fn lookalikes(&self) -> Option<[&str; 2]> {
+        let mut seen = FxHashMap::default();
+        self.list.iter().find_map(|name| {
+            let plain: String = name.trim_end_matches('.').nfkc().flat_map(char::to_lowercase).collect();
+            seen.insert(plain, name.as_str()).map(|earlier| [earlier, name.as_str()])
+        })
     }
 }
 

@@ -82,3 +82,16 @@ fn an_append_may_bring_new_states_and_entities() {
     sandbox.assert_matches("hive s c", "p", &[1.0, 0.5]);
     sandbox.assert_matches("hive s '[^a] [^a]'", "p", &[0.375]);
 }
+
+#[test]
+fn headings_match_in_any_letter_case_but_cells_are_kept_apart() {
+    let sandbox = Sandbox::new();
+    sandbox.write("one.csv", "wake,a,A\n0.5,0.2,0.3\n");
+    sandbox.write("two.csv", "A,WAKE,a\n0.1,0.6,0.3\n");
+    sandbox.run("import hive s --marginals one.csv two.csv --independent");
+    sandbox.assert_matches("hive s wake", "p", &[0.5, 0.6]);
+    sandbox.assert_matches("hive s A", "p", &[0.3, 0.1]);
+    sandbox.write("m.csv", "entity,time,a\nann,1,1\nANN,2,1\n");
+    let notices = sandbox.run("import hive t --marginals m.csv --independent").stderr;
+    assert!(notices.contains("`ann` and `ANN` look alike"), "{notices}");
+}

@@ -15,6 +15,7 @@ fn a_matrix_matches_by_name_in_any_dress() {
         ",a,b\nb,0.4,0.6\na,0.7,0.3\n",
         ",a,b\n0,0.7,0.3\n1,0.4,0.6\n",
         "0.7 0.3\n0.4 0.6\n",
+        "FROM,A,B\na,0.7,0.3\nb,0.4,0.6\n",
     ] {
         sandbox.write("matrix.csv", matrix);
         sandbox.run("import hive s --replace --marginals m.csv --matrix matrix.csv");

@@ -5,11 +5,11 @@ use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use markhive::arrow::array::{AsArray, RecordBatch};
+use markhive::arrow::array::AsArray;
 use markhive::arrow::datatypes::Float64Type;
 use markhive::{
-    Archive, CorrelationSource, Error, ImportOptions, InferOptions, InputOptions, IoContext, MatchOptions, Per, Result,
-    Stream, WriteMode, WriteOptions,
+    Archive, CorrelationSource, Error, Format, ImportOptions, InferOptions, InputOptions, IoContext, MatchOptions, Per,
+    Result, Stream, WriteMode, WriteOptions,
 };
 use markhive_datasets::{Badge, Building};
 
@@ -65,33 +65,27 @@ impl Demo {
         let exact = archive.stream("badges")?;
 
         // The truth and the best path are stored as streams that are certain, so that one query counts in all three.
-        let best_path = exact.best_path().into_batch()?;
-        let decoded = best_path["state"].as_any_dictionary();
-        let (keys, names) = (decoded.normalized_keys(), decoded.values().as_string::<i32>());
-        let mut sorted: Vec<_> = badges.iter().map(|badge| &badge.name).collect();
-        sorted.sort_unstable();
-        let guessed = |badge: &Badge, second| {
-            names.value(keys[sorted.partition_point(|&name| *name < badge.name) * badge.states.len() + second])
-        };
-        let certain = |name: &str, paths: String| {
+        let certain = |name: &str, paths: &str, input: InputOptions| {
             let file = self.dir.join(format!("{name}.csv"));
-            // A row of zero names each state that the paths never visit.
-            let absent = building.states().iter().filter(|state| !paths.contains(&format!(",{state},")));
-            let absent: String = absent.map(|state| format!("{},0,{state},0\n", badges[0].name)).collect();
-            save(&file, &(paths + &absent))?;
-            let (input, write, correlations) = (input.clone(), write.clone(), Some(CorrelationSource::Independent));
-            archive.import(
-                name,
-                &ImportOptions { marginals: vec![file], correlations, input, write, ..ImportOptions::default() },
-            )?;
+            let column_of_ones = std::iter::once("p").chain(std::iter::repeat("1"));
+            save(&file, &paths.lines().zip(column_of_ones).map(|(row, p)| format!("{row},{p}\n")).collect::<String>())?;
+            let options = ImportOptions {
+                marginals: vec![file],
+                correlations: Some(CorrelationSource::Independent),
+                states: Some(building.states().to_vec()),
+                input,
+                write: write.clone(),
+                ..ImportOptions::default()
+            };
+            archive.import(name, &options)?;
             archive.stream(name)
         };
-        let truth = certain(
-            "truth",
-            table("state,p", &badges, |badge, second| format!("{},1", building.states()[badge.states[second]])),
-        )?;
-        let guess =
-            certain("best_path", table("state,p", &badges, |badge, second| format!("{},1", guessed(badge, second))))?;
+        let place = |badge: &Badge, second: usize| &building.states()[badge.states[second]];
+        let truth = certain("truth", &table("state", &badges, place), input)?;
+        let (best_path, mut csv) = (exact.best_path(), Vec::new());
+        let schema = best_path.schema();
+        markhive::write(best_path, schema, Format::Csv, &mut csv)?;
+        let guess = certain("best_path", &String::from_utf8_lossy(&csv), InputOptions::default())?;
 
         let mut report = format!(
             "\n{:<33}{:<42}{:>6}{:>10}{:>11}\n",
@@ -133,7 +127,7 @@ fn table<T: std::fmt::Display>(columns: &str, badges: &[Badge], cells: impl Fn(&
 
 fn expected(stream: &Stream, pattern: &str) -> Result<f64> {
     let options = MatchOptions { per: Some(Per::All), ..MatchOptions::default() };
-    let rows: RecordBatch = stream.matches(pattern, &options)?.into_batch()?;
+    let rows = stream.matches(pattern, &options)?.into_batch()?;
     Ok(rows["expected"].as_primitive::<Float64Type>().values().iter().sum())
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use markhive_files::{Batch, Table};
 use markhive_types::chain::{Matrix, StateId};
-use markhive_types::{Context, Error, Result, quoted_list, suggestion};
+use markhive_types::{Context, Error, Names, Result, quoted_list, suggestion};
 
 use super::states::States;
 use super::weights::{Fault, Weights, rounded};
@@ -154,8 +154,9 @@ fn are_row_numbers(rows: &[Row], names: &[String]) -> bool {
 
 fn in_column_order(rows: Vec<Row>, names: &[String], file: &str) -> Result<Vec<Row>> {
     let mut ordered: Vec<_> = names.iter().map(|_| None).collect();
-    for row in rows {
-        let (name, line) = (row.first.clone(), row.line);
+    let labels = Names::from_iter(names).respell(&Vec::from_iter(rows.iter().map(|row| row.first.clone())));
+    for (row, name) in rows.into_iter().zip(labels) {
+        let line = row.line;
         let position = names.iter().position(|column| *column == name).ok_or_else(|| {
             Error::invalid(format!("the row `{name:.60}` has no column")).fix(suggestion(&name, names)).at(file, line)
         })?;

@@ -72,6 +72,7 @@ pub fn import(archive: &Archive, stream: &str, options: &ImportOptions, context:
     };
     let matrix = matrix_file.map(|file| file.number_states(&mut states, context)).transpose()?;
 
+    reader.notice_lookalikes("states", states.names());
     let input = reader.finish()?;
     let gaps = Gaps::survey(&input, &marginals, &options.input)?;
     let correlations = match source {

@@ -48,7 +48,7 @@ impl States {
         }
     }
 
-    /// Numbers a list in which no name may come twice.
+    /// Numbers column headings, which match in any letter case, and of which none may come twice.
     pub fn number_each(&mut self, names: &[String]) -> Result<Vec<StateId>> {
         let mut seen = Names::default();
         if let Some((_, name)) = (0..).zip(names).find(|&(position, name)| seen.intern(name) != position) {
@@ -57,7 +57,7 @@ impl States {
         if names.is_empty() {
             return Err(Error::invalid("there are no states"));
         }
-        names.iter().map(|name| self.number(name)).collect()
+        self.names.respell(names).iter().map(|name| self.number(name)).collect()
     }
 
     /// Sets one of the two codes of each row to the state in a column.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use markhive_archive::Scratch;
 use markhive_files::{Batch, Labels, Table};
 use markhive_types::time::{Clock, parse_zone};
-use markhive_types::{Context, Error, Result, quoted_list};
+use markhive_types::{Context, Error, Names, Result, quoted_list};
 use regex_lite::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -229,8 +229,17 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// Names are text and are never merged, but one typed in two ways would split a run in silence.
+    pub fn notice_lookalikes(&self, what: &str, names: &Names) {
+        if let Some([first, second]) = names.lookalikes() {
+            self.context
+                .notice(format_args!("`{first:.60}` and `{second:.60}` look alike, but are kept as two {what}"));
+        }
+    }
+
     pub fn finish(self) -> Result<Input<'a>> {
         let clock = self.clock()?;
+        self.notice_lookalikes("entities", &self.entities.known.names);
         let Self { context, stored, files, entities, run_labels, .. } = self;
         Ok(Input { context, clock, stored, files, entities, run_labels })
     }

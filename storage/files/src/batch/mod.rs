@@ -14,7 +14,7 @@ use markhive_types::{Error, Result};
 
 pub use labels::Labels;
 
-use crate::table::Chunk;
+use crate::reader::Chunk;
 
 /// What all the batches of one file share.
 pub(crate) struct Origin {

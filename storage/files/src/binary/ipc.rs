@@ -10,8 +10,8 @@ use arrow::ipc::root_as_footer;
 use markhive_types::Result;
 
 use super::{chunk_of, column_names, decode};
+use crate::reader::{Chunk, Chunks, Opened, Reader};
 use crate::source::Bytes;
-use crate::table::{Chunk, Chunks, Opened, Reader};
 
 const FORMAT: &str = "Arrow";
 

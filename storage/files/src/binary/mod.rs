@@ -13,7 +13,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use markhive_types::{Error, Result};
 
-use crate::table::Chunk;
+use crate::reader::Chunk;
 
 thread_local! {
     static DECODING: Cell<bool> = const { Cell::new(false) };

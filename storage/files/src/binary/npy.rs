@@ -11,7 +11,7 @@ use markhive_types::{Error, Result};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
 use super::{damaged, decode};
-use crate::table::{Chunk, Chunks, Opened, Reader, check_width};
+use crate::reader::{Chunk, Chunks, Opened, Reader, check_width};
 
 const FORMAT: &str = "NumPy";
 /// Far more than the header of an array of numbers takes.

@@ -12,7 +12,7 @@ use parquet::arrow::arrow_reader::{
 use parquet::errors::ParquetError;
 
 use super::{chunk_of, column_names, damaged, decode};
-use crate::table::{Chunk, Chunks, Opened, Reader};
+use crate::reader::{Chunk, Chunks, Opened, Reader};
 
 const FORMAT: &str = "Parquet";
 

@@ -3,7 +3,7 @@
 use arrow::array::{ArrayBuilder, StringBuilder};
 use markhive_types::Result;
 
-use crate::table::{Chunk, Chunks};
+use crate::reader::{Chunk, Chunks};
 
 /// A chunk ends with the row that takes it past this many bytes.
 const CHUNK_BYTES: usize = 4 << 20;

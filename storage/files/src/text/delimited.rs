@@ -9,8 +9,8 @@ use super::cells::{Cells, chunks};
 use super::layout::Layout;
 use super::records::{Records, Row};
 use super::{empty, separator};
+use crate::reader::{Chunks, Opened, Reader, check_width};
 use crate::source::Bytes;
-use crate::table::{Chunks, Opened, Reader, check_width};
 
 struct Delimited {
     file: String,

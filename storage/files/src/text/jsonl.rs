@@ -12,8 +12,8 @@ use serde_json::value::RawValue;
 
 use super::cells::{Cells, chunks};
 use super::{BUFFER_BYTES, read_line};
+use crate::reader::{Chunks, Opened, Reader, check_width};
 use crate::source::Bytes;
-use crate::table::{Chunks, Opened, Reader, check_width};
 
 struct Jsonl {
     file: String,

@@ -14,8 +14,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use markhive_types::limits::LINE_BYTES;
 use markhive_types::{Error, Result};
 
+use crate::reader::Opened;
 use crate::source::Bytes;
-use crate::table::Opened;
 use line_ends::LineEnds;
 
 const BUFFER_BYTES: usize = 64 << 10;

@@ -1,0 +1,28 @@
+//! An archive from each released format version keeps opening, with the same answers.
+//!
+//! `tests/archives/make` wrote each one. Never write an old version's again.
+
+use std::fs;
+use std::path::Path;
+
+use crate::support::Sandbox;
+
+#[test]
+fn version_1_opens_whole_and_takes_appends() {
+    let sandbox = Sandbox::new();
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/archives/v1");
+    for file in fs::read_dir(stored).unwrap().map(Result::unwrap) {
+        sandbox.write(&format!("hive/{}", file.file_name().display()), fs::read(file.path()).unwrap());
+    }
+    sandbox.run("verify hive");
+    sandbox.assert_matches("hive explicit 'a @end'", "p", &[0.2, 0.15]);
+    sandbox.assert_matches("hive factored 'A A A'", "p", &[0.218617]);
+    sandbox.assert_matches("hive independent 'a b'", "p", &[0.375, 0.25]);
+    assert_eq!(sandbox.rows("match hive independent 'a b'")[1]["time"], *"2026-01-01T00:00:07+01:00");
+
+    sandbox.write("m.csv", "entity,time,a,b\nx,4,0,1\n");
+    sandbox.write("t.csv", "entity,time,from,to,p\nx,4,a,b,1\nx,4,b,b,1\n");
+    sandbox.run("import hive explicit --append --marginals m.csv --transitions t.csv");
+    sandbox.run("compact hive");
+    sandbox.assert_matches("hive explicit 'a b'", "p", &[0.2, 0.15, 0.15]);
+}
