@@ -94,3 +94,14 @@ fn bench_prints_a_line_for_each_plan() {
         assert!(timings.iter().all(|timing| timing["rows"] == 2 && timing["seconds"].as_f64().unwrap() > 0.0));
     }
 }
+
+#[test]
+fn output_never_replaces_a_file_of_the_archive() {
+    let sandbox = Sandbox::new();
+    sandbox.write("e.csv", "a,b\n0.5,0.5\n");
+    sandbox.run("import hive s --marginals e.csv --independent");
+    for command in ["match hive s a --output", "info hive --output", "export hive s --transitions"] {
+        sandbox.refuses(&format!("{command} hive/../hive/manifest"), &["in the archive"]);
+    }
+    sandbox.run("verify hive");
+}

@@ -56,3 +56,12 @@ fn patterns() {
         sandbox.refuses(&format!("match hive s '{pattern}'"), &[limit]);
     }
 }
+
+#[test]
+fn a_pass_that_outgrows_the_memory_budget_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("e.csv", lines("a,b,c", (0..40).map(|_| "0.3,0.3,0.4".to_owned())));
+    sandbox.run("import hive s --marginals e.csv --independent");
+    sandbox.refuses("match hive s 'a .{14} b' --per all --memory 64MiB", &["64 MiB", "raise --memory"]);
+    assert_eq!(sandbox.rows("match hive s 'a .{14} b' --per all").len(), 1);
+}

@@ -81,3 +81,52 @@ fn a_state_at_4e_14_can_become_certain() {
     infer(&sandbox, &model([0.2, 0.8], [[1.0, 0.0], [0.0, 1.0]], [[1.0, 0.0], [0.1, 0.9]]), &symbols);
     sandbox.assert_matches("hive inferred '^ b+ $'", "p", &[1.0]);
 }
+
+/// Many runs in which `a` is rare, and leads to `b` a little more often than the other states do.
+#[test]
+fn small_errors_do_not_add_up_over_many_runs() {
+    let (runs, rare, share) = (3000, 1e-4, 0.50045);
+    let y = rare * share + (1.0 - rare) * 0.5;
+    let (mut marginals, mut transitions) = (Vec::new(), Vec::new());
+    for (time, step) in (0..runs).flat_map(|run| (0..66).map(move |step| (run * 1000 + step, step))) {
+        let (marginal, moves): (_, &[&str]) = match step {
+            0 => ([rare, 0.0, 1.0 - rare, 0.0], &[]),
+            1 => ([0.0, 0.0, 1.0 - y, y], &["a,y,0.50045", "a,x,0.49955", "x,x,0.5", "x,y,0.5"]),
+            64 => ([0.0, y, 1.0 - y, 0.0], &["x,x,1", "y,b,1"]),
+            65 => ([0.0, 0.0, 1.0, 0.0], &["x,x,1", "b,x,1"]),
+            _ => ([0.0, 0.0, 1.0 - y, y], &["x,x,1", "y,y,1"]),
+        };
+        marginals.push(format!("{time},{}", marginal.map(|p| p.to_string()).join(",")));
+        transitions.extend(moves.iter().map(|row| format!("{time},{row}")));
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("m.csv", lines("time,a,b,x,y", marginals));
+    sandbox.write("t.csv", lines("time,from,to,p", transitions));
+    sandbox.run("import hive s --marginals m.csv --transitions t.csv");
+    sandbox.assert_matches("hive s 'a .* b' --per all", "p_any", &[1.0 - f64::powi(1.0 - rare * share, runs)]);
+}
+
+#[test]
+fn a_marginal_that_rounds_to_one_does_not_reset_a_loop() {
+    let (runs, leak) = (2000, 2e-8);
+    let row = |run: i32, step| match step {
+        0 => format!("{run},1,0,0,0"),
+        20 => format!("{run},0,0,{},{leak}", 1.0 - leak),
+        63 => format!("{run},0,1,0,0"),
+        _ => format!("{run},0,0,0,1"),
+    };
+    let sandbox = Sandbox::new();
+    sandbox.write("e.csv", lines("run,a,b,c,x", (2..runs + 2).flat_map(|run| (0..64).map(move |step| row(run, step)))));
+    sandbox.run("import hive s --marginals e.csv --independent");
+    sandbox.assert_matches("hive s 'a [^c]* b' --per all", "p_any", &[1.0 - f64::powi(1.0 - leak, runs)]);
+}
+
+#[test]
+fn thousands_of_independent_states_still_sum_to_one_at_the_edge_of_a_block() {
+    let sandbox = Sandbox::new();
+    let states = |time| if time == 1023 { 9000 } else { 1 };
+    let rows = (0..1026).flat_map(|time| (0..states(time)).map(move |state| format!("{time},s{state},1")));
+    sandbox.write("e.csv", lines("time,state,p", rows));
+    sandbox.run("import hive s --marginals e.csv --independent --normalize");
+    sandbox.assert_matches("hive s '. .' --since 1024", "p", &[1.0, 1.0]);
+}

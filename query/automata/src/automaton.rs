@@ -67,7 +67,9 @@ pub struct Node {
     pub inflows: Vec<Link>,
     /// Links from this node to others of its own stage, and to itself.
     pub loops: Vec<Link>,
-    /// The states whose mass is accepted, or read by a later stage.
+    /// Whether a loop adds its accepted mass to `p` as it goes, so that it need not be kept.
+    pub accepts_in_loop: bool,
+    /// The states whose mass is read once the stage is done.
     pub exports: Option<FilterId>,
     /// The last stage that reads this node.
     pub last_reader: usize,

@@ -24,9 +24,10 @@ impl StatePattern {
             }
             found => found.or_else(|| self.compile(Direction::Forward, most)),
         };
-        smaller(FIRST_TRY)
-            .or_else(|| smaller(limits::AUTOMATON_STATES))
-            .ok_or_else(|| too_large("the pattern").fix("shorten its fixed gaps, or let them vary as in `.{0,20}`"))
+        smaller(FIRST_TRY).or_else(|| smaller(limits::AUTOMATON_STATES)).ok_or_else(|| {
+            too_large("the pattern")
+                .fix("write `a | b` as `[a b]`, and shorten fixed gaps or let them vary as in `.{0,20}`")
+        })
     }
 
     /// The automaton that can also tell a first match from later ones, as `p_any` must.
@@ -76,7 +77,10 @@ impl StatePattern {
 }
 
 fn too_large(what: &str) -> Error {
-    Error::limit(format!("{what} needs an automaton past the limit of {} states", limits::AUTOMATON_STATES))
+    Error::limit(format!(
+        "{what} needs an automaton past the limit of {} states, or too costly to build",
+        limits::AUTOMATON_STATES
+    ))
 }
 
 /// An automaton whose nodes are still the DFA's states, and whose filters are still lists of classes.
@@ -170,8 +174,7 @@ impl Graph {
                 nodes.push(Node { last_reader: stage, ..std::mem::take(&mut self.nodes[old]) });
             }
         }
-        let mut exported: Vec<Vec<FilterId>> =
-            nodes.iter().map(|node| node.accepts.into_iter().chain(node.accepts_at_end).collect()).collect();
+        let mut exported = vec![Vec::new(); nodes.len()];
         let mut remembered = vec![false; self.classes.len()];
         for link in &self.links {
             let (Some((from, from_stage)), Some((to, to_stage))) = (places[link.from], places[link.to]) else {
@@ -200,7 +203,11 @@ impl Graph {
             depths[number] = inflows.map(|link| depths[stage_of[link.from]] + 1).max().unwrap_or(0);
             stage_of.resize(stage.nodes.end, number);
         }
-        for (node, mut filters) in nodes.iter_mut().zip(exported) {
+        for ((node, mut filters), stage) in nodes.iter_mut().zip(exported).zip(stage_of) {
+            node.accepts_in_loop = stages[stage].is_loop && node.accepts == node.accepts_at_end;
+            if !node.accepts_in_loop {
+                filters.extend(node.accepts.into_iter().chain(node.accepts_at_end));
+            }
             filters.dedup();
             let classes: Vec<u32> = filters.iter().flat_map(|&filter| &self.classes[filter]).copied().collect();
             node.exports = (!classes.is_empty()).then(|| self.filter(classes));

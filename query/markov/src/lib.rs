@@ -5,5 +5,5 @@ mod pass;
 mod prepare;
 
 pub use best_path::BestPath;
-pub use pass::{Pass, PassState, Probabilities};
+pub use pass::{Budget, Pass, PassState, Probabilities};
 pub use prepare::*;

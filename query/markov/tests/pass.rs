@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use markhive_automata::{Automaton, Direction, Groups, StatePattern, Vocabulary};
 use markhive_datasets::random::{Correlation, Expression, Random, Reference, RngExt, Run, SeedableRng, state_name};
-use markhive_markov::{Pass, PassState};
+use markhive_markov::{Budget, Pass, PassState};
+use markhive_types::Context;
 use markhive_types::chain::{Block, BlockBuilder, Chain, Matrix, Move, StateId, Step, StepMoves};
 
 fn sparse(dense: &[f64]) -> Vec<(StateId, f64)> {
@@ -51,7 +52,8 @@ fn pattern(text: &str, states: usize) -> StatePattern {
 
 /// `p` at every step, from windows whose lengths `window` picks.
 fn run_pass(automaton: Automaton, blocks: &[Block], mut window: impl FnMut() -> usize) -> Vec<f64> {
-    let (mut pass, mut state, mut all) = (Pass::new(Arc::new(automaton)), PassState::default(), Vec::new());
+    let (mut pass, mut state, mut all) =
+        (Pass::new(Arc::new(automaton), Budget::new(Context::default())), PassState::default(), Vec::new());
     for (number, block) in blocks.iter().enumerate() {
         let (mut p, mut start) = (vec![0.0; block.len], 0);
         while start < block.len {

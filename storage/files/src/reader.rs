@@ -18,7 +18,12 @@ pub(crate) trait Reader: Send {
     /// `wanted` is in rising order, and no chunk has more than `most_rows`.
     fn read(self: Box<Self>, wanted: Vec<usize>, most_rows: usize) -> Chunks;
 
-    /// Removes the first row of a headerless text file.
+    /// The first row of a headerless text file.
+    fn first_row(&self) -> Option<&[String]> {
+        None
+    }
+
+    /// Removes that row.
     fn take_first_row(&mut self) -> Option<Vec<String>> {
         None
     }

@@ -44,6 +44,11 @@ impl Table {
         self.opened.has_header
     }
 
+    /// The first row of a text file that seems to have no header.
+    pub fn first_row(&self) -> Option<&[String]> {
+        self.opened.reader.first_row().filter(|_| !self.opened.has_header)
+    }
+
     /// For a caller who knows that a first row of numbers holds names. Does nothing to other files.
     pub fn take_first_row_as_header(&mut self) {
         if !self.opened.has_header

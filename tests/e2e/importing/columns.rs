@@ -95,3 +95,19 @@ fn headings_match_in_any_letter_case_but_cells_are_kept_apart() {
     let notices = sandbox.run("import hive t --marginals m.csv --independent").stderr;
     assert!(notices.contains("`ann` and `ANN` look alike"), "{notices}");
 }
+
+#[test]
+fn rows_and_columns_that_could_be_read_two_ways_are_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("pandas.csv", "0,1,2\n0.2,0.3,0.5\n");
+    let import = "import hive s --marginals pandas.csv --independent --states a,b,c";
+    sandbox.refuses(&format!("{import} --logits"), &["pandas.csv", "`0,1,2`", "remove it"]);
+    sandbox.run(import);
+    sandbox.assert_matches("hive s c", "p", &[0.5]);
+
+    sandbox.write("votes.csv", "sit,walk,run\n3,2,0\n0,1,4\n");
+    let import = "import hive t --marginals votes.csv --independent --normalize";
+    sandbox.refuses(import, &["votes.csv", "`run` could be a state", "--states"]);
+    sandbox.run(&format!("{import} --states sit,walk,run"));
+    sandbox.assert_matches("hive t walk", "p", &[0.4, 0.2]);
+}

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use markhive::{Format, IoContext, Result, Rows};
+use markhive::{Error, Format, IoContext, Result, Rows};
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -32,6 +32,15 @@ impl Output {
             Some(path) => std::fs::write(path, text).for_path(path),
             None => Ok(std::io::stdout().write_all(text.as_bytes())?),
         }
+    }
+}
+
+/// Refuses to write over one of an archive's own files.
+pub fn spare_archive(archive: &Path, path: Option<&Path>) -> Result<()> {
+    let existing = path.and_then(|path| path.canonicalize().ok());
+    match existing.filter(|path| path.parent() == archive.canonicalize().ok().as_deref()) {
+        Some(path) => Err(Error::invalid("this file is in the archive").fix("write elsewhere").in_file(path.display())),
+        None => Ok(()),
     }
 }
 

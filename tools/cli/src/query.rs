@@ -3,7 +3,7 @@
 use clap::Args;
 use markhive::{Group, MatchOptions, Per, Plan, Result};
 
-use crate::output::Output;
+use crate::output::{Output, spare_archive};
 use crate::{Shell, Target};
 
 const PATTERNS: &str = "\
@@ -82,6 +82,7 @@ pub struct Match {
 impl Match {
     pub fn run(self, shell: &Shell) -> Result<()> {
         let Query { target, pattern, .. } = &self.query;
+        spare_archive(&target.archive, self.output.output.as_deref())?;
         let stream = shell.archive(&target.archive).stream(&target.stream)?;
         let (rows, explanation) = stream.matches_explained(pattern, &self.query.options())?;
         self.output.write(rows)?;

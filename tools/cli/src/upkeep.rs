@@ -7,7 +7,7 @@ use indicatif::HumanBytes;
 use markhive::{Error, Result, Rows, Stream};
 
 use crate::console::counted;
-use crate::output::{Output, write_rows};
+use crate::output::{Output, spare_archive, write_rows};
 use crate::{Scope, Shell, Target};
 
 #[derive(Args)]
@@ -20,6 +20,7 @@ pub struct Info {
 
 impl Info {
     pub fn run(self, shell: &Shell) -> Result<()> {
+        spare_archive(&self.scope.archive, self.output.output.as_deref())?;
         let streams = shell.archive(&self.scope.archive).info(self.scope.stream.as_deref())?;
         if !self.output.is_jsonl() {
             return self.output.write(markhive::info_rows(&streams)).map(drop);
@@ -57,6 +58,7 @@ impl Export {
         let chosen: Vec<_> =
             files.iter().zip(tables).filter_map(|(file, table)| Some((file.as_ref()?, table))).collect();
         for (number, (file, _)) in chosen.iter().enumerate() {
+            spare_archive(&self.target.archive, Some(file))?;
             if chosen[..number]
                 .iter()
                 .any(|(other, _)| std::path::absolute(other).ok() == std::path::absolute(file).ok())

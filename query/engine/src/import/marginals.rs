@@ -10,7 +10,7 @@ use markhive_types::{Error, Result, quoted_list};
 use super::ImportOptions;
 use super::header::with_header;
 use super::states::States;
-use super::weights::is_tolerable;
+use super::weights::{Weights, is_tolerable};
 use crate::input::{Keys, Reader, Record, Shape, Sorted, Sorter, read_ahead};
 
 /// Marks a record whose line holds all of its step.
@@ -23,7 +23,7 @@ pub const COLUMN_OPTIONS: &str = "name the entity and time columns with --entity
 pub fn read(reader: &mut Reader, states: &mut States, options: &ImportOptions) -> Result<Sorted> {
     let mut marginals = MarginalFiles { states, options, sorter: reader.sorter(), rows: Vec::new() };
     reader.each_table("Reading marginals", &options.marginals, |reader, path, table| {
-        let table = with_header(table, path, options)?;
+        let table = with_header(table, options)?;
         match (table.find("state")?, table.find("p")?) {
             (Some(state), Some(p)) => marginals.read_long(reader, path, table, [state, p]),
             _ => marginals.read_wide(reader, path, table),
@@ -77,6 +77,14 @@ impl MarginalFiles<'_> {
         {
             keys.run = None;
             values.insert(values.partition_point(|&column| column < run), run);
+        }
+        // Weights have no sum to tell by.
+        if let (Some(run), Some(Ok(batch))) = (keys.run.and(doubtful_run), batches.peek())
+            && self.options.weights != Weights::Probabilities
+            && batch.numbers(run).is_ok()
+        {
+            let cause = format!("`{}` could be a state, or the labels of runs", columns[run]);
+            return Err(Error::invalid(cause).fix("list the state columns with --states").in_file(&name));
         }
         let names =
             listed.map_or_else(|| values.iter().map(|&column| columns[column].clone()).collect(), <[_]>::to_vec);

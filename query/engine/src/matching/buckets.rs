@@ -165,7 +165,7 @@ impl Work for PerBucket {
     }
 
     fn worker(&self) -> Walkers {
-        let [whole, first] = [&self.forward, &self.first_matches].map(|automaton| Walker::new(automaton.clone()));
+        let [whole, first] = [&self.forward, &self.first_matches].map(|automaton| Walker::new(&self.query, automaton));
         Walkers { sums: Walker::of(&self.query), whole, first }
     }
 

@@ -13,6 +13,7 @@ mod waves;
 use std::sync::Arc;
 
 use markhive_automata::{Automaton, StatePattern, Vocabulary};
+use markhive_markov::Budget;
 use markhive_types::time::{Clock, Duration};
 use markhive_types::{Context, Error, Result};
 
@@ -40,6 +41,7 @@ struct Query {
     candidates: Vec<Candidates>,
     min_p: f64,
     context: Context,
+    budget: Budget,
 }
 
 /// Plans a pattern query. Its rows are `entity,time,p`, or `entity,start,end,p_any,expected` with `per`.
@@ -79,6 +81,7 @@ pub fn matches(
         candidates,
         min_p,
         context: context.clone(),
+        budget: Budget::new(context.clone()),
     });
     let rows = match options.per {
         None => steps::rows(query.clone(), options.top),

@@ -86,15 +86,20 @@ pub struct Walker {
 }
 
 impl Walker {
-    pub fn new(automaton: Arc<Automaton>) -> Self {
-        Self { pass: Pass::new(automaton), state: PassState::default(), next: None, scout: None }
+    pub fn new(query: &Query, automaton: &Arc<Automaton>) -> Self {
+        Self {
+            pass: Pass::new(automaton.clone(), query.budget.share()),
+            state: PassState::default(),
+            next: None,
+            scout: None,
+        }
     }
 
     /// A walker that gives the query's `p`.
     pub fn of(query: &Query) -> Self {
         Self {
-            scout: query.ending.clone().map(|ending| Self::new(ending).into()),
-            ..Self::new(query.automaton.clone())
+            scout: query.ending.as_ref().map(|ending| Self::new(query, ending).into()),
+            ..Self::new(query, &query.automaton)
         }
     }
 

@@ -147,10 +147,18 @@ fn write_files(
 }
 
 fn add_peaks(index: &mut IndexBuilder, block: usize, marginals: &OwnedColumns) {
-    for head in &marginals.heads {
-        for (tile, values) in each_tile(head.tiles).zip(&marginals.values[head.extent()]) {
-            let peak = values.iter().copied().fold(0.0, f32::max);
-            index.push(head.state(), (block * (BLOCK / TILE) + tile) as u32, peak);
-        }
+    let tiles = || {
+        let heads = marginals.heads.iter();
+        heads.flat_map(|head| each_tile(head.tiles).zip(&marginals.values[head.extent()]).map(move |tile| (head, tile)))
+    };
+    let mut possible = [[0u32; TILE]; BLOCK / TILE];
+    for (_, (tile, values)) in tiles() {
+        possible[tile].iter_mut().zip(values).for_each(|(count, &p)| *count += u32::from(p > 0.0));
+    }
+    for (head, (tile, values)) in tiles() {
+        // A query forgets the past at a certain step, so a marginal that only rounds to 1 must not pass for one.
+        let capped =
+            values.iter().zip(possible[tile]).map(|(&p, count)| if count > 1 { p.min(1f32.next_down()) } else { p });
+        index.push(head.state(), (block * (BLOCK / TILE) + tile) as u32, capped.fold(0.0, f32::max));
     }
 }

@@ -31,20 +31,21 @@ fn merged(automaton: &Automaton, mass: &[(StateId, f64)]) -> BTreeMap<StateId, f
 impl Merged {
     /// Merges what is needed to compute `tiles`, and the mass in `state` too.
     pub fn new(automaton: &Automaton, chain: &Chain, tiles: u64, state: &mut PassState) -> Result<Self> {
-        let mut classes: BTreeMap<StateId, (Head, Box<[Values; 64]>)> = BTreeMap::new();
+        let mut classes: BTreeMap<StateId, (Head, f64, Box<[Values; 64]>)> = BTreeMap::new();
         for column in chain.marginals.all() {
             let (head, column) = column?;
             let class = representative(automaton, head.state());
-            let empty = || (Head { key: class.into(), ..Head::default() }, Box::new([[0.0; TILE]; 64]));
-            let (merged, sums) = classes.entry(class).or_insert_with(empty);
-            merged.before += head.before;
+            let empty = || (Head { key: class.into(), ..Head::default() }, 0.0, Box::new([[0.0; TILE]; 64]));
+            let (merged, before, sums) = classes.entry(class).or_insert_with(empty);
+            *before += f64::from(head.before);
             merged.tiles |= head.tiles & (tiles | tiles >> 1);
             for tile in each_tile(head.tiles & (tiles | tiles >> 1)) {
                 sums[tile].iter_mut().zip(column.stored_tile(tile)).for_each(|(sum, &p)| *sum += f64::from(p));
             }
         }
         let (mut marginals, mut weights) = (OwnedColumns::default(), OwnedColumns::default());
-        for (head, mut sums) in classes.into_values() {
+        for (head, before, mut sums) in classes.into_values() {
+            let head = Head { before: before as f32, ..head };
             marginals.push(head, each_tile(head.tiles).map(|tile| sums[tile].map(|sum| sum as f32)));
             chain.starts().for_each(|step| sums[step / TILE][step % TILE] = 0.0);
             weights.push(head, each_tile(head.tiles).map(|tile| sums[tile].map(|sum| sum as f32)));

@@ -151,7 +151,7 @@ impl Target<'_, '_> {
                     supply.before(simd, tile) * moves
                 }));
             }
-            Ok(())
+            self.lanes.afford(0)
         })
     }
 }

@@ -4,6 +4,7 @@
 //! vectorise along time. A loop goes step by step. Only pairs of node and state that hold mass are visited, and all
 //! arithmetic is in `f64`.
 
+mod budget;
 mod classes;
 mod edges;
 mod flow;
@@ -19,6 +20,7 @@ use markhive_automata::{Automaton, Filter, Stage};
 use markhive_types::Result;
 use markhive_types::chain::{Chain, Columns, Moves, StateId, TILE, each_tile, tiles_of};
 
+pub use budget::Budget;
 use edges::Edges;
 use flow::Flow;
 use track::{Lanes, Track};
@@ -93,14 +95,14 @@ pub struct Pass {
     lanes: Lanes,
     many: loops::Many,
     p: Track,
-    /// `p` at each step that ends a run, if it is not `p` as at any other.
+    /// What `$` adds to `p` at each step that ends a run, if the pattern has one.
     at_ends: Option<Vec<(usize, f64)>>,
     level: Level,
 }
 
 impl Pass {
-    pub fn new(automaton: Arc<Automaton>) -> Self {
-        let mut lanes = Lanes::new(automaton.representatives.len());
+    pub fn new(automaton: Arc<Automaton>, budget: Budget) -> Self {
+        let mut lanes = Lanes::new(automaton.representatives.len(), budget);
         Self {
             flows: automaton.nodes.iter().map(|_| Flow::default()).collect(),
             p: lanes.track(0),
@@ -153,7 +155,7 @@ impl Pass {
             self.flows.iter_mut().for_each(|flow| flow.release(&mut self.lanes));
         }
         for &(step, p) in self.at_ends.iter().flatten() {
-            self.p.set(step, p);
+            self.p.set(step, self.p.get(step) + p);
         }
         done
     }
@@ -173,7 +175,7 @@ impl Pass {
         }
         let carries = &mut state.carries[stage.nodes.clone()];
         if stage.is_loop {
-            let graph = loops::Graph::new(block, edges, &mut self.lanes, own, stage.nodes.start);
+            let graph = loops::Graph::new(block, edges, &mut self.lanes, own, &mut self.p, stage.nodes.start);
             loops::run(graph, &mut self.many, carries, &mut state.settled)?;
         } else {
             // Mass shrinks slowly enough to look for what is left only now and then.
@@ -196,13 +198,14 @@ impl Pass {
     fn accept(&mut self, block: &Block, number: usize, is_last_use: bool) -> Result<()> {
         let (node, flow) = (&block.automaton.nodes[number], &mut self.flows[number]);
         let filters = &block.automaton.filters;
-        if let (Some(at_ends), Some(filter)) = (&mut self.at_ends, node.accepts_at_end) {
-            for (step, p) in at_ends {
-                *p += flow.mass_at(block, node, &filters[filter], *step)?;
-            }
+        for (step, p) in self.at_ends.iter_mut().flatten().filter(|_| node.accepts != node.accepts_at_end) {
+            let mass = |filter: Option<usize>| {
+                filter.map_or(Ok(0.0), |filter| flow.mass_at(block, node, &filters[filter], *step))
+            };
+            *p += mass(node.accepts_at_end)? - mass(node.accepts)?;
         }
         let Some(filter) = node.accepts.map(|filter| &filters[filter]) else { return Ok(()) };
-        for track in flow.tracks.iter_mut().filter(|track| filter.contains(track.state)) {
+        for track in flow.tracks.iter_mut().filter(|track| !node.accepts_in_loop && filter.contains(track.state)) {
             if is_last_use && self.p.tiles == 0 {
                 std::mem::swap(&mut self.p, track);
             } else {

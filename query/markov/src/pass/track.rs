@@ -3,8 +3,10 @@
 use std::ops::Range;
 
 use fearless_simd::Simd;
+use markhive_types::Result;
 use markhive_types::chain::{BLOCK, StateId, TILE, each_tile, tiles_of};
 
+use super::Budget;
 use super::wide::{Values, Wide};
 
 /// A block's tiles, after one more that holds the step before the block.
@@ -116,6 +118,8 @@ impl Slots {
 /// Scratch memory that outlives a block.
 pub struct Lanes {
     free: Vec<Track>,
+    made: usize,
+    budget: Budget,
     /// For the tracks of the node in hand.
     tracks: Slots,
     /// For the rows of the block's moves.
@@ -123,11 +127,18 @@ pub struct Lanes {
 }
 
 impl Lanes {
-    pub fn new(states: usize) -> Self {
-        Self { free: Vec::new(), tracks: Slots(vec![0; states]), rows: Slots(vec![0; states]) }
+    pub fn new(states: usize, budget: Budget) -> Self {
+        Self { free: Vec::new(), made: 0, budget, tracks: Slots(vec![0; states]), rows: Slots(vec![0; states]) }
+    }
+
+    /// Refuses to go on if the tracks and `other_bytes` are past the budget.
+    #[inline]
+    pub fn afford(&mut self, other_bytes: usize) -> Result<()> {
+        self.budget.claim(self.made * size_of::<Lane>() + other_bytes)
     }
 
     pub fn track(&mut self, state: StateId) -> Track {
+        self.made += usize::from(self.free.is_empty());
         let lane = self.free.pop().map_or_else(|| Box::new(Lane([[0.0; TILE]; _])), |track| track.lane);
         Track { state, tiles: 0, tiles_after: 0, lane }
     }

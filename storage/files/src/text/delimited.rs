@@ -129,6 +129,10 @@ impl Reader for Delimited {
         chunks(wanted, most_rows, move |cells| self.add_row(cells))
     }
 
+    fn first_row(&self) -> Option<&[String]> {
+        self.headerless_row.as_deref()
+    }
+
     fn take_first_row(&mut self) -> Option<Vec<String>> {
         self.headerless_row.take()
     }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::pass::Block;
 use crate::pass::edges::{Edges, RowId};
 use crate::pass::flow::Flow;
-use crate::pass::track::Lanes;
+use crate::pass::track::{Lanes, Track};
 use crate::pass::wide::{Values, Wide};
 
 /// The target of an edge that leads out of the loop.
@@ -31,6 +31,7 @@ pub struct Pair {
     /// Its place among its node's tracks, if it has inflow or has been exported.
     track: Option<usize>,
     is_exported: bool,
+    is_accepted: bool,
     exits: Option<Exits>,
 }
 
@@ -39,6 +40,7 @@ pub struct Graph<'t, 'a> {
     pub edges: &'t mut Edges<'a>,
     pub lanes: &'t mut Lanes,
     pub flows: &'t mut [Flow],
+    p: &'t mut Track,
     pub first_node: usize,
     pub pairs: Vec<Pair>,
     numbers: FxHashMap<(u32, StateId), usize>,
@@ -58,6 +60,7 @@ impl<'t, 'a> Graph<'t, 'a> {
         edges: &'t mut Edges<'a>,
         lanes: &'t mut Lanes,
         flows: &'t mut [Flow],
+        p: &'t mut Track,
         first_node: usize,
     ) -> Self {
         let expected = block.chain.marginals.heads().len();
@@ -66,6 +69,7 @@ impl<'t, 'a> Graph<'t, 'a> {
             edges,
             lanes,
             flows,
+            p,
             first_node,
             pairs: Vec::with_capacity(expected),
             numbers: FxHashMap::with_capacity_and_hasher(expected, Default::default()),
@@ -93,7 +97,10 @@ impl<'t, 'a> Graph<'t, 'a> {
         let number = *self.numbers.entry((node as u32, state)).or_insert(self.pairs.len());
         if number == self.pairs.len() {
             let is_exported = self.is_exported(node, state);
-            self.pairs.push(Pair { node, state, track: None, is_exported, exits: None });
+            let (automaton, own) = (self.block.automaton, &self.block.automaton.nodes[self.first_node + node]);
+            let accepts = own.accepts.filter(|_| own.accepts_in_loop);
+            let is_accepted = accepts.is_some_and(|filter| automaton.filters[filter].contains(state));
+            self.pairs.push(Pair { node, state, track: None, is_exported, is_accepted, exits: None });
         }
         number
     }
@@ -148,10 +155,23 @@ impl<'t, 'a> Graph<'t, 'a> {
         }
     }
 
-    /// Keeps a pair's mass over a tile, if a later stage may want it.
+    /// About what the pairs and their targets take, here and in the tile in hand, with room for the lists to grow.
+    pub fn bytes(&self) -> usize {
+        self.pairs.len() * 512 + self.targets.len() * 6
+    }
+
+    /// Adds a pair's mass over a tile to `p`, or keeps it for later, as its node asks.
     #[inline(always)]
     pub fn export<S: Simd>(&mut self, simd: S, pair: usize, tile: usize, mass: &Values) {
         let pair = &mut self.pairs[pair];
+        if pair.is_accepted {
+            self.p.add_each(
+                simd,
+                1 << tile,
+                #[inline(always)]
+                |_| Wide::load(simd, mass),
+            );
+        }
         if pair.is_exported {
             let tracks = &mut self.flows[pair.node].tracks;
             let slot = *pair.track.get_or_insert_with(|| {

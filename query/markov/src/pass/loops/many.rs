@@ -116,6 +116,9 @@ impl Many {
                     }
                 }
             }
+            graph
+                .lanes
+                .afford(graph.bytes() + size_of_val(self.weights.as_slice()) + size_of_val(self.arcs.as_slice()))?;
             from += 1;
             if from == distance_ends {
                 (distance, distance_ends) = (distance + 1, self.members.len());

@@ -7,13 +7,14 @@
 use markhive_automata::FilterId;
 use markhive_types::Result;
 
-use super::graph::Graph;
+use super::graph::{Graph, Pair};
 use crate::pass::{NEGLIGIBLE, marginal_before};
 
 /// How near to a multiple of the marginal the mass must be before it is split. Being near on every state keeps an
 /// impossible match at exactly zero.
 const NEARLY: f64 = 1e-3;
-/// The remainder that may be dropped the first time. The n-th time gets an n-th of it, which is under 2e-6 in all.
+/// The share of each state's mass that may be dropped as remainder the first time. The n-th time gets an n-th of it,
+/// which is under 2e-6 in all. As a share, it also holds for sums over any number of runs.
 const ALLOWANCE: f64 = 1e-7;
 
 pub struct Rest {
@@ -59,8 +60,7 @@ impl Rest {
         match (is_quiet, self.levels.is_empty()) {
             (true, true) => self.split(graph, step),
             (true, false) => {
-                let remainder: f64 = graph.live.iter().map(|&(_, mass)| mass.abs()).sum();
-                if remainder <= ALLOWANCE / f64::from(*settled + 1) {
+                if self.is_settled(graph, step, ALLOWANCE / f64::from(*settled + 1))? {
                     graph.live.clear();
                     *settled += 1;
                 }
@@ -69,6 +69,23 @@ impl Rest {
             (false, true) => Ok(()),
             (false, false) => self.add_levels(graph, step, 1.0).map(|()| self.levels.clear()),
         }
+    }
+
+    fn is_settled(&self, graph: &Graph, step: usize, allowance: f64) -> Result<bool> {
+        let marginals = graph.block.chain.marginals;
+        for &(pair, remainder) in &graph.live {
+            let Pair { node, state, .. } = graph.pairs[pair];
+            let level = self.levels.iter().find(|&&(own, _)| own == node).map_or(0.0, |&(_, level)| level);
+            let is_small = |p: f32| remainder.abs() <= allowance * level * f64::from(p) + NEGLIGIBLE;
+            // Most tests fail without a look at the marginal.
+            let Some(position) = is_small(1.0).then(|| marginals.find(state.into())).flatten() else {
+                return Ok(false);
+            };
+            if !is_small(marginals.column(position)?.value_before(step)) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     fn split(&mut self, graph: &mut Graph, step: usize) -> Result<()> {
