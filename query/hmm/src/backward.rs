@@ -3,19 +3,26 @@
 //! Invariant: a state has a weight exactly if it can explain those readings. Nothing is pruned or left to underflow
 //! here, since the least weight may belong to the only state that the earlier readings allow.
 
+use std::mem;
 use std::ops::Range;
 
-use markhive_markov::{LEAST_WEIGHT, StateValues};
-use markhive_types::chain::StateId;
+use markhive_markov::{LANES, LEAST_WEIGHT, Lanes, StateVector, zip_lanes};
 
+use crate::smooth::leave_logs;
 use crate::{Model, Symbol};
 
-type Weight = (StateId, f64);
+/// Weights are multiplied by this on their way through the matrix, so that even its least entry leaves a trace.
+const LIFT: f64 = 1e300;
 
-/// How weights are held. Either way, each step's are divided by their largest.
+/// A group of states, with their weights.
+type Group = (usize, Lanes);
+
+/// How weights are held. Either way, zero stands for no weight.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Scale {
+    /// Each step's largest is 1.
     Linear,
+    /// Each step's largest is -1.
     Log,
 }
 
@@ -32,7 +39,7 @@ pub(crate) enum Stop {
 struct Checkpoint {
     steps: Range<usize>,
     /// The weights of the step after them. Empty at the end of the run.
-    after: Vec<Weight>,
+    after: Vec<Group>,
 }
 
 /// A run's weights, which are computed from its end and handed out from its start.
@@ -44,13 +51,12 @@ pub(crate) struct Backward<'a> {
     pub log_divisor: f64,
     /// The later stretches of the run, the earliest last.
     checkpoints: Vec<Checkpoint>,
-    /// The weights of one stretch, the earliest step last, and how many each step has.
-    stack: Vec<Weight>,
+    /// The weights of one stretch, the earliest step last, and how many groups each step has.
+    stack: Vec<Group>,
     widths: Vec<u16>,
     /// The weights last computed or handed out.
-    current: Vec<Weight>,
-    sums: StateValues,
-    peaks: StateValues,
+    current: StateVector,
+    spare: StateVector,
 }
 
 impl<'a> Backward<'a> {
@@ -65,18 +71,17 @@ impl<'a> Backward<'a> {
             checkpoints: Vec::new(),
             stack: Vec::new(),
             widths: Vec::new(),
-            current: Vec::new(),
-            sums: StateValues::new(states),
-            peaks: StateValues::new(states),
+            current: StateVector::new(states),
+            spare: StateVector::new(states),
         };
         let steps = readings.len() / model.emissions().len();
         let (mut end, mut after, mut checkpoint_bytes) = (steps, Vec::new(), 0);
         for step in (0..steps).rev() {
             // Stretches grow with the checkpoints, which holds both to the square root of the whole.
             if size_of_val(pass.stack.as_slice()) > memory.max(checkpoint_bytes) {
-                checkpoint_bytes += size_of_val(pass.current.as_slice());
                 pass.checkpoints.push(Checkpoint { steps: step + 1..end, after });
-                (end, after) = (step + 1, pass.current.clone());
+                (end, after) = (step + 1, pass.current.groups().collect());
+                checkpoint_bytes += size_of_val(after.as_slice());
                 pass.stack.clear();
                 pass.widths.clear();
             }
@@ -86,85 +91,85 @@ impl<'a> Backward<'a> {
     }
 
     /// The weights of the next step, from the first onwards.
-    pub fn next_weights(&mut self) -> Option<&[Weight]> {
+    pub fn next_weights(&mut self) -> Option<&StateVector> {
         if self.widths.is_empty() {
             let checkpoint = self.checkpoints.pop()?;
-            self.current = checkpoint.after;
+            self.current.fill(checkpoint.after);
             for step in checkpoint.steps.rev() {
                 self.step_back(step).expect("the first pass took the same step");
             }
         }
         let start = self.stack.len() - usize::from(self.widths.pop()?);
-        self.current.clear();
-        self.current.extend(self.stack.drain(start..));
+        self.current.fill(self.stack.drain(start..));
         Some(&self.current)
     }
 
     /// Replaces the weights of the step after `step` with its own. Returns the log of their divisor.
     fn step_back(&mut self, step: usize) -> Result<f64, Stop> {
-        let (model, width) = (self.model, self.model.emissions().len());
+        let width = self.model.emissions().len();
         let reading = &self.readings[step * width..][..width];
-        self.sum_over_successors();
-        self.current.clear();
-        self.current.extend(self.sums.sorted().filter(|&(state, _)| model.can_emit(reading, state)));
-        if self.current.is_empty() {
-            return Err(Stop::Impossible);
-        }
         let log_divisor = match self.scale {
             Scale::Linear => self.weigh(reading)?,
             Scale::Log => self.weigh_in_logs(reading),
         };
-        self.stack.extend_from_slice(&self.current);
-        self.widths.push(self.current.len() as u16);
+        if log_divisor == f64::NEG_INFINITY {
+            return Err(Stop::Impossible);
+        }
+        self.stack.extend(self.current.groups());
+        self.widths.push(self.current.groups().len() as u16);
         Ok(log_divisor)
     }
 
-    /// Sums `A[from, to] * weight[to]` for each `from`. On the log scale, each sum is relative to its peak.
-    fn sum_over_successors(&mut self) {
-        let arrivals = &self.model.arrivals;
-        self.sums.clear();
-        self.peaks.clear();
-        if self.current.is_empty() {
-            return self.model.state_ids().for_each(|state| self.sums.add(state, 1.0));
-        }
-        for &(to, weight) in &self.current {
-            match self.scale {
-                Scale::Linear => arrivals.row(to).iter().for_each(|&(from, p)| self.sums.add(from, p * weight)),
-                Scale::Log => arrivals.row(to).iter().for_each(|&(from, p)| {
-                    let term = p.ln() + weight;
-                    let (peak, sum) = (self.peaks.entry(from, term), self.sums.entry(from, 0.0));
-                    if term > *peak {
-                        (*sum, *peak) = (*sum * (*peak - term).exp() + 1.0, term);
-                    } else {
-                        *sum += (term - *peak).exp();
-                    }
-                }),
-            }
-        }
+    fn is_at_end(&self) -> bool {
+        self.current.groups().len() == 0
     }
 
     fn weigh(&mut self, reading: &[Symbol]) -> Result<f64, Stop> {
-        let mut largest: f64 = 0.0;
-        for (state, weight) in &mut self.current {
-            *weight *= self.model.likelihoods(reading, *state).product::<f64>();
-            if *weight < LEAST_WEIGHT {
-                return Err(Stop::Underflow);
-            }
-            largest = largest.max(*weight);
+        if self.is_at_end() {
+            self.model.state_ids().for_each(|state| self.current.set(state, LIFT));
+        } else {
+            self.spare.fill(self.current.groups().map(|(group, weights)| (group, weights.map(|weight| weight * LIFT))));
+            self.model.transition.backward.apply(&self.spare, &mut self.current);
         }
-        self.current.iter_mut().for_each(|(_, weight)| *weight /= largest);
+        let (mut largest, mut lost) = ([0.0; LANES], [0.0; LANES]);
+        self.current.update(|group, sums| {
+            // The least factor is above zero exactly if the weight should be.
+            let (mut weights, mut least_factors) = (sums.map(|sum| sum * LIFT.recip()), sums);
+            for (emission, &symbol) in self.model.emissions().iter().zip(reading) {
+                let likelihoods = emission.likelihoods(symbol, group);
+                weights = zip_lanes(weights, likelihoods, |weight, p| weight * p);
+                least_factors = zip_lanes(least_factors, likelihoods, |a, b| if a < b { a } else { b });
+            }
+            let small =
+                zip_lanes(weights, least_factors, |weight, least| if weight < LEAST_WEIGHT { least } else { 0.0 });
+            lost = zip_lanes(lost, small, |a, b| a + b);
+            largest = zip_lanes(largest, weights, |a, b| if a > b { a } else { b });
+            weights
+        });
+        if lost != [0.0; LANES] {
+            return Err(Stop::Underflow);
+        }
+        let largest = largest.into_iter().fold(0.0, f64::max);
+        self.current.update(|_, weights| weights.map(|weight| weight * largest.recip()));
         Ok(largest.ln())
     }
 
     fn weigh_in_logs(&mut self, reading: &[Symbol]) -> f64 {
-        let mut largest = f64::NEG_INFINITY;
-        for (state, weight) in &mut self.current {
-            let emitted: f64 = self.model.likelihoods(reading, *state).map(f64::ln).sum();
-            *weight = weight.ln() + self.peaks.get(*state).unwrap_or(0.0) + emitted;
-            largest = largest.max(*weight);
-        }
-        self.current.iter_mut().for_each(|(_, weight)| *weight -= largest);
-        largest
+        let (model, at_end, mut terms) = (self.model, self.is_at_end(), Vec::new());
+        mem::swap(&mut self.current, &mut self.spare);
+        let weigh = |from| {
+            let row = model.transition.matrix.row(from).iter().filter(|&&(to, _)| self.spare.get(to) != 0.0);
+            terms.clear();
+            terms.extend(row.map(|&(to, p)| p.ln() + self.spare.get(to)));
+            let later = if at_end { 0.0 } else { leave_logs(&mut terms, |term| term) };
+            later.is_finite().then(|| (from, later + model.likelihoods(reading, from).map(f64::ln).sum::<f64>()))
+        };
+        let weights: Vec<_> =
+            model.state_ids().filter(|&from| model.can_emit(reading, from)).filter_map(weigh).collect();
+        let log_divisor = weights.iter().fold(f64::NEG_INFINITY, |largest, &(_, weight)| largest.max(weight)) + 1.0;
+        self.current.fill([]);
+        weights.into_iter().for_each(|(state, weight)| self.current.set(state, weight - log_divisor));
+        log_divisor
     }
 }
 
@@ -186,10 +191,10 @@ mod tests {
             assert_eq!(pieces.log_divisor, whole.log_divisor);
             assert!((50..300).contains(&pieces.checkpoints.len()));
             for _ in &readings {
-                assert_eq!(pieces.next_weights().unwrap(), whole.next_weights().unwrap());
+                assert!(pieces.next_weights().unwrap().entries().eq(whole.next_weights().unwrap().entries()));
                 assert!(pieces.stack.len() < 500);
             }
-            assert_eq!(pieces.next_weights(), None);
+            assert!(pieces.next_weights().is_none());
         }
     }
 }

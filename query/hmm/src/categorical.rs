@@ -1,8 +1,10 @@
 //! A categorical emission: each state's distribution over the symbols of one column.
 
+use std::array;
 use std::collections::HashMap;
 use std::hash::Hash;
 
+use markhive_markov::{LANES, Lanes};
 use markhive_types::chain::StateId;
 use markhive_types::{Names, Result};
 
@@ -25,8 +27,8 @@ pub struct Categorical {
     /// Other spellings. `None` marks one that several symbols share.
     by_number: HashMap<u64, Option<Symbol>>,
     by_lowercase: HashMap<String, Option<Symbol>>,
-    /// By symbol, then by state.
-    likelihoods: Vec<Vec<f64>>,
+    /// By symbol, then by group of states.
+    likelihoods: Vec<Vec<Lanes>>,
 }
 
 impl Categorical {
@@ -35,11 +37,14 @@ impl Categorical {
         let symbols = emission.field("symbols")?.names("symbol", MISSING.into())?;
         let count = symbols.list().len();
         let rows = emission.field("p")?.rows(states, "symbol", count)?;
+        let lanes = |rows: &[Vec<f64>], symbol| array::from_fn(|lane| rows.get(lane).map_or(0.0, |row| row[symbol]));
         Ok(Self {
             column,
             by_number: spellings(&symbols, number),
             by_lowercase: spellings(&symbols, |text| Some(text.to_lowercase())),
-            likelihoods: (0..count).map(|symbol| rows.iter().map(|row| row[symbol]).collect()).collect(),
+            likelihoods: (0..count)
+                .map(|symbol| rows.chunks(LANES).map(|rows| lanes(rows, symbol)).collect())
+                .collect(),
             symbols,
         })
     }
@@ -64,7 +69,12 @@ impl Categorical {
 
     #[inline]
     pub(crate) fn likelihood(&self, symbol: Symbol, state: StateId) -> f64 {
-        if symbol == MISSING { 1.0 } else { self.likelihoods[usize::from(symbol)][usize::from(state)] }
+        self.likelihoods(symbol, usize::from(state) / LANES)[usize::from(state) % LANES]
+    }
+
+    #[inline]
+    pub(crate) fn likelihoods(&self, symbol: Symbol, group: usize) -> Lanes {
+        if symbol == MISSING { [1.0; LANES] } else { self.likelihoods[usize::from(symbol)][group] }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use markhive_markov::Transition;
 use markhive_types::chain::{Matrix, StateId};
 use markhive_types::{Names, Result, limits};
 
@@ -13,9 +14,7 @@ use crate::{Categorical, Symbol};
 pub struct Model {
     states: Names,
     pub(crate) initial: Vec<f64>,
-    pub(crate) transition: Arc<Matrix>,
-    /// The transpose of `transition`: each row lists the states that lead to one state.
-    pub(crate) arrivals: Matrix,
+    pub(crate) transition: Transition,
     emissions: Vec<Categorical>,
 }
 
@@ -45,8 +44,7 @@ impl Model {
         Ok(Self {
             states,
             initial,
-            transition: Arc::new(Matrix::from_dense(&rows)),
-            arrivals: Matrix::from_dense((0..count).map(|to| rows.iter().map(|row| row[to]).collect::<Vec<_>>())),
+            transition: Transition::new(Arc::new(Matrix::from_dense(rows))),
             emissions: read_emissions(&model.field("emissions")?, count)?,
         })
     }

@@ -5,15 +5,15 @@
 
 use std::mem;
 
-use markhive_markov::{Follower, StateValues, negligible_flow};
+use markhive_markov::{Follower, StateValues, StateVector, negligible_flow};
 use markhive_types::chain::{Matrix, Move, StateId, Step};
 use markhive_types::{Error, Result};
 
 use crate::backward::{Backward, Scale, Stop};
 use crate::{Model, Symbol};
 
-/// A run whose weights pass this many bytes has them computed twice, a stretch at a time.
-const WEIGHT_MEMORY: usize = 32 << 20;
+/// A run whose weights pass this many bytes has them computed twice, a stretch at a time, within the cache.
+const WEIGHT_MEMORY: usize = 1 << 20;
 
 /// Why smoothing failed.
 #[derive(Debug)]
@@ -49,14 +49,13 @@ pub fn smooth(
     let mut follower = Follower::new(states);
     emit(0, follower.start(&first)).map_err(SmoothError::Emit)?;
 
-    let (mut log_weights, mut moves) = (StateValues::new(states), Vec::new());
+    let mut moves = Vec::new();
     let mut number = 0;
     while let Some(weights) = backward.next_weights() {
         let step = match scale {
             Scale::Linear => follower.factored(&model.transition, weights, negligible),
             Scale::Log => {
-                log_weights.load(weights);
-                list_moves(&model.transition, follower.marginal(), &log_weights, &mut moves);
+                list_moves(&model.transition.matrix, follower.marginal(), weights, &mut moves);
                 follower.pruned(&moves, negligible).expect("a state has a weight only if a successor has one")
             }
         };
@@ -67,26 +66,26 @@ pub fn smooth(
 }
 
 /// The first marginal, and the log of the sum that it was divided by. `None` if no state is possible.
-fn first_marginal(model: &Model, weights: &[(StateId, f64)], scale: Scale) -> Option<(Vec<(StateId, f64)>, f64)> {
+fn first_marginal(model: &Model, weights: &StateVector, scale: Scale) -> Option<(Vec<(StateId, f64)>, f64)> {
     let log = |weight: f64| if scale == Scale::Log { weight } else { weight.ln() };
-    let score = |&(state, weight): &(StateId, f64)| (state, model.initial[usize::from(state)].ln() + log(weight));
-    let mut marginal: Vec<_> = weights.iter().map(score).collect();
+    let score = |(state, weight): (StateId, f64)| (state, model.initial[usize::from(state)].ln() + log(weight));
+    let mut marginal: Vec<_> = weights.entries().map(score).collect();
     let log_sum = leave_logs(&mut marginal, |(_, p)| p);
     log_sum.is_finite().then_some((marginal, log_sum))
 }
 
-fn list_moves(matrix: &Matrix, marginal: &[(StateId, f64)], log_weights: &StateValues, moves: &mut Vec<Move>) {
+fn list_moves(matrix: &Matrix, marginal: &[(StateId, f64)], log_weights: &StateVector, moves: &mut Vec<Move>) {
     moves.clear();
     for &(from, _) in marginal {
         let first = moves.len();
-        let row = matrix.row(from).iter();
-        moves.extend(row.filter_map(|&(to, p)| Some(Move { from, to, p: log_weights.get(to)? + p.ln() })));
+        let row = matrix.row(from).iter().filter(|&&(to, _)| log_weights.get(to) != 0.0);
+        moves.extend(row.map(|&(to, p)| Move { from, to, p: log_weights.get(to) + p.ln() }));
         leave_logs(&mut moves[first..], |step| &mut step.p);
     }
 }
 
 /// Turns log scores into probabilities, and returns the log of their sum.
-fn leave_logs<T>(items: &mut [T], value: impl Fn(&mut T) -> &mut f64) -> f64 {
+pub(crate) fn leave_logs<T>(items: &mut [T], value: impl Fn(&mut T) -> &mut f64) -> f64 {
     let peak = items.iter_mut().map(&value).fold(f64::MIN, |peak, score| peak.max(*score));
     let mut sum = 0.0;
     for score in items.iter_mut().map(&value) {
@@ -105,7 +104,7 @@ fn first_impossible_step(model: &Model, readings: &[Symbol]) -> usize {
         mem::swap(&mut reached, &mut next);
         next.clear();
         for (state, _) in reached.sorted().filter(|&(state, _)| model.can_emit(reading, state)) {
-            model.transition.row(state).iter().for_each(|&(to, _)| next.add(to, 0.0));
+            model.transition.matrix.row(state).iter().for_each(|&(to, _)| next.add(to, 0.0));
         }
         next.sorted().next().is_some()
     });

@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use markhive_types::chain::{Matrix, Move, StateId, Step, StepMoves};
 
-use super::StateValues;
 use super::detour::Detours;
+use super::factored::Factored;
 use super::scaling::Scaling;
+use super::{StateValues, StateVector, Transition};
 
 /// The least weight, relative to the largest, that leaves `f64` room to work with it.
 pub const LEAST_WEIGHT: f64 = 1e-280;
@@ -18,7 +19,7 @@ const LEAST_MARGINAL: f64 = 1e-37;
 /// A state with no row of moves is an error only above this probability.
 const ROWLESS_MASS: f64 = 1e-9;
 /// A row that pruning would cut to less than this share is as good as empty.
-const LEAST_SHARE: f64 = 1e-20;
+pub(super) const LEAST_SHARE: f64 = 1e-20;
 /// How near a joined marginal comes to a target that it can reach.
 const JOIN_RESIDUAL: f64 = 1e-11;
 /// The length that pruning assumes of a run whose end is not known.
@@ -44,8 +45,9 @@ pub struct Follower {
     /// The moves into the step being made, which leave possible states only.
     moves: Vec<Move>,
     weights: Vec<(StateId, f64)>,
-    weight_of: StateValues,
+    weight_of: StateVector,
     flows: StateValues,
+    factored: Factored,
     scaling: Scaling,
     detours: Detours,
 }
@@ -57,8 +59,9 @@ impl Follower {
             marginal: Vec::new(),
             moves: Vec::new(),
             weights: Vec::new(),
-            weight_of: StateValues::new(states),
+            weight_of: StateVector::new(states),
             flows: StateValues::new(states),
+            factored: Factored::new(states),
             scaling: Scaling::new(states),
             detours: Detours::new(states),
         }
@@ -99,23 +102,12 @@ impl Follower {
 
     /// A step whose moves are proportional to `matrix[from, to] * weights[to]`, without the states whose flow is
     /// under `negligible`. Those products must sum to at least [`LEAST_WEIGHT`] for each possible state.
-    pub fn factored<'a>(
-        &'a mut self,
-        matrix: &'a Arc<Matrix>,
-        weights: &[(StateId, f64)],
-        negligible: f64,
-    ) -> Step<'a> {
-        self.weight_of.load(weights);
-        self.moves.clear();
-        for &(from, _) in &self.marginal {
-            let first = self.moves.len();
-            self.moves.extend(matrix.row(from).iter().filter_map(|&(to, p)| {
-                Some(Move { from, to, p: p * self.weight_of.get(to)? }).filter(|step| step.p > 0.0)
-            }));
-            rescale(&mut self.moves[first..]);
-        }
-        self.prune_and_advance(negligible);
-        self.factored_step(matrix)
+    pub fn factored<'a>(&'a mut self, transition: &'a Transition, weights: &StateVector, negligible: f64) -> Step<'a> {
+        let flows = self.factored.flows(transition, &self.marginal, weights, negligible);
+        self.marginal.clear();
+        flows.entries().for_each(|entry| self.marginal.push(entry));
+        self.rescale_marginal();
+        factored_step(&self.marginal, &transition.matrix, weights, &mut self.weights)
     }
 
     /// A step that scales `matrix` until it leads to `target`, or as near to it as the matrix allows.
@@ -132,17 +124,15 @@ impl Follower {
         self.moves.clear();
         self.moves.extend(self.scaling.moves().map(|(_, step)| step));
         self.prune_and_advance(negligible);
-        if self.scaling.factor(&mut self.weight_of) { self.factored_step(matrix) } else { self.explicit_step() }
+        if self.scaling.factor(&mut self.weight_of) {
+            factored_step(&self.marginal, matrix, &self.weight_of, &mut self.weights)
+        } else {
+            self.explicit_step()
+        }
     }
 
     fn explicit_step(&self) -> Step<'_> {
         Step { marginal: &self.marginal, moves: StepMoves::Explicit(&self.moves) }
-    }
-
-    fn factored_step<'a>(&'a mut self, matrix: &'a Arc<Matrix>) -> Step<'a> {
-        self.weights.clear();
-        self.weights.extend(self.marginal.iter().filter_map(|&(state, _)| Some((state, self.weight_of.get(state)?))));
-        Step { marginal: &self.marginal, moves: StepMoves::Factored { matrix, weights: &self.weights } }
     }
 
     fn set_marginal(&mut self, marginal: &[(StateId, f64)]) {
@@ -210,6 +200,18 @@ impl Follower {
         self.moves.retain(|step| is_kept(&self.flows, step));
         self.moves.chunk_by_mut(same_row).for_each(rescale);
     }
+}
+
+fn factored_step<'a>(
+    marginal: &'a [(StateId, f64)],
+    matrix: &'a Arc<Matrix>,
+    weight_of: &StateVector,
+    weights: &'a mut Vec<(StateId, f64)>,
+) -> Step<'a> {
+    weights.clear();
+    weights.extend(marginal.iter().map(|&(state, _)| (state, weight_of.get(state))));
+    weights.retain(|&(_, weight)| weight > 0.0);
+    Step { marginal, moves: StepMoves::Factored { matrix, weights } }
 }
 
 fn same_row(a: &Move, b: &Move) -> bool {

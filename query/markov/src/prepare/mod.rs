@@ -4,15 +4,20 @@
 
 mod detour;
 mod estimator;
+mod factored;
 mod follower;
+mod product;
 mod scaling;
 mod state_values;
+mod state_vector;
 
 use markhive_types::chain::StateId;
 
 pub use estimator::MatrixEstimator;
 pub use follower::{Follower, LEAST_WEIGHT, MissingRow, negligible_flow};
+pub use product::{Product, Transition};
 pub use state_values::StateValues;
+pub use state_vector::{LANES, Lanes, StateVector, zip_lanes};
 
 /// The state on which two marginals differ most, and by how much.
 pub fn largest_difference(a: &[(StateId, f64)], b: &[(StateId, f64)]) -> (StateId, f64) {

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use markhive_markov::{BestPath, Follower};
+use markhive_markov::{BestPath, Follower, StateVector, Transition};
 use markhive_types::chain::{Matrix, StateId, Step, StepMoves};
 use rand::RngExt;
 
@@ -14,15 +14,17 @@ fn agrees_with_listing_every_path() {
         let states = rng.random_range(1..5);
         let matrix =
             Arc::new(Matrix::from_dense(matrix([Shape::Dense, Shape::Sparse][seed as usize % 2], states, rng)));
+        let (transition, mut weights) = (Transition::new(matrix), StateVector::new(states));
         let (mut follower, mut moves) = (Follower::new(states), Vec::new());
         let mut paths: Vec<(Vec<StateId>, f64)> = Vec::new();
         for number in 0..rng.random_range(1..8) {
             let values = sparse(&(0..states).map(|_| rng.random_range(0.1..1.0)).collect::<Vec<_>>());
+            weights.load(&values);
             let previous = follower.marginal().to_vec();
             let mut step = match rng.random_range(0..5) {
                 _ if number == 0 => follower.start(&values),
                 0 => follower.independent(&values[rng.random_range(0..states)..]),
-                _ => follower.factored(&matrix, &values, 0.05),
+                _ => follower.factored(&transition, &weights, 0.05),
             };
             step.list_moves(&previous, &mut moves);
             if number == 0 {

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use markhive_markov::{Follower, MissingRow, largest_difference};
+use markhive_markov::{Follower, MissingRow, StateVector, Transition, largest_difference};
 use markhive_types::chain::{Matrix, Move, StateId, StepMoves};
 
 fn moves(list: &[(StateId, StateId, f64)]) -> Vec<Move> {
@@ -44,12 +44,14 @@ fn what_is_possible_never_underflows() {
 
 #[test]
 fn pruning_leaves_every_state_a_successor() {
-    let rows = [[1.0, 1e-9, 0.0, 0.0], [0.0, 0.3, 0.4, 0.3]];
+    let rows = [[1.0, 1e-9, 0.0, 0.0], [0.0, 0.3, 0.4, 0.3], [0.0; 4], [0.0; 4]];
     let mut follower = Follower::new(4);
     let start = [(0, 1.0 - 2e-6), (1, 2e-6)];
     let expected = [(0, 1.0 - 2e-6), (2, 2e-6)];
     follower.start(&start);
-    follower.factored(&Arc::new(Matrix::from_dense(rows)), &[(0, 1.0), (1, 1.0), (2, 1.0), (3, 1.0)], 1e-6);
+    let mut weights = StateVector::new(4);
+    weights.load(&[(0, 1.0), (1, 1.0), (2, 1.0), (3, 1.0)]);
+    follower.factored(&Transition::new(Arc::new(Matrix::from_dense(rows))), &weights, 1e-6);
     assert_eq!(follower.marginal().len(), 2);
     assert!(largest_difference(follower.marginal(), &expected).1 < 1e-15);
     follower.start(&start);

@@ -33,42 +33,80 @@ impl OwnedColumns {
     }
 }
 
+/// Tiles are kept in the order in which they were begun, so those being filled lie together.
 #[derive(Default)]
 struct ColumnsBuilder {
-    positions: FxHashMap<u32, usize>,
-    columns: Vec<(Head, Vec<Tile>)>,
-    bytes: usize,
+    /// The position of each key's column. Keys small enough to be states need no hashing.
+    small_keys: Vec<Option<u32>>,
+    large_keys: FxHashMap<u32, Option<u32>>,
+    /// Each `offset` is that of the column's latest tile.
+    heads: Vec<Head>,
+    tiles: Vec<Tile>,
+    /// The position of each tile's column.
+    owners: Vec<u32>,
 }
 
 impl ColumnsBuilder {
+    fn bytes(&self) -> usize {
+        self.heads.len() * 2 * size_of::<Head>() + self.tiles.len() * (size_of::<Tile>() + size_of::<u32>())
+    }
+
     #[inline]
     fn column(&mut self, key: u32) -> usize {
-        *self.positions.entry(key).or_insert_with(|| {
-            self.columns.push((Head { key, ..Head::default() }, Vec::new()));
-            self.bytes += 2 * size_of::<(Head, Vec<Tile>)>();
-            self.columns.len() - 1
+        self.small_keys.get(key as usize).copied().flatten().unwrap_or_else(|| self.find_or_add(key)) as usize
+    }
+
+    fn find_or_add(&mut self, key: u32) -> u32 {
+        let position = if key <= StateId::MAX.into() {
+            self.small_keys.resize(self.small_keys.len().max(key as usize + 1), None);
+            &mut self.small_keys[key as usize]
+        } else {
+            self.large_keys.entry(key).or_default()
+        };
+        *position.get_or_insert_with(|| {
+            self.heads.push(Head { key, ..Head::default() });
+            self.heads.len() as u32 - 1
         })
     }
 
+    /// Sets some columns' values at one step.
     #[inline]
-    fn set(&mut self, key: u32, step: usize, value: f64) {
-        let position = self.column(key);
-        let (head, values) = &mut self.columns[position];
-        if head.tiles >> (step / TILE) == 0 {
-            head.tiles |= 1 << (step / TILE);
-            values.push([0.0; TILE]);
-            self.bytes += size_of::<Tile>();
+    fn set(&mut self, step: usize, values: impl Iterator<Item = (u32, f64)>) {
+        for (key, value) in values {
+            let position = self.column(key);
+            let head = &mut self.heads[position];
+            if head.tiles >> (step / TILE) == 0 {
+                head.tiles |= 1 << (step / TILE);
+                head.offset = self.tiles.len() as u32;
+                self.tiles.push([0.0; TILE]);
+                self.owners.push(position as u32);
+            }
+            self.tiles[head.offset as usize][step % TILE] = if value > FLOOR { value } else { FLOOR } as f32;
         }
-        let last = values.len() - 1;
-        values[last][step % TILE] = value.max(FLOOR) as f32;
     }
 
-    fn finish(mut self) -> OwnedColumns {
-        self.columns.sort_unstable_by_key(|(head, _)| head.key);
-        let mut columns = OwnedColumns::default();
-        columns.values.reserve(self.bytes / size_of::<Tile>());
-        self.columns.into_iter().for_each(|(head, values)| columns.push(head, values));
-        columns
+    /// Takes the columns, and keeps the memory for the next block.
+    fn finish(&mut self) -> OwnedColumns {
+        let mut order: Vec<_> = (0..self.heads.len()).collect();
+        order.sort_unstable_by_key(|&position| self.heads[position].key);
+        let mut offset = 0;
+        let place = |position: usize| {
+            let head = &mut self.heads[position];
+            head.offset = offset;
+            offset += head.tiles.count_ones();
+            *head
+        };
+        let heads = order.into_iter().map(place).collect();
+        let mut values = vec![[0.0; TILE]; self.tiles.len()];
+        for (tile, owner) in self.tiles.drain(..).zip(self.owners.drain(..)) {
+            let offset = &mut self.heads[owner as usize].offset;
+            values[*offset as usize] = tile;
+            *offset += 1;
+        }
+        self.small_keys.clear();
+        self.large_keys.clear();
+        self.heads.clear();
+        OwnedColumns { heads, values }
     }
 }
 
@@ -131,7 +169,7 @@ impl BlockBuilder {
 
     /// The memory that the unfinished block holds.
     pub fn bytes(&self) -> usize {
-        self.marginals.bytes + self.moves.bytes
+        self.marginals.bytes() + self.moves.bytes()
     }
 
     /// The marginal of the last step that was pushed.
@@ -146,9 +184,7 @@ impl BlockBuilder {
             self.before_block.clone_from(&self.previous);
         }
         self.push_moves(step);
-        for &(state, p) in step.marginal {
-            self.marginals.set(state.into(), self.len, p);
-        }
+        self.marginals.set(self.len, step.marginal.iter().map(|&(state, p)| (state.into(), p)));
         self.previous.clear();
         self.previous.extend_from_slice(step.marginal);
         self.len += 1;
@@ -161,14 +197,13 @@ impl BlockBuilder {
                 return self.encoding = Some(Encoding::Independent);
             }
             (StepMoves::Factored { matrix, weights }, encoding) => {
-                let largest = weights.iter().fold(0.0, |largest, &(_, weight)| weight.max(largest));
+                let largest =
+                    weights.iter().fold(0.0, |largest, &(_, weight)| if weight > largest { weight } else { largest });
                 let fits = weights.iter().all(|&(_, weight)| weight >= largest * FLOOR);
                 let same = |own: &Encoding| matches!(own, Encoding::Factored(own) if Arc::ptr_eq(own, matrix));
                 if fits && encoding.as_ref().is_none_or(same) {
                     self.encoding.get_or_insert_with(|| Encoding::Factored(matrix.clone()));
-                    return weights
-                        .iter()
-                        .for_each(|&(to, weight)| self.moves.set(to.into(), self.len, weight / largest));
+                    return self.moves.set(self.len, weights.iter().map(|&(to, weight)| (to.into(), weight / largest)));
                 }
             }
             _ => {}
@@ -180,7 +215,7 @@ impl BlockBuilder {
             step.list_moves(&self.previous, &mut self.listed);
             &self.listed
         };
-        moves.iter().for_each(|&Move { from, to, p }| self.moves.set(edge_key(from, to), self.len, p));
+        self.moves.set(self.len, moves.iter().map(|&Move { from, to, p }| (edge_key(from, to), p)));
     }
 
     fn become_explicit(&mut self) {
@@ -201,13 +236,13 @@ impl BlockBuilder {
     pub fn finish(&mut self) -> Block {
         for &(state, p) in &self.before_block {
             let position = self.marginals.column(state.into());
-            self.marginals.columns[position].0.before = p.max(FLOOR) as f32;
+            self.marginals.heads[position].before = p.max(FLOOR) as f32;
         }
         Block {
             len: mem::take(&mut self.len),
             run_starts: mem::take(&mut self.run_starts),
-            marginals: mem::take(&mut self.marginals).finish(),
-            moves: mem::take(&mut self.moves).finish(),
+            marginals: self.marginals.finish(),
+            moves: self.moves.finish(),
             encoding: self.encoding.take().unwrap_or(Encoding::Independent),
         }
     }

@@ -6,13 +6,14 @@
 //! once no state with too much mass can hand any to one with too little: the marginal has then moved as little,
 //! in total, as the matrix allows.
 
+mod direct;
 mod newton;
 
 use std::ops::Range;
 
 use markhive_types::chain::{Move, StateId};
 
-use super::{LEAST_WEIGHT, StateValues};
+use super::{LEAST_WEIGHT, StateVector};
 use newton::Unknown;
 
 /// Enough to amplify the least entry that a matrix can hold.
@@ -28,7 +29,7 @@ struct Row {
     state: StateId,
     mass: f64,
     edges: Range<usize>,
-    /// The column of its likeliest move. Sums are taken relative to it, which avoids cancellation.
+    /// The column of its likeliest move. Conjugate gradients sum relative to it, which avoids cancellation.
     top: u32,
 }
 
@@ -156,15 +157,11 @@ impl Scaling {
         for row in &mut self.rows {
             let edges = &mut self.edges[row.edges.clone()];
             let scale = edges.iter().map(|edge| edge.p * columns[edge.column as usize].factor).sum::<f64>().recip();
-            let mut likeliest = 0.0;
             for edge in edges {
                 let column = &mut columns[edge.column as usize];
-                let p = (edge.p * column.factor * scale).max(LEAST_MOVE);
-                progress.largest_change = progress.largest_change.max(row.mass * (p - edge.p).abs());
+                let p = larger(LEAST_MOVE, edge.p * column.factor * scale);
+                progress.largest_change = larger(progress.largest_change, row.mass * (p - edge.p).abs());
                 progress.growing |= p > GROWING * edge.p;
-                if p > likeliest {
-                    (likeliest, row.top) = (p, edge.column);
-                }
                 edge.p = p;
                 column.flow += row.mass * p;
             }
@@ -182,11 +179,11 @@ impl Scaling {
     }
 
     /// Gives the weights, and says whether the matrix and they can stand for the moves within the range of `f64`.
-    pub fn factor(&self, weights: &mut StateValues) -> bool {
+    pub fn factor(&self, weights: &mut StateVector) -> bool {
         let reached = self.columns.iter().filter(|column| column.flow > 0.0);
         let scale = largest(reached.clone().map(|column| column.weight)).recip();
-        weights.clear();
-        reached.clone().for_each(|column| weights.add(column.state, column.weight * scale));
+        weights.fill([]);
+        reached.clone().for_each(|column| weights.set(column.state, column.weight * scale));
         let holds = |weight: f64| weight * scale >= LEAST_WEIGHT;
         reached.map(|column| column.weight).all(holds)
             && self.rows.iter().all(|row| {
@@ -197,5 +194,10 @@ impl Scaling {
 }
 
 fn largest(values: impl Iterator<Item = f64>) -> f64 {
-    values.fold(0.0, f64::max)
+    values.fold(0.0, larger)
+}
+
+/// One instruction, where `f64::max` takes several to look for a NaN in `a` too.
+fn larger(a: f64, b: f64) -> f64 {
+    if b > a { b } else { a }
 }

@@ -1,5 +1,7 @@
-//! One damped Newton step, by conjugate gradients with a Jacobi preconditioner. The Hessian is never formed.
+//! One damped Newton step. For many states it is found by conjugate gradients with a Jacobi preconditioner, and the
+//! Hessian is never formed.
 
+use super::direct::MOST_COLUMNS;
 use super::{Scaling, largest};
 
 /// Damping that keeps the rounding error of a flow from steering a step.
@@ -11,10 +13,10 @@ const ITERATIONS: usize = 200;
 /// One column's part of the linear system.
 #[derive(Default)]
 pub(super) struct Unknown {
-    damping: f64,
+    pub damping: f64,
     diagonal: f64,
-    step: f64,
-    residual: f64,
+    pub step: f64,
+    pub residual: f64,
     direction: f64,
     /// The system's matrix times `direction`.
     product: f64,
@@ -29,7 +31,26 @@ impl Unknown {
 impl Scaling {
     /// Sets each column's factor, from a step that leaves no equation off by more than `tolerance`.
     pub(super) fn newton_step(&mut self, tolerance: f64) {
-        self.form_system();
+        self.unknowns.clear();
+        self.unknowns.extend(self.columns.iter().map(|column| {
+            let residual = column.target - column.flow;
+            let damping = residual.abs() / LARGEST_STEP + LEAST_DAMPING;
+            Unknown { damping, diagonal: damping, residual, ..Unknown::default() }
+        }));
+        if self.unknowns.len() <= MOST_COLUMNS {
+            self.eliminate()
+        } else {
+            self.conjugate_gradients(tolerance)
+        }
+        for (column, x) in self.columns.iter_mut().zip(&self.unknowns) {
+            // A rational function this near to `exp` converges as fast, and costs far less.
+            let step = x.step.clamp(-LARGEST_STEP, LARGEST_STEP);
+            column.factor = (12.0 + step * (step + 6.0)) / (12.0 + step * (step - 6.0));
+        }
+    }
+
+    fn conjugate_gradients(&mut self, tolerance: f64) {
+        self.sum_diagonal();
         let mut previous_norm = f64::INFINITY;
         for _ in 0..ITERATIONS.min(2 * self.unknowns.len() + 2) {
             let norm: f64 = self.unknowns.iter().map(|x| x.residual * x.preconditioned()).sum();
@@ -49,19 +70,12 @@ impl Scaling {
                 break;
             }
         }
-        for (column, x) in self.columns.iter_mut().zip(&self.unknowns) {
-            column.factor = x.step.clamp(-LARGEST_STEP, LARGEST_STEP).exp();
-        }
     }
 
-    fn form_system(&mut self) {
-        self.unknowns.clear();
-        self.unknowns.extend(self.columns.iter().map(|column| {
-            let residual = column.target - column.flow;
-            let damping = residual.abs() / LARGEST_STEP + LEAST_DAMPING;
-            Unknown { damping, diagonal: damping, residual, ..Unknown::default() }
-        }));
-        for row in &self.rows {
+    fn sum_diagonal(&mut self) {
+        for row in &mut self.rows {
+            let likeliest = self.edges[row.edges.clone()].iter().max_by(|a, b| a.p.total_cmp(&b.p));
+            row.top = likeliest.map_or(0, |edge| edge.column);
             // The likeliest move may round to 1, so its complement is the sum of the others.
             let (mut top, mut others) = (0.0, 0.0);
             for edge in &self.edges[row.edges.clone()] {
