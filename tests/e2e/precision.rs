@@ -130,3 +130,12 @@ fn thousands_of_independent_states_still_sum_to_one_at_the_edge_of_a_block() {
     sandbox.run("import hive s --marginals e.csv --independent --normalize");
     sandbox.assert_matches("hive s '. .' --since 1024", "p", &[1.0, 1.0]);
 }
+
+#[test]
+fn pruning_does_not_add_up_over_many_short_runs() {
+    let (sandbox, runs, rare) = (Sandbox::new(), 20_000, 4e-7);
+    sandbox.write("model.json", model([1.0 - rare, rare], [[1.0, 0.0], [0.0, 1.0]], UNINFORMATIVE));
+    sandbox.write("e.csv", lines("run,seen", (0..runs).map(|run| format!("{run},x"))));
+    sandbox.run("infer hive s --from e.csv --model model.json");
+    sandbox.assert_matches("hive s b --per all", "p_any", &[1.0 - f64::powi(1.0 - rare, runs)]);
+}

@@ -96,10 +96,10 @@ mod tests {
         let mut builder = IndexBuilder::default();
         let mut peaks = vec![vec![0f32; BLOCKS * 64]; 4];
         for (key, density) in [(0, 0.9), (1, 0.001), (3, 0.7)] {
-            for tile in 0..BLOCKS * 64 {
+            for (tile, peak) in (0..).zip(&mut peaks[key]) {
                 if rng.random_bool(density) {
-                    peaks[key][tile] = if tile < 900 { 1.0 } else { rng.random::<f32>().powi(4) + 1e-30 };
-                    builder.push(key as u16, tile as u32, peaks[key][tile]);
+                    *peak = if tile < 900 { 1.0 } else { rng.random::<f32>().powi(4) + 1e-30 };
+                    builder.push(key as u16, tile, *peak);
                 }
             }
         }

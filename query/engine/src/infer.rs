@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use markhive_archive::Archive;
 use markhive_files::Batch;
 use markhive_hmm::{Categorical, MISSING, Model, SmoothError, Symbol, smooth};
+use markhive_markov::OPEN_HORIZON;
 use markhive_types::{Context, Error, IoContext, Result, quoted_list, suggestion};
 
 use crate::input::{Gaps, Input, InputOptions, InputStep, Keys, Reader, Record, Shape, Sorted, read_ahead};
@@ -58,7 +59,9 @@ pub fn infer(archive: &Archive, stream: &str, options: &InferOptions, context: &
     })?;
 
     context.stage("Smoothing", Some(gaps.steps));
-    let (mut run, mut log_likelihood) = (Run::default(), 0.0);
+    // Appends have no end, so they share one allowance for pruning, as the first write has one.
+    let horizon = if input.stored.is_some() { OPEN_HORIZON } else { gaps.longest_entity };
+    let (mut run, mut log_likelihood) = (Run { horizon, ..Run::default() }, 0.0);
     input.walk(&readings, |step| {
         if gaps.starts_run(&input, step)? {
             log_likelihood += run.write(&input, &model, &mut writer)?;
@@ -141,6 +144,7 @@ struct Run {
     heads: Vec<Record>,
     readings: Vec<Symbol>,
     label: Option<String>,
+    horizon: u64,
 }
 
 impl Run {
@@ -161,7 +165,7 @@ impl Run {
     /// Smooths and writes the steps so far, forgets them, and returns their log-likelihood.
     fn write(&mut self, input: &Input, model: &Model, writer: &mut StreamWriter) -> Result<f64> {
         let Some(entity) = self.heads.first().map(|head| input.entity(head)) else { return Ok(0.0) };
-        let smoothed = smooth(model, &self.readings, |position, step| {
+        let smoothed = smooth(model, &self.readings, self.horizon, |position, step| {
             input.context.check_cancelled()?;
             writer.push(entity, self.heads[position].time, step)
         });

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use markhive_markov::{LANES, LEAST_WEIGHT, Lanes, StateVector, zip_lanes};
 
-use crate::smooth::leave_logs;
+use crate::logs::leave_logs;
 use crate::{Model, Symbol};
 
 /// Weights are multiplied by this on their way through the matrix, so that even its least entry leaves a trace.

@@ -3,6 +3,7 @@
 mod backward;
 mod categorical;
 mod json;
+mod logs;
 mod model;
 mod smooth;
 

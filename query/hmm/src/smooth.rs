@@ -10,6 +10,7 @@ use markhive_types::chain::{Matrix, Move, StateId, Step};
 use markhive_types::{Error, Result};
 
 use crate::backward::{Backward, Scale, Stop};
+use crate::logs::leave_logs;
 use crate::{Model, Symbol};
 
 /// A run whose weights pass this many bytes has them computed twice, a stretch at a time, within the cache.
@@ -28,20 +29,22 @@ pub enum SmoothError {
 ///
 /// `readings` holds, for each step, one of each emission's own symbols or [`MISSING`](crate::MISSING).
 /// Steps are factored, unless the run's weights span more than `f64` can hold. Negligible states are left out,
-/// which changes the probability of any set of paths by at most 1e-6.
+/// which changes the probability of any set of paths by at most 1e-6 in every `horizon` steps. That should cover all
+/// the entity's runs, since one question can span them.
 pub fn smooth(
     model: &Model,
     readings: &[Symbol],
+    horizon: u64,
     mut emit: impl FnMut(usize, Step) -> Result<()>,
 ) -> Result<f64, SmoothError> {
-    let (steps, states) = (readings.len() / model.emissions().len(), model.states().len());
+    let states = model.states().len();
     let impossible = || SmoothError::Impossible { step: first_impossible_step(model, readings) };
     let mut backward = match Backward::new(model, readings, Scale::Linear, WEIGHT_MEMORY) {
         Err(Stop::Underflow) => Backward::new(model, readings, Scale::Log, WEIGHT_MEMORY),
         pass => pass,
     }
     .map_err(|_| impossible())?;
-    let (scale, negligible) = (backward.scale, negligible_flow(steps as u64, states));
+    let (scale, negligible) = (backward.scale, negligible_flow(horizon, states));
 
     let Some(weights) = backward.next_weights() else { return Ok(0.0) };
     let (mut first, log_sum) = first_marginal(model, weights, scale).ok_or_else(impossible)?;
@@ -82,18 +85,6 @@ fn list_moves(matrix: &Matrix, marginal: &[(StateId, f64)], log_weights: &StateV
         moves.extend(row.map(|&(to, p)| Move { from, to, p: log_weights.get(to) + p.ln() }));
         leave_logs(&mut moves[first..], |step| &mut step.p);
     }
-}
-
-/// Turns log scores into probabilities, and returns the log of their sum.
-pub(crate) fn leave_logs<T>(items: &mut [T], value: impl Fn(&mut T) -> &mut f64) -> f64 {
-    let peak = items.iter_mut().map(&value).fold(f64::MIN, |peak, score| peak.max(*score));
-    let mut sum = 0.0;
-    for score in items.iter_mut().map(&value) {
-        *score = (*score - peak).exp();
-        sum += *score;
-    }
-    items.iter_mut().map(&value).for_each(|p| *p /= sum);
-    peak + sum.ln()
 }
 
 /// How many steps some path explains.

@@ -32,6 +32,8 @@ impl FromStr for GapRule {
 /// What a first pass over the steps found, and the rules that follow from it.
 pub struct Gaps {
     pub steps: u64,
+    /// The most steps that one entity has.
+    pub longest_entity: u64,
     /// The median gap.
     pub usual: Option<i64>,
     pub max: Option<MaxGap>,
@@ -48,15 +50,18 @@ impl Gaps {
         };
         input.context.stage("Measuring gaps", None);
         let (mut steps, mut gaps) = (0, Histogram::default());
+        let (mut in_entity, mut longest_entity) = (0, 0);
         input.walk(sorted, |step| {
             steps += 1;
+            in_entity = if step.before.is_some() { in_entity + 1 } else { 1 };
+            longest_entity = longest_entity.max(in_entity);
             if let Some(before) = step.before.filter(|before| step.run.is_none() || step.run == before.run) {
                 gaps.add(before.gap);
             }
             Ok(())
         })?;
         let usual = input.stored.as_ref().and_then(|stream| stream.usual_gap()).or(gaps.median());
-        Ok(Self { steps, usual, max, clock: input.clock })
+        Ok(Self { steps, longest_entity, usual, max, clock: input.clock })
     }
 
     /// Whether the step starts a run, where no transitions tell.
@@ -149,7 +154,7 @@ mod tests {
     }
 
     fn gaps(usual: Option<i64>, max: Option<MaxGap>) -> Gaps {
-        Gaps { steps: 0, usual, max, clock: Clock::Integer }
+        Gaps { steps: 0, longest_entity: 0, usual, max, clock: Clock::Integer }
     }
 
     #[test]

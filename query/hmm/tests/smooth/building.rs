@@ -15,7 +15,7 @@ fn expected_visits_are_calibrated_and_the_best_path_falls_short() {
     for badge in building.simulate(1, 8, 4 * 3_600) {
         let readings: Vec<_> = badge.readings.iter().map(|read| read.map_or(MISSING, |read| read as Symbol)).collect();
         let (mut best, mut previous, mut moves) = (BestPath::default(), Vec::new(), Vec::new());
-        let smoothed = smooth(&model, &readings, |_, step| {
+        let smoothed = smooth(&model, &readings, readings.len() as u64, |_, step| {
             best.push(step);
             step.list_moves(&previous, &mut moves);
             for entry in moves.iter().filter(|entry| entry.from != entry.to && usize::from(entry.to) == printer) {

@@ -68,6 +68,6 @@ fn impossible_readings_name_their_first_step() {
 
 #[test]
 fn the_callers_error_stops_the_run() {
-    let result = smooth(&two_states().model(), &[X, Y], |_, _| Err(Error::limit("full")));
+    let result = smooth(&two_states().model(), &[X, Y], 2, |_, _| Err(Error::limit("full")));
     assert!(matches!(result, Err(SmoothError::Emit(error)) if error.kind() == ErrorKind::Limit));
 }

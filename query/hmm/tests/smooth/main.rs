@@ -37,7 +37,7 @@ impl Hmm {
     /// The steps as they are emitted.
     fn smooth(&self, readings: &[Symbol]) -> Result<Run, SmoothError> {
         let mut run = Run::default();
-        run.log_likelihood = smooth(&self.model(), readings, |number, step| {
+        run.log_likelihood = smooth(&self.model(), readings, readings.len() as u64, |number, step| {
             assert_eq!((number, step.starts_run()), (run.marginals.len(), number == 0));
             run.push(self.initial.len(), step);
             Ok(())
@@ -48,7 +48,7 @@ impl Hmm {
     /// The steps as they are read back from blocks.
     fn stored(&self, readings: &[Symbol]) -> Run {
         let (mut run, mut builder) = (Run::default(), BlockBuilder::default());
-        let log_likelihood = smooth(&self.model(), readings, |number, step| {
+        let log_likelihood = smooth(&self.model(), readings, readings.len() as u64, |number, step| {
             builder.push(step);
             if builder.is_full() || (number + 1) * self.emissions.len() == readings.len() {
                 StepReader::default().read(&builder.finish().chain(), |_, step| {

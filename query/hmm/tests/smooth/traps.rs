@@ -54,7 +54,7 @@ fn pruning_over_a_long_run_stays_within_its_budget() {
     for (leak, states_left) in [(5e-9, 2), (2.4e-12, 1)] {
         let hmm = Hmm::new([1.0, 0.0], [[1.0 - leak, leak], [0.0, 1.0]], [[1.0], [1.0]]);
         let mut last = Vec::new();
-        let smoothed = smooth(&hmm.model(), &vec![0; STEPS], |number, step| {
+        let smoothed = smooth(&hmm.model(), &vec![0; STEPS], STEPS as u64, |number, step| {
             assert!(number == 0 || matches!(step.moves, StepMoves::Factored { .. }));
             last = step.marginal.to_vec();
             Ok(())

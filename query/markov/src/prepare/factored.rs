@@ -4,8 +4,10 @@ use std::mem;
 
 use markhive_types::chain::StateId;
 
-use super::follower::LEAST_SHARE;
 use super::{StateVector, Transition, zip_lanes};
+
+/// A row that pruning would cut to less than this share is as good as empty.
+pub(super) const LEAST_SHARE: f64 = 1e-20;
 
 pub(super) struct Factored {
     marginal: StateVector,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use markhive_types::chain::{Matrix, Move, StateId, Step, StepMoves};
 
 use super::detour::Detours;
-use super::factored::Factored;
+use super::factored::{Factored, LEAST_SHARE};
 use super::scaling::Scaling;
 use super::{StateValues, StateVector, Transition};
 
@@ -18,14 +18,12 @@ pub const LEAST_WEIGHT: f64 = 1e-280;
 const LEAST_MARGINAL: f64 = 1e-37;
 /// A state with no row of moves is an error only above this probability.
 const ROWLESS_MASS: f64 = 1e-9;
-/// A row that pruning would cut to less than this share is as good as empty.
-pub(super) const LEAST_SHARE: f64 = 1e-20;
 /// How near a joined marginal comes to a target that it can reach.
 const JOIN_RESIDUAL: f64 = 1e-11;
-/// The length that pruning assumes of a run whose end is not known.
-const LONGEST_RUN: u64 = 1_000_000_000;
+/// The steps that pruning assumes of an entity that may go on.
+pub const OPEN_HORIZON: u64 = 1_000_000_000;
 
-/// The flow under which a state may be pruned, so that a whole run loses at most 1e-6.
+/// The flow under which a state may be pruned, so that `steps` steps lose at most 1e-6.
 pub fn negligible_flow(steps: u64, states: usize) -> f64 {
     1e-6 / (steps as f64 * states as f64)
 }
@@ -113,7 +111,7 @@ impl Follower {
     /// A step that scales `matrix` until it leads to `target`, or as near to it as the matrix allows.
     /// Compare the step's marginal with `target` to see how far that is.
     pub fn joined<'a>(&'a mut self, matrix: &'a Arc<Matrix>, target: &[(StateId, f64)]) -> Step<'a> {
-        let negligible = negligible_flow(LONGEST_RUN, self.states);
+        let negligible = negligible_flow(OPEN_HORIZON, self.states);
         self.scaling.pose(|from| matrix.row(from), &self.marginal, target, negligible);
         if !self.scaling.solve(JOIN_RESIDUAL)
             && let Some(aim) = self.detours.plan(matrix, self.scaling.moves(), target)

@@ -14,7 +14,7 @@ mod state_vector;
 use markhive_types::chain::StateId;
 
 pub use estimator::MatrixEstimator;
-pub use follower::{Follower, LEAST_WEIGHT, MissingRow, negligible_flow};
+pub use follower::{Follower, LEAST_WEIGHT, MissingRow, OPEN_HORIZON, negligible_flow};
 pub use product::{Product, Transition};
 pub use state_values::StateValues;
 pub use state_vector::{LANES, Lanes, StateVector, zip_lanes};
