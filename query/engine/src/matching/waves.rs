@@ -97,14 +97,12 @@ impl<W: Work> Waves<W> {
                 done.lock().expect("no worker panics with the lock").push((share, number, output));
             }
         };
-        // Not a pool: Linux puts a new thread on an idle core, but often wakes an old one on the waker's, where it
-        // stays for longer than most queries take.
+        // Not a pool, and the caller only waits. Linux often puts a thread on the core of the one that woke or made
+        // it, and leaves it there for longer than most queries take, unless that one sleeps.
         thread::scope(|scope| {
-            let (own, others) = self.workers.split_at_mut(1);
-            for (number, worker) in (1..threads).zip(others) {
+            for (number, worker) in self.workers.iter_mut().enumerate().take(threads) {
                 scope.spawn(move || take_shares(number, worker));
             }
-            take_shares(0, &mut own[0]);
         });
         let mut done = done.into_inner().expect("no worker panics with the lock");
         done.sort_unstable_by_key(|&(share, ..)| share);
