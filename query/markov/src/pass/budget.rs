@@ -5,9 +5,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use markhive_types::{Context, Result};
 
-/// Asking for at least this much at a time keeps the shared count out of the inner loops.
-const LEAST_GROWTH: usize = 256 << 10;
-
 /// One pass's claim on a job's memory.
 pub struct Budget {
     context: Context,
@@ -31,8 +28,23 @@ impl Budget {
         if bytes <= self.claimed {
             return Ok(());
         }
-        let growth = (bytes - self.claimed).max(LEAST_GROWTH);
+        // A little extra keeps the shared count out of the inner loops.
+        let growth = bytes + bytes / 8 - self.claimed;
         self.claimed += growth;
         self.context.afford(self.claimed_by_all.fetch_add(growth, Ordering::Relaxed) + growth, "matching this pattern")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use markhive_types::limits::LEAST_MEMORY;
+
+    use super::*;
+
+    #[test]
+    fn many_small_passes_fit_where_one_large_one_does_not() {
+        let mut budget = Budget::new(Context::default().with_memory(LEAST_MEMORY).unwrap());
+        (0..256).try_for_each(|_| budget.share().claim(32 << 10)).unwrap();
+        assert!(budget.claim(LEAST_MEMORY / 4).is_err());
     }
 }
