@@ -20,10 +20,6 @@ impl TileSet {
         &self.0
     }
 
-    pub fn blocks_mut(&mut self) -> &mut [u64] {
-        &mut self.0
-    }
-
     pub fn contains(&self, tile: usize) -> bool {
         self.0[tile / 64] >> (tile % 64) & 1 == 1
     }

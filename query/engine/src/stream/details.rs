@@ -48,12 +48,12 @@ pub enum MaxGap {
 
 /// The range of the gaps between the steps of a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Gaps {
+pub struct GapRange {
     pub smallest: i64,
     pub largest: i64,
 }
 
-impl Gaps {
+impl GapRange {
     pub fn union(a: Option<Self>, b: Option<Self>) -> Option<Self> {
         let both = |a: Self, b: Self| Self { smallest: a.smallest.min(b.smallest), largest: a.largest.max(b.largest) };
         a.into_iter().chain(b).reduce(both)
@@ -70,7 +70,7 @@ pub struct Details {
     pub layout: Layout,
     pub correlations: BTreeSet<Correlations>,
     /// Absent while no run has two steps.
-    pub gaps: Option<Gaps>,
+    pub gaps: Option<GapRange>,
     pub usual_gap: Option<i64>,
     pub max_gap: Option<MaxGap>,
 }

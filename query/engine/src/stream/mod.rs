@@ -20,7 +20,7 @@ use markhive_types::time::Clock;
 use markhive_types::{Error, Names, Result};
 
 pub use details::{Correlations, MaxGap};
-pub(crate) use details::{Details, Gaps};
+pub(crate) use details::{Details, GapRange};
 pub(crate) use markhive_archive::segment::{BlockTimes, Segment, Tail};
 use order::Order;
 pub(crate) use order::Span;

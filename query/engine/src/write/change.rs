@@ -5,7 +5,7 @@ use markhive_archive::{Manifest, SegmentEntry, Snapshot, StreamEntry};
 use markhive_types::{Error, Result};
 
 use super::{Group, resolve_groups};
-use crate::stream::{Details, Gaps, MarkovStream};
+use crate::stream::{Details, GapRange, MarkovStream};
 
 pub(super) fn already_exists(name: &str) -> Error {
     Error::conflict(format!("stream `{name}` already exists")).fix("add --append or --replace, or choose another name")
@@ -89,7 +89,7 @@ impl Append<'_> {
             clock: stored.clock,
             layout: self.layout.unwrap_or(stored.layout),
             correlations: &stored.correlations | &new.correlations,
-            gaps: Gaps::union(stored.gaps, new.gaps),
+            gaps: GapRange::union(stored.gaps, new.gaps),
             usual_gap: if is_most { new.usual_gap.or(stored.usual_gap) } else { stored.usual_gap.or(new.usual_gap) },
             max_gap: new.max_gap.or(stored.max_gap),
         })

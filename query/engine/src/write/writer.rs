@@ -12,7 +12,7 @@ use super::change::{self, Append};
 use super::options::check_stream_name;
 use super::staging::Staging;
 use super::{Description, WriteMode, WriteOptions, Written, resolve_groups};
-use crate::stream::{Details, Gaps, MarkovStream, Tail};
+use crate::stream::{Details, GapRange, MarkovStream, Tail};
 
 enum Purpose {
     Create,
@@ -39,7 +39,7 @@ pub(crate) struct StreamWriter {
     current: Option<Current>,
     /// The entities that an append has written, to be checked for conflicts.
     appended: Vec<Box<str>>,
-    gaps: Option<Gaps>,
+    gaps: Option<GapRange>,
     written: Written,
     segments: Vec<SegmentEntry>,
     /// Declared before the commit, so that it is dropped first.
@@ -147,7 +147,7 @@ impl StreamWriter {
             self.written.runs += 1;
         } else {
             let gap = time.saturating_sub(current.time);
-            self.gaps = Gaps::union(self.gaps, Some(Gaps { smallest: gap, largest: gap }));
+            self.gaps = GapRange::union(self.gaps, Some(GapRange { smallest: gap, largest: gap }));
         }
         current.time = time;
         self.written.steps += 1;

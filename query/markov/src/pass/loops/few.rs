@@ -12,7 +12,7 @@ use super::graph::{Graph, NOWHERE};
 use crate::pass::NEGLIGIBLE;
 use crate::pass::wide::{Values, Wide};
 
-pub const MOST_PAIRS: usize = 7;
+const MOST_PAIRS: usize = 7;
 /// How many tiles ahead to ask memory for.
 const AHEAD: usize = 4;
 
@@ -33,6 +33,9 @@ pub struct Few<'a> {
 impl<'a> Few<'a> {
     /// Follows every edge of the block from the graph's pairs, unless that leads to too many.
     pub fn of(graph: &mut Graph<'_, 'a>) -> Result<Option<Self>> {
+        if graph.pairs.len() > MOST_PAIRS {
+            return Ok(None);
+        }
         let mut few = Self { terms: Vec::with_capacity(MOST_PAIRS * MOST_PAIRS), rows: Vec::with_capacity(MOST_PAIRS) };
         let mut found = Vec::with_capacity(MOST_PAIRS * MOST_PAIRS);
         while few.rows.len() < graph.pairs.len() {
@@ -55,7 +58,7 @@ impl<'a> Few<'a> {
             let edge = graph.edges.edge(edge);
             few.terms.push(Term { factor: edge.factor, column: graph.edges.adjacency.column(&edge)?, targets });
         }
-        Ok((graph.pairs.len() <= MOST_PAIRS).then_some(few))
+        Ok(Some(few))
     }
 
     pub fn covers(&self, graph: &Graph) -> bool {

@@ -43,15 +43,14 @@ pub fn run(mut graph: Graph, many: &mut Many, carries: &mut [Carry], settled: &m
         } else {
             let start = steps.start.max(first.trailing_zeros() as usize * TILE);
             rest.prepare(&mut graph, start, first, settled)?;
-            if graph.pairs.len() <= few::MOST_PAIRS && !few.as_ref().is_some_and(|few| few.covers(&graph)) {
+            if !few.as_ref().is_some_and(|few| few.covers(&graph)) {
                 few = Few::of(&mut graph)?;
             }
-            let few = few.as_ref().filter(|few| few.covers(&graph));
             // A few pairs go on through the tiles in which there can be no rest.
             let done =
                 if few.is_some() && rest.levels.is_empty() { first | before_any(!(disturbed | first)) } else { first };
             let within = start..steps.end.min((done.ilog2() as usize + 1) * TILE);
-            match few {
+            match &few {
                 Some(few) => few.advance(&mut graph, within),
                 None => many.advance(&mut graph, within)?,
             }
