@@ -13,6 +13,9 @@ use tempfile::NamedTempFile;
 use super::format::{content_extension, extension};
 use super::{Format, encode, encoder};
 
+/// Names that promise something other than what would be written.
+const FOREIGN_EXTENSIONS: [&str; 10] = ["7z", "arrow", "bz2", "feather", "lz4", "npy", "xls", "xlsx", "xz", "zip"];
+
 /// Writes the batches to `path`, and returns the number of rows. `-` is standard output.
 ///
 /// With no `format` the extension decides, or else it is CSV. A `.tsv` file gets tabs, and a `.gz` or `.zst` file is
@@ -27,26 +30,40 @@ pub fn write_file(
     let encoder = encoder(&schema, format, if content_extension(path) == "tsv" { b'\t' } else { b',' })?;
     let mut job_failed = false;
     let batches = batches.inspect(|batch| job_failed = batch.is_err());
-    let written = deliver(path, |mut to| match extension(path).as_str() {
-        "gz" => {
-            let mut packer = GzEncoder::new(to, flate2::Compression::default());
-            let rows = encode(batches, encoder, &mut packer)?;
-            packer.finish()?;
-            Ok(rows)
-        }
-        "zst" => {
-            let mut packer = zstd::Encoder::new(to, zstd::DEFAULT_COMPRESSION_LEVEL)?;
-            packer.include_checksum(true)?;
-            let rows = encode(batches, encoder, &mut packer)?;
-            packer.finish()?;
-            Ok(rows)
-        }
-        _ => encode(batches, encoder, &mut to),
-    });
+    let written = pack(path, |mut to| encode(batches, encoder, &mut to));
     written.map_err(|error| if job_failed { error } else { error.in_file(path.display()) })
 }
 
-fn deliver(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<u64>) -> Result<u64> {
+/// Writes text that is already formatted, in the same way.
+pub fn write_text_file(text: &str, path: &Path) -> Result<()> {
+    pack(path, |to| Ok(to.write_all(text.as_bytes())?)).map_err(|error| error.in_file(path.display()))
+}
+
+/// Compresses what `write` writes, as the file's name says.
+fn pack<T>(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
+    match extension(path).as_str() {
+        "gz" => deliver(path, |to| {
+            let mut packer = GzEncoder::new(to, flate2::Compression::default());
+            let written = write(&mut packer)?;
+            packer.finish()?;
+            Ok(written)
+        }),
+        "zst" => deliver(path, |to| {
+            let mut packer = zstd::Encoder::new(to, zstd::DEFAULT_COMPRESSION_LEVEL)?;
+            packer.include_checksum(true)?;
+            let written = write(&mut packer)?;
+            packer.finish()?;
+            Ok(written)
+        }),
+        other if FOREIGN_EXTENSIONS.contains(&other) => {
+            Err(Error::invalid(format!("markhive does not write .{other} files"))
+                .fix("name a .csv, .tsv, .jsonl or .parquet file, and add .gz or .zst to compress it"))
+        }
+        _ => deliver(path, write),
+    }
+}
+
+fn deliver<T>(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<T> {
     if path == Path::new("-") || path == Path::new("/dev/stdout") {
         return write(&mut io::stdout().lock());
     }
@@ -62,9 +79,9 @@ fn deliver(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<u64>) -> Re
     if let Some(metadata) = existing {
         staged.as_file().set_permissions(metadata.permissions())?;
     }
-    let rows = write(staged.as_file_mut())?;
+    let written = write(staged.as_file_mut())?;
     staged.persist(&target).map_err(|failure| failure.error)?;
-    Ok(rows)
+    Ok(written)
 }
 
 fn stage_beside(target: &Path) -> Result<NamedTempFile> {

@@ -11,6 +11,8 @@ use markhive_types::{Error, Result, suggestion};
 pub enum Format {
     /// Aligned columns for people, with numbers rounded.
     Table,
+    /// Aligned columns with numbers in full, `NULL` for a null, and text on as many lines as it has.
+    ExactTable,
     Csv,
     Jsonl,
     Parquet,
@@ -31,7 +33,7 @@ impl Format {
 
     fn name(self) -> &'static str {
         match self {
-            Self::Table => "table",
+            Self::Table | Self::ExactTable => "table",
             Self::Csv => "csv",
             Self::Jsonl => "jsonl",
             Self::Parquet => "parquet",

@@ -5,7 +5,8 @@ use arrow::datatypes::Schema;
 use markhive_types::Result;
 
 use super::Encoder;
-use super::cells::{Spellings, Style, columns};
+use super::cells::{Spellings, columns};
+use super::style::Style;
 
 pub struct Lines {
     style: Style,

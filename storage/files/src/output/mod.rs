@@ -5,16 +5,20 @@ mod file;
 mod format;
 mod lines;
 mod parquet;
+mod rare;
+mod style;
 mod table;
 
+use std::collections::HashSet;
 use std::io::Write;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef};
 use markhive_types::Result;
 
-pub use file::write_file;
+pub use file::{write_file, write_text_file};
 pub use format::Format;
+use style::Style;
 
 /// Rows that are encoded at once, so that their bytes stay in the cache.
 const SLICE_ROWS: usize = 4096;
@@ -38,11 +42,26 @@ pub fn write(
 
 fn encoder(schema: &SchemaRef, format: Format, separator: u8) -> Result<Box<dyn Encoder>> {
     Ok(match format {
-        Format::Table => Box::new(table::Aligned::new(schema)),
+        Format::Table => Box::new(table::Aligned::new(schema, Style::Table)),
+        Format::ExactTable => Box::new(table::Aligned::new(schema, Style::ExactTable)),
         Format::Csv => Box::new(lines::Lines::csv(schema, separator)),
-        Format::Jsonl => Box::new(lines::Lines::json(schema)),
-        Format::Parquet => Box::new(parquet::Parquet::new(schema)?),
+        Format::Jsonl => Box::new(lines::Lines::json(&with_unique_names(schema))),
+        Format::Parquet => Box::new(parquet::Parquet::new(&with_unique_names(schema))?),
     })
+}
+
+/// Readers of JSON and Parquet find a column by its name, so a second `a` becomes `a_2`.
+fn with_unique_names(schema: &Schema) -> Schema {
+    let mut taken: HashSet<_> = schema.fields().iter().map(|field| field.name().clone()).collect();
+    let mut seen = HashSet::new();
+    let fields = schema.fields().iter().map(|field| {
+        if seen.insert(field.name()) {
+            return field.as_ref().clone();
+        }
+        let free = (2u64..).map(|number| format!("{}_{number}", field.name())).find(|name| taken.insert(name.clone()));
+        field.as_ref().clone().with_name(free.expect("there are more numbers than columns"))
+    });
+    Schema::new(fields.collect::<Vec<_>>())
 }
 
 fn encode(

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, FieldRef, Fields, Schema, SchemaRef, TimeUnit};
 use markhive_types::{Error, Result};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, ZstdLevel};
@@ -22,12 +22,7 @@ pub struct Parquet {
 
 impl Parquet {
     pub fn new(schema: &Schema) -> Result<Self> {
-        // Names are declared as plain text, since not every reader takes unsigned dictionary keys.
-        let fields = schema.fields().iter().map(|field| match field.data_type() {
-            DataType::Dictionary(_, values) => Field::new(field.name(), values.as_ref().clone(), field.is_nullable()),
-            _ => field.as_ref().clone(),
-        });
-        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let schema = Arc::new(Schema::new(schema.fields().iter().map(portable).collect::<Fields>()));
         let properties = WriterProperties::builder()
             .set_compression(Compression::ZSTD(ZstdLevel::default()))
             .set_max_row_group_row_count(Some(GROUP_ROWS))
@@ -35,6 +30,24 @@ impl Parquet {
         let writer = ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties)).map_err(Error::invalid)?;
         Ok(Self { schema, writer })
     }
+}
+
+/// The field with the nearest type that Parquet has, and that other readers take.
+fn portable(field: &FieldRef) -> FieldRef {
+    fn nearest(data_type: &DataType) -> DataType {
+        match data_type {
+            DataType::Dictionary(_, values) => nearest(values),
+            DataType::Utf8View | DataType::Interval(_) => DataType::Utf8,
+            DataType::BinaryView => DataType::Binary,
+            DataType::Date64 => DataType::Date32,
+            DataType::Time32(_) => DataType::Time32(TimeUnit::Millisecond),
+            DataType::Timestamp(TimeUnit::Second, zone) => DataType::Timestamp(TimeUnit::Millisecond, zone.clone()),
+            DataType::List(item) => DataType::List(portable(item)),
+            DataType::Struct(fields) => DataType::Struct(fields.iter().map(portable).collect()),
+            other => other.clone(),
+        }
+    }
+    Arc::new(field.as_ref().clone().with_data_type(nearest(field.data_type())))
 }
 
 impl Encoder for Parquet {

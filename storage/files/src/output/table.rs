@@ -6,7 +6,8 @@ use markhive_types::Result;
 use unicode_width::UnicodeWidthStr;
 
 use super::Encoder;
-use super::cells::{Spellings, Style, columns};
+use super::cells::{Spellings, columns};
+use super::style::Style;
 
 /// The rows that are held back to set the widths. A wider cell after them widens its column from there on.
 const MEASURED_ROWS: usize = 1000;
@@ -15,29 +16,41 @@ const WIDEST: usize = 100;
 const GAP: usize = 2;
 
 pub struct Aligned {
+    style: Style,
     is_numeric: Vec<bool>,
     widths: Vec<usize>,
-    /// Rows that are measured and not yet written, beginning with the header.
+    /// Lines that are measured and not yet written, beginning with the header.
     held: Vec<Vec<String>>,
     rows_seen: usize,
     spellings: Vec<Spellings>,
 }
 
 impl Aligned {
-    pub fn new(schema: &Schema) -> Self {
+    pub fn new(schema: &Schema, style: Style) -> Self {
         let fields = schema.fields();
         let mut table = Self {
+            style,
             is_numeric: fields.iter().map(|field| field.data_type().is_numeric()).collect(),
             widths: vec![0; fields.len()],
             held: Vec::new(),
             rows_seen: 0,
             spellings: Vec::new(),
         };
-        table.hold(fields.iter().map(|field| spelled(|out| Style::Table.text(field.name(), out))).collect());
+        table.hold(fields.iter().map(|field| spelled(|out| style.text(field.name(), out))).collect());
         table
     }
 
     fn hold(&mut self, row: Vec<String>) {
+        if !row.iter().any(|cell| cell.contains('\n')) {
+            return self.hold_line(row);
+        }
+        let mut cells: Vec<_> = row.iter().map(|cell| cell.lines().peekable()).collect();
+        while cells.iter_mut().any(|lines| lines.peek().is_some()) {
+            self.hold_line(cells.iter_mut().map(|lines| lines.next().unwrap_or_default().to_owned()).collect());
+        }
+    }
+
+    fn hold_line(&mut self, row: Vec<String>) {
         for (width, cell) in self.widths.iter_mut().zip(&row) {
             *width = cell.width().min(WIDEST).max(*width);
         }
@@ -71,7 +84,7 @@ fn spelled(spell: impl FnOnce(&mut Vec<u8>)) -> String {
 
 impl Encoder for Aligned {
     fn push(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
-        let mut columns = columns(batch, Style::Table, &mut self.spellings)?;
+        let mut columns = columns(batch, self.style, &mut self.spellings)?;
         let spell_row = |row| columns.iter_mut().map(|column| spelled(|out| column.spell(row, out))).collect();
         let rows: Vec<_> = (0..batch.num_rows()).map(spell_row).collect();
         rows.into_iter().for_each(|row| self.hold(row));

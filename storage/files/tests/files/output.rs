@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use arrow::array::*;
+use arrow::datatypes::{Int8Type, IntervalMonthDayNano};
 use markhive_files::{Format, write, write_file};
 use markhive_types::{Error, ErrorKind};
 
@@ -60,13 +61,69 @@ fn every_kind_of_column_is_written() {
         ("s", Arc::new(StringArray::new_null(1))),
     ])
     .unwrap()];
-    assert_eq!(text(&batch, Format::Csv), "t,n,ok,all,p,s\n1970-01-01T09:00:00+09:00,7,true,\"a,b\",NaN,\n");
+    assert_eq!(
+        text(&batch, Format::Csv),
+        "t,n,ok,all,p,s\n1970-01-01T09:00:00+09:00,7,true,\"[\"\"a\"\",\"\"b\"\"]\",NaN,\n"
+    );
     assert_eq!(
         text(&batch, Format::Jsonl).trim_end(),
-        r#"{"t":"1970-01-01T09:00:00+09:00","n":7,"ok":true,"all":["a","b"],"p":null,"s":null}"#
+        r#"{"t":"1970-01-01T09:00:00+09:00","n":7,"ok":true,"all":["a","b"],"p":"NaN","s":null}"#
     );
-    assert!(text(&batch, Format::Table).ends_with("+09:00  7  true  a,b  NaN\n"));
+    assert!(text(&batch, Format::Table).ends_with("+09:00  7  true  [\"a\",\"b\"]  NaN\n"));
     assert_eq!(write(batch.clone().map(Ok).into_iter(), batch[0].schema(), Format::Parquet, io::sink()).unwrap(), 1);
+}
+
+#[test]
+fn the_types_that_sql_gives_are_written_in_every_format() {
+    let point: ArrayRef = Arc::new(Int32Array::from(vec![None]));
+    let point = StructArray::try_from(vec![("x", point)]).unwrap();
+    let cells: [(ArrayRef, &str, &str); 17] = [
+        (Arc::new(Int8Array::from(vec![-8])), "-8", "-8"),
+        (Arc::new(Float32Array::from(vec![0.1])), "0.1", "0.1"),
+        (Arc::new(Float64Array::from(vec![0.1 + 0.2])), "0.30000000000000004", "0.30000000000000004"),
+        (Arc::new(Float64Array::from(vec![f64::NEG_INFINITY])), "-inf", r#""-Infinity""#),
+        (Arc::new(Decimal128Array::from(vec![-1250]).with_precision_and_scale(9, 3).unwrap()), "-1.250", "-1.250"),
+        (Arc::new(Date32Array::from(vec![-1])), "1969-12-31", r#""1969-12-31""#),
+        (Arc::new(Time32SecondArray::from(vec![3661])), "01:01:01", r#""01:01:01""#),
+        (Arc::new(DurationSecondArray::from(vec![90])), "PT90S", r#""PT90S""#),
+        (Arc::new(IntervalMonthDayNanoArray::from(vec![IntervalMonthDayNano::new(0, 2, 0)])), "2 days", r#""2 days""#),
+        (Arc::new(TimestampNanosecondArray::from(vec![0])), "1970-01-01T00:00:00", r#""1970-01-01T00:00:00""#),
+        (
+            Arc::new(TimestampSecondArray::from(vec![0]).with_timezone("+05:30")),
+            "1970-01-01T05:30:00+05:30",
+            r#""1970-01-01T05:30:00+05:30""#,
+        ),
+        (Arc::new(StringViewArray::from(vec!["view"])), "view", r#""view""#),
+        (Arc::new(DictionaryArray::<Int8Type>::from_iter(["name"])), "name", r#""name""#),
+        (Arc::new(BinaryArray::from(vec![&b"\x00\xff"[..]])), "00ff", r#""00ff""#),
+        (Arc::new(ListArray::from_iter_primitive::<Int8Type, _, _>([Some([Some(1), None])])), "[1,null]", "[1,null]"),
+        (Arc::new(point), r#"{"x":null}"#, r#"{"x":null}"#),
+        (Arc::new(NullArray::new(1)), "NULL", "null"),
+    ];
+    for (array, in_table, in_json) in cells {
+        let batch = [RecordBatch::try_from_iter([("a", array)]).unwrap()];
+        assert_eq!(text(&batch, Format::ExactTable).lines().nth(1), Some(in_table));
+        assert_eq!(text(&batch, Format::Jsonl), format!("{{\"a\":{in_json}}}\n"));
+        assert_eq!(text(&batch, Format::Csv).lines().count(), 2);
+        write(batch.clone().map(Ok).into_iter(), batch[0].schema(), Format::Parquet, io::sink()).expect(in_table);
+    }
+}
+
+#[test]
+fn nulls_empty_text_lines_and_repeated_names_survive() {
+    let cell = |text: Option<&str>| Arc::new(StringArray::from(vec![text])) as ArrayRef;
+    let columns = [("a", cell(None)), ("a", cell(Some("x\n  y\n"))), ("a_2", cell(Some("")))];
+    let batch = [RecordBatch::try_from_iter(columns).unwrap()];
+    assert_eq!(text(&batch, Format::Csv), "a,a,a_2\n,\"x\n  y\n\",\"\"\n");
+    assert_eq!(text(&batch, Format::Jsonl).trim_end(), r#"{"a":null,"a_3":"x\n  y\n","a_2":""}"#);
+    assert_eq!(text(&batch, Format::ExactTable), "a     a    a_2\nNULL  x\n        y\n");
+}
+
+#[test]
+fn a_name_that_promises_another_format_is_refused() {
+    let directory = tempfile::tempdir().unwrap();
+    assert_error(save(&directory.path().join("a.csv.xz")), None, "does not write .xz files");
+    assert_eq!(fs::read_dir(&directory).unwrap().count(), 0);
 }
 
 #[test]
