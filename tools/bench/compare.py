@@ -6,52 +6,22 @@ Every ratio is the fastest peer's time over markhive's, from this one run. It ex
 
 from __future__ import annotations
 
-import argparse
-import json
-import os
 import shutil
 import statistics
-import subprocess
 import sys
 import time
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
 import markov
 import pyarrow.parquet as pq
+from harness import Markhive, prepare, print_table, verdict
 from workloads import WORKLOADS
 
 LAYOUTS = ("separated", "interleaved")
 PLANS = ("auto", "scan", "btree", "bitmap")
 PROCESS_RUNS = 15
-
-
-@dataclass(frozen=True)
-class Markhive:
-    program: Path
-
-    def __call__(self, *arguments: str | Path) -> str:
-        done = subprocess.run([self.program, *arguments], capture_output=True, text=True, check=False)
-        if done.returncode != 0:
-            sys.exit(done.stderr)
-        return done.stdout
-
-    def lines(self, *arguments: str | Path) -> list[markov.Result]:
-        return [json.loads(line) for line in self(*arguments).splitlines()]
-
-    def seconds(self, *arguments: str | Path) -> float:
-        """The wall time of one whole process."""
-        start = time.perf_counter()
-        self(*arguments)
-        return time.perf_counter() - start
-
-
-def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    print(f"\n## {title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        print(f"| {' | '.join(row)} |", flush=True)
 
 
 def duckdb_load_seconds(folder: Path) -> float:
@@ -142,19 +112,7 @@ def print_matches(jobs: list[Job], layout: str) -> None:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--markhive", type=Path, required=True, help="the program")
-    parser.add_argument("--dir", type=Path, required=True, help="where the inputs are made, and kept for next time")
-    parser.add_argument("--scale", type=float, default=1.0)
-    parser.add_argument("--seed", type=int, default=1)
-    args = parser.parse_args()
-    markhive, root = Markhive(args.markhive), args.dir / f"scale-{args.scale:g}-seed-{args.seed}"
-    if not (root / "made").exists():
-        print(f"making the inputs in {root}", file=sys.stderr)
-        markov.make(root, args.scale, args.seed)
-        (root / "made").touch()
-    print(f"Scale {args.scale:g}, seed {args.seed}, {os.cpu_count()} cores.")
-
+    markhive, root = prepare(__doc__, "markov", markov.make)
     header = ["Workload", "Transitions", "DuckDB", *LAYOUTS, "Bytes a step", "infer", "Bytes a step, inferred"]
     print_table("import and infer", header, [load(markhive, root / name) for name in WORKLOADS])
     jobs = []
@@ -164,9 +122,7 @@ def main() -> int:
             jobs.append(time_job(markhive, root / name, [result for result in results if result["job"] == job]))
     for layout in LAYOUTS:
         print_matches(jobs, layout)
-    faults = [fault for job in jobs for fault in job.faults]
-    print("", *faults or ["Every digest agrees."], sep="\n")
-    return int(bool(faults))
+    return verdict([fault for job in jobs for fault in job.faults])
 
 
 if __name__ == "__main__":
