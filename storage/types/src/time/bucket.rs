@@ -4,18 +4,26 @@
 
 use std::ops::Range;
 
-use chrono::{DateTime, NaiveTime, TimeDelta, Timelike};
+use chrono::{DateTime, Datelike, Months, NaiveTime, TimeDelta, Timelike};
 
-use super::{Clock, DAY, Duration, SECOND, Tz, first_instant, offset_at};
+use super::{Clock, DAY, Duration, Offsets, SECOND, Tz, first_instant, offset_at};
 use crate::{Error, Result};
 
 /// 1970 began on a Thursday, and weeks begin on a Monday.
-const FIRST_MONDAY: i64 = 4 * DAY;
+pub const FIRST_MONDAY: i64 = 4 * DAY;
+
+/// How long a bucket lasts on the local clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Width {
+    /// Nanoseconds, or a count for integer times.
+    Fixed(i64),
+    Months(i32),
+}
 
 /// Cuts time into spans of one width.
 #[derive(Clone, Copy, Debug)]
 pub struct Buckets {
-    width: i64,
+    width: Width,
     /// One of the edges. It is in local time where there is a zone.
     origin: i64,
     zone: Option<Tz>,
@@ -30,29 +38,90 @@ impl Buckets {
         }
         let Clock::Timestamp(zone) = clock else {
             let origin = origin.map_or(Ok(0), |text| clock.parse(text, "--origin"))?;
-            return Ok(Self { width, origin, zone: None });
+            return Self::aligned(Tz::UTC, Width::Fixed(width), origin);
         };
         let text = origin.unwrap_or("00:00");
         let origin = match ["%H:%M", "%H:%M:%S"].iter().find_map(|form| NaiveTime::parse_from_str(text, form).ok()) {
             Some(time) => FIRST_MONDAY + i64::from(time.num_seconds_from_midnight()) * SECOND,
             None => clock.parse(text, "--origin").map(|time| time.saturating_add(offset_at(zone, time)))?,
         };
-        Ok(Self { width, origin, zone: (zone != Tz::UTC).then_some(zone) })
+        Self::aligned(zone, Width::Fixed(width), origin)
+    }
+
+    /// Buckets with an edge where the zone's clocks show `origin`. Integer times count as UTC.
+    pub fn aligned(zone: Tz, width: Width, origin: i64) -> Result<Self> {
+        match width {
+            Width::Fixed(1..) | Width::Months(1..) => {
+                Ok(Self { width, origin, zone: (zone != Tz::UTC).then_some(zone) })
+            }
+            _ => Err(Error::invalid("a bucket's width must be more than zero")),
+        }
     }
 
     /// The bucket that holds `time`.
     pub fn containing(&self, time: i64) -> Range<i64> {
         match self.zone {
             None => self.on_grid(time, 0),
-            Some(zone) if self.width <= 3600 * SECOND => self.short(zone, time),
+            Some(zone) if self.is_short() => self.short(zone, time),
             Some(zone) => self.long(zone, time),
         }
     }
 
+    /// The start of the bucket that holds each time: what [`Self::containing`] gives, but faster.
+    pub fn starts(&self, times: &[i64]) -> Vec<i64> {
+        let mut last = 0..0;
+        let mut exact = |time: i64| {
+            if !last.contains(&time) {
+                last = self.containing(time);
+            }
+            last.start
+        };
+        let Width::Fixed(width) = self.width else { return times.iter().map(|&time| exact(time)).collect() };
+        let grid = Grid::new(width, self.origin);
+        let Some(zone) = self.zone else { return times.iter().map(|&time| grid.floor(time)).collect() };
+        let (mut offsets, short) = (Offsets::new(zone), self.is_short());
+        let start_of = |&time: &i64| {
+            let offset = offsets.at(time);
+            let start = grid.floor(time.saturating_add(offset)).saturating_sub(offset);
+            let mut same = |time| offsets.at(time) == offset;
+            // For up to a day after the clocks go back, they may show an edge for the second time.
+            let steady = same(start) && (short || same(start.saturating_sub(DAY)) && same(time.saturating_sub(DAY)));
+            if steady { start } else { exact(time) }
+        };
+        times.iter().map(start_of).collect()
+    }
+
+    fn is_short(&self) -> bool {
+        matches!(self.width, Width::Fixed(width) if width <= 3600 * SECOND)
+    }
+
     fn on_grid(&self, time: i64, offset: i64) -> Range<i64> {
-        let past =
-            (i128::from(time) + i128::from(offset) - i128::from(self.origin)).rem_euclid(self.width.into()) as i64;
-        time.saturating_sub(past)..time.saturating_add(self.width - past)
+        let width = match self.width {
+            Width::Fixed(width) => width,
+            Width::Months(months) => return self.on_calendar(time, months.into()),
+        };
+        let past = (i128::from(time) + i128::from(offset) - i128::from(self.origin)).rem_euclid(width.into()) as i64;
+        time.saturating_sub(past)..time.saturating_add(width - past)
+    }
+
+    /// A month that lacks the origin's day has its edge on its last day.
+    fn on_calendar(&self, local: i64, width: i64) -> Range<i64> {
+        let [origin, now] = [self.origin, local].map(DateTime::from_timestamp_nanos);
+        let edge = |months: i64| {
+            let distance = Months::new(months.unsigned_abs() as u32);
+            match months {
+                ..0 => {
+                    origin.checked_sub_months(distance).and_then(|edge| edge.timestamp_nanos_opt()).unwrap_or(i64::MIN)
+                }
+                _ => {
+                    origin.checked_add_months(distance).and_then(|edge| edge.timestamp_nanos_opt()).unwrap_or(i64::MAX)
+                }
+            }
+        };
+        let months = i64::from(now.year() - origin.year()) * 12 + i64::from(now.month()) - i64::from(origin.month());
+        let months = months - i64::from(edge(months) > local);
+        let first = months - months.rem_euclid(width);
+        edge(first)..edge(first + width)
     }
 
     /// An hour or less: a repeated hour gets buckets of its own, and a clock change is always an edge.
@@ -76,6 +145,30 @@ impl Buckets {
             local = self.on_grid(local.end, 0);
         }
         edge(local.start).min(time)..edge(local.end).max(time.saturating_add(1))
+    }
+}
+
+/// Evenly spaced edges, found by multiplying, which is several times faster than dividing.
+struct Grid {
+    width: u64,
+    reciprocal: u64,
+    first_edge: i64,
+}
+
+impl Grid {
+    fn new(width: i64, origin: i64) -> Self {
+        let width = width.unsigned_abs();
+        let first_edge = i64::MIN.wrapping_add_unsigned(origin.abs_diff(i64::MIN) % width);
+        Self { width, reciprocal: u64::MAX / width, first_edge }
+    }
+
+    fn floor(&self, time: i64) -> i64 {
+        let distance = time.wrapping_sub(self.first_edge) as u64;
+        // This quotient is right, or one too small.
+        let quotient = ((u128::from(distance) * u128::from(self.reciprocal)) >> 64) as u64;
+        let past = distance - quotient * self.width;
+        let past = past.min(past.wrapping_sub(self.width));
+        if time < self.first_edge { i64::MIN } else { time.wrapping_sub_unsigned(past) }
     }
 }
 

@@ -2,11 +2,13 @@
 
 mod bucket;
 mod duration;
+mod offsets;
 mod spelling;
 
-pub use bucket::Buckets;
+pub use bucket::{Buckets, FIRST_MONDAY, Width};
 pub use chrono_tz::Tz;
 pub use duration::Duration;
+pub use offsets::Offsets;
 pub use spelling::{TimeReader, parse_zone};
 
 use chrono::{DateTime, LocalResult, NaiveDateTime, Offset, SecondsFormat, TimeDelta, TimeZone};
@@ -16,7 +18,8 @@ use crate::{Error, Result};
 
 /// Nanoseconds in a second.
 pub const SECOND: i64 = 1_000_000_000;
-const DAY: i64 = 86_400 * SECOND;
+/// Nanoseconds in a day on which the clocks do not change.
+pub const DAY: i64 = 86_400 * SECOND;
 
 /// What a stream's times mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
