@@ -11,6 +11,7 @@ use crate::{Automaton, Direction, Filter, FilterId, Link, Node, Stage, StatePatt
 
 /// Either automaton may be the small one, so both are first tried with this many states.
 const FIRST_TRY: usize = 4096;
+pub(crate) const MOST_NFA_NODES: usize = 4 * limits::AUTOMATON_STATES;
 /// Filters times states past which the filters would take too much memory.
 const MOST_FILTER_SIZE: usize = 100_000_000;
 
@@ -54,9 +55,9 @@ impl StatePattern {
         };
         let alphabet = Alphabet::new(&self.sets, self.states);
         let takes = |&set: &usize, class: usize| self.sets[set].contains(alphabet.representatives[class]);
-        let nfa = Nfa::new(&tree, 4 * limits::AUTOMATON_STATES)?;
+        let nfa = Nfa::new(&tree, MOST_NFA_NODES)?;
         // The two starts and the dead state are not counted.
-        let dfa = Dfa::new(&nfa, mode, alphabet.representatives.len(), takes, most + 3)?;
+        let dfa = Dfa::new(nfa, mode, alphabet.representatives.len(), takes, most + 3)?;
         let mut graph = Graph {
             nodes: vec![Node::default(); dfa.states.len()],
             links: Vec::new(),
@@ -76,7 +77,7 @@ impl StatePattern {
     }
 }
 
-fn too_large(what: &str) -> Error {
+pub(crate) fn too_large(what: &str) -> Error {
     Error::limit(format!(
         "{what} needs an automaton past the limit of {} states, or too costly to build",
         limits::AUTOMATON_STATES

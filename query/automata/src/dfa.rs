@@ -1,6 +1,6 @@
 //! The subset construction.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -19,10 +19,10 @@ pub(crate) enum Mode {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Subset {
-    steps: Vec<NodeId>,
-    accepts: bool,
-    accepts_at_end: bool,
+pub(crate) struct Subset {
+    pub steps: Vec<NodeId>,
+    pub accepts: bool,
+    pub accepts_at_end: bool,
 }
 
 pub(crate) struct State {
@@ -41,11 +41,13 @@ pub(crate) struct Dfa {
     pub midway: u32,
 }
 
-struct Builder<'a, L> {
-    nfa: &'a Nfa<L>,
+/// Numbers the sets of an NFA's nodes that reading can reach.
+pub(crate) struct Subsets<L> {
+    nfa: Arc<Nfa<L>>,
     mode: Mode,
-    subsets: Vec<Rc<Subset>>,
-    numbers: FxHashMap<Rc<Subset>, u32>,
+    pub found: Vec<Arc<Subset>>,
+    numbers: FxHashMap<Arc<Subset>, u32>,
+    stack: Vec<NodeId>,
     /// The round in which each NFA node was last visited.
     visited: Vec<usize>,
     /// For each family, a round and the best rank seen in it.
@@ -57,38 +59,20 @@ struct Builder<'a, L> {
 impl Dfa {
     /// Gives up past `most` states.
     pub fn new<L>(
-        nfa: &Nfa<L>,
+        nfa: Nfa<L>,
         mode: Mode,
         classes: usize,
         takes: impl Fn(&L, usize) -> bool,
         most: usize,
     ) -> Option<Self> {
-        let mut builder = Builder {
-            nfa,
-            mode,
-            subsets: Vec::new(),
-            numbers: FxHashMap::default(),
-            visited: vec![0; nfa.nodes.len()],
-            best: vec![(0, 0); nfa.families as usize],
-            round: 0,
-            work: 0,
-        };
-        let mut stack = vec![nfa.start];
-        let at_start = builder.close(&mut stack, true);
-        stack.push(nfa.start);
-        let midway = builder.close(&mut stack, false);
+        let mut subsets = Subsets::new(Arc::new(nfa), mode);
+        let (at_start, midway) = (subsets.start(true), subsets.start(false));
         let mut states = Vec::new();
-        while let Some(subset) = builder.subsets.get(states.len()).cloned() {
+        while let Some(subset) = subsets.found.get(states.len()).cloned() {
             let mut next = Vec::new();
             for class in (0..classes).take_while(|_| mode == Mode::Search || !subset.steps.is_empty()) {
-                stack.extend(subset.steps.iter().filter_map(|&node| match &nfa.nodes[node as usize] {
-                    Node::Step { leaf, next, .. } if takes(leaf, class) => Some(*next),
-                    _ => None,
-                }));
-                stack.extend((mode == Mode::Search).then_some(nfa.start));
-                next.push(builder.close(&mut stack, false));
-                builder.work += subset.steps.len() + 8;
-                if builder.subsets.len() > most || builder.work > MOST_WORK {
+                next.push(subsets.after(&subset, |leaf| takes(leaf, class)));
+                if subsets.found.len() > most || subsets.work > MOST_WORK {
                     return None;
                 }
             }
@@ -98,7 +82,46 @@ impl Dfa {
     }
 }
 
-impl<L> Builder<'_, L> {
+impl<L> Subsets<L> {
+    pub fn new(nfa: Arc<Nfa<L>>, mode: Mode) -> Self {
+        Self {
+            mode,
+            found: Vec::new(),
+            numbers: FxHashMap::default(),
+            stack: Vec::new(),
+            visited: vec![0; nfa.nodes.len()],
+            best: vec![(0, 0); nfa.families as usize],
+            round: 0,
+            work: 0,
+            nfa,
+        }
+    }
+
+    /// The subset in which reading starts, at the start of the input or anywhere else.
+    pub fn start(&mut self, at_start: bool) -> u32 {
+        self.close(&mut vec![self.nfa.start], at_start)
+    }
+
+    /// The subset that follows `subset` on a letter, given which leaves take it.
+    pub fn after(&mut self, subset: &Subset, takes: impl Fn(&L) -> bool) -> u32 {
+        let mut stack = std::mem::take(&mut self.stack);
+        stack.extend(subset.steps.iter().filter_map(|&node| match &self.nfa.nodes[node as usize] {
+            Node::Step { leaf, next, .. } if takes(leaf) => Some(*next),
+            _ => None,
+        }));
+        stack.extend((self.mode == Mode::Search).then_some(self.nfa.start));
+        self.work += subset.steps.len() + 8;
+        let number = self.close(&mut stack, false);
+        self.stack = stack;
+        number
+    }
+
+    /// Numbers start from 0 again.
+    pub fn forget(&mut self) {
+        self.found.clear();
+        self.numbers.clear();
+    }
+
     /// The number of the subset that holds whatever `stack` reaches without reading.
     fn close(&mut self, stack: &mut Vec<NodeId>, at_start: bool) -> u32 {
         self.round += 1;
@@ -112,9 +135,9 @@ impl<L> Builder<'_, L> {
         }
         self.drop_subsumed(&mut steps);
         steps.sort_unstable();
-        *self.numbers.entry(Rc::new(Subset { steps, accepts, accepts_at_end })).or_insert_with_key(|subset| {
-            self.subsets.push(subset.clone());
-            self.subsets.len() as u32 - 1
+        *self.numbers.entry(Arc::new(Subset { steps, accepts, accepts_at_end })).or_insert_with_key(|subset| {
+            self.found.push(subset.clone());
+            self.found.len() as u32 - 1
         })
     }
 

@@ -1,7 +1,8 @@
 //! Patterns and their automata.
 //!
 //! [`Pattern`] is a tree that is generic over its leaves. [`StatePattern`] is one whose leaves are sets of a Markov
-//! stream's states, parsed from text, and it compiles to an [`Automaton`] through which probability mass flows.
+//! stream's states, parsed from text, and it compiles to an [`Automaton`] through which probability mass flows. Where
+//! the states are known, a [`Recognizer`] finds the matches.
 
 mod alphabet;
 mod automaton;
@@ -12,10 +13,12 @@ mod nfa;
 mod order;
 mod parse;
 mod pattern;
+mod recognizer;
 mod state_set;
 
 pub use automaton::{Automaton, Direction, Filter, FilterId, Link, Node, Stage};
 pub use needs::Need;
-pub use parse::{Groups, StatePattern, Vocabulary};
+pub use parse::{Groups, Mentions, StatePattern, Vocabulary};
 pub use pattern::Pattern;
+pub use recognizer::Recognizer;
 pub use state_set::StateSet;

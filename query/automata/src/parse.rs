@@ -39,7 +39,7 @@ impl StatePattern {
                 limits::PATTERN_BYTES >> 10
             )));
         }
-        let mut parser = Parser { text, at: 0, vocabulary, sets: Vec::new(), numbers: FxHashMap::default() };
+        let mut parser = Parser::new(text, vocabulary);
         let tree = parser.either(0)?;
         if parser.peek().is_some() {
             return Err(parser.here(Error::invalid("this `)` closes nothing")));
@@ -59,6 +59,37 @@ impl StatePattern {
     }
 }
 
+/// What a pattern's [`Vocabulary`] must hold, for a caller to whom a whole one is costly.
+#[derive(Debug, Default)]
+pub struct Mentions {
+    pub states: Names,
+    pub has_durations: bool,
+}
+
+impl Mentions {
+    /// Passes over faults, which parsing reports.
+    pub fn of(text: &str) -> Self {
+        let (states, groups, mut mentions) = (Names::default(), Groups::new(), Self::default());
+        let mut parser = Parser::new(text, Vocabulary { states: &states, groups: &groups, step: None });
+        while let Some(next) = parser.peek() {
+            if next == '{' {
+                let inside = text[parser.at..].split('}').next().unwrap_or_default();
+                mentions.has_durations |= inside.contains(char::is_alphabetic);
+                parser.at += inside.len();
+            } else if is_name_char(next) || next == '"' || next == '@' {
+                let is_group = parser.eat('@');
+                let Ok(name) = parser.name() else { break };
+                if !is_group {
+                    mentions.states.intern(&name);
+                }
+            } else {
+                parser.at += next.len_utf8();
+            }
+        }
+        mentions
+    }
+}
+
 fn is_name_char(c: char) -> bool {
     !c.is_whitespace() && !"()[]{}|*+?^$.@\",".contains(c)
 }
@@ -72,6 +103,10 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
+    fn new(text: &'a str, vocabulary: Vocabulary<'a>) -> Self {
+        Self { text, at: 0, vocabulary, sets: Vec::new(), numbers: FxHashMap::default() }
+    }
+
     /// The next character that is not a space.
     fn peek(&mut self) -> Option<char> {
         self.at = self.text.len() - self.text[self.at..].trim_start().len();
