@@ -11,13 +11,9 @@ fn piece(key: u16, tier: Tier) -> u32 {
 
 pub(crate) fn write(pieces: &mut PiecesWriter, key: u16, peaks: &[Peak]) {
     let mut members: Vec<_> = peaks.iter().map(|peak| (peak.tile, Tier::of(peak.value))).collect();
-    let (mut tier, mut bytes) = (Tier::POSSIBLE, Vec::new());
+    let mut tier = Tier::POSSIBLE;
     while !members.is_empty() {
-        let mut bitmap: RoaringBitmap = members.iter().map(|&(tile, _)| tile).collect();
-        bitmap.optimize();
-        bytes.clear();
-        bitmap.serialize_into(&mut bytes).expect("writing to memory cannot fail");
-        pieces.push(piece(key, tier), members.len() as u32, &bytes);
+        write_bitmap(pieces, piece(key, tier), members.iter().map(|&(tile, _)| tile).collect());
         members.retain(|&(_, own)| own > tier);
         tier.0 += 1;
     }
@@ -36,12 +32,23 @@ impl Bitmaps<'_> {
     /// Adds the tiles in which `key` reaches `tier`, and returns the bytes read.
     pub fn add_to(&self, set: &mut TileSet, key: u16, tier: Tier) -> Result<usize, Damaged> {
         let Some(entry) = self.0.entry(piece(key, tier)) else { return Ok(0) };
-        let bytes: &[u8] = self.0.read(entry)?;
-        let bitmap = RoaringBitmap::deserialize_from(bytes).map_err(|_| Damaged)?;
-        let mut tiles = bitmap.iter();
-        while let Some(range) = tiles.next_range() {
-            set.insert(*range.start() as usize..*range.end() as usize + 1);
-        }
-        Ok(bytes.len())
+        let bytes = self.0.read(entry)?;
+        add_bitmap(set, bytes).map(|()| bytes.len())
     }
+}
+
+pub(crate) fn write_bitmap(pieces: &mut PiecesWriter, piece: u32, mut tiles: RoaringBitmap) {
+    tiles.optimize();
+    let mut bytes = Vec::with_capacity(tiles.serialized_size());
+    tiles.serialize_into(&mut bytes).expect("writing to memory cannot fail");
+    pieces.push(piece, tiles.len() as u32, &bytes);
+}
+
+pub(crate) fn add_bitmap(set: &mut TileSet, bytes: &[u8]) -> Result<(), Damaged> {
+    let bitmap = RoaringBitmap::deserialize_from(bytes).map_err(|_| Damaged)?;
+    let mut tiles = bitmap.iter();
+    while let Some(range) = tiles.next_range() {
+        set.insert(*range.start() as usize..*range.end() as usize + 1);
+    }
+    Ok(())
 }

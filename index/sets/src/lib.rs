@@ -1,21 +1,24 @@
-//! Indexes that say where a key is likely: a B+-tree, roaring bitmaps and block bounds.
+//! Indexes that say where to look: a B+-tree, roaring bitmaps and bounds.
 //!
-//! Each is built from the peak value of every key in every tile (a short stretch of steps), and knows nothing of
-//! archives: bytes go in and sets of tiles come out. All three only narrow a search. They may name a tile in which
-//! nothing is found, and never miss one.
+//! An [`Index`] is built from the peak value of every key in every tile (a short stretch of steps), and a
+//! [`PageIndex`](pages::PageIndex) from the values in every page of sorted rows. Neither knows of archives: bytes go in
+//! and sets of tiles come out. They only narrow a search. They may name a tile in which nothing is found, and never
+//! miss one.
 
 mod bitmaps;
 mod bounds;
 mod btree;
+pub mod pages;
 mod pieces;
+mod stretches;
 mod tier;
 mod tile_set;
 
 pub use bitmaps::Bitmaps;
 pub use bounds::Bounds;
-pub use btree::BTree;
+pub use stretches::BTree;
 pub use tier::Tier;
-pub use tile_set::TileSet;
+pub use tile_set::{TileSet, members};
 
 use pieces::{Pieces, PiecesWriter};
 
@@ -50,7 +53,7 @@ impl IndexBuilder {
         let keys = || (0..=u16::MAX).zip(&self.by_key).filter(|(_, peaks)| !peaks.is_empty());
         keys().for_each(|(key, peaks)| bitmaps::write(&mut pieces, key, peaks));
         keys().for_each(|(key, peaks)| bounds::write(&mut pieces, key, peaks));
-        btree::write(&mut pieces, keys().map(|(key, peaks)| (key, peaks.as_slice())));
+        stretches::write(&mut pieces, keys().map(|(key, peaks)| (key, peaks.as_slice())));
         pieces.finish()
     }
 }

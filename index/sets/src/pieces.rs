@@ -13,7 +13,11 @@ use crate::Damaged;
 pub enum Family {
     Bitmap = 0,
     Bounds = 1,
-    Page = 2,
+    Node = 2,
+    Fences = 3,
+    Extents = 4,
+    Values = 5,
+    Attachment = 6,
 }
 
 impl Family {
@@ -41,7 +45,6 @@ pub struct PiecesWriter {
 }
 
 impl PiecesWriter {
-    /// Pieces must come in order of number.
     pub fn push(&mut self, piece: u32, summary: u32, bytes: &[u8]) {
         let (offset, len) = (self.bytes.len() as u32, bytes.len() as u32);
         self.entries.push(Entry { piece, offset, len, checksum: crc32fast::hash(bytes), summary });
@@ -50,6 +53,7 @@ impl PiecesWriter {
 
     pub fn finish(mut self) -> Vec<u8> {
         let table = self.bytes.len();
+        self.entries.sort_unstable_by_key(|entry| entry.piece);
         self.bytes.extend_from_slice(bytemuck::cast_slice(&self.entries));
         self.bytes.extend((self.entries.len() as u32).to_le_bytes());
         self.bytes.extend(crc32fast::hash(&self.bytes[table..]).to_le_bytes());
@@ -90,8 +94,15 @@ impl<'a> View<'a> {
         self.entries.binary_search_by_key(&piece, |entry| entry.piece).ok().map(|found| &self.entries[found])
     }
 
-    pub fn last(&self) -> Option<&'a Entry> {
-        self.entries.last()
+    /// The family's piece with the highest number.
+    pub fn last(&self, family: Family) -> Option<&'a Entry> {
+        let end = self.entries.partition_point(|entry| entry.piece >> 24 <= family as u32);
+        self.entries[..end].last().filter(|entry| entry.piece >> 24 == family as u32)
+    }
+
+    /// Reads a piece that must exist.
+    pub fn piece<T: Pod>(&self, piece: u32) -> Result<&'a [T], Damaged> {
+        self.read(self.entry(piece).ok_or(Damaged)?)
     }
 
     pub fn read<T: Pod>(&self, entry: &Entry) -> Result<&'a [T], Damaged> {

@@ -6,6 +6,15 @@ use std::ops::Range;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TileSet(Vec<u64>);
 
+/// The members of one block, in order, numbered from its start.
+pub fn members(mut word: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (word != 0).then(|| word.trailing_zeros() as usize);
+        word &= word.wrapping_sub(1);
+        lowest
+    })
+}
+
 impl TileSet {
     pub fn empty(blocks: usize) -> Self {
         Self(vec![0; blocks])
@@ -18,6 +27,27 @@ impl TileSet {
     /// The members in each block.
     pub fn blocks(&self) -> &[u64] {
         &self.0
+    }
+
+    pub fn from_blocks(blocks: Vec<u64>) -> Self {
+        Self(blocks)
+    }
+
+    pub(crate) fn blocks_mut(&mut self) -> &mut [u64] {
+        &mut self.0
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().all(|&word| word == 0)
+    }
+
+    /// The members, in order.
+    pub fn tiles(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().enumerate().flat_map(|(block, &word)| members(word).map(move |tile| block * 64 + tile))
     }
 
     pub fn contains(&self, tile: usize) -> bool {
@@ -37,6 +67,10 @@ impl TileSet {
 
     pub fn intersect(&mut self, other: &Self) {
         self.0.iter_mut().zip(&other.0).for_each(|(own, other)| *own &= other);
+    }
+
+    pub fn unite(&mut self, other: &Self) {
+        self.add_shifted(other, 0);
     }
 
     /// The tiles that lie from `nearest` to `farthest` tiles after some member.
