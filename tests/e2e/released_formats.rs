@@ -7,10 +7,10 @@ use std::path::Path;
 
 use crate::support::Sandbox;
 
-#[test]
-fn version_1_opens_whole_and_takes_appends() {
+/// Checks the Markov streams, which every version's archive holds.
+fn open_whole_and_append(version: &str) -> Sandbox {
     let sandbox = Sandbox::new();
-    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/archives/v1");
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/archives").join(version);
     for file in fs::read_dir(stored).unwrap().map(Result::unwrap) {
         sandbox.write(&format!("hive/{}", file.file_name().display()), fs::read(file.path()).unwrap());
     }
@@ -25,4 +25,13 @@ fn version_1_opens_whole_and_takes_appends() {
     sandbox.run("import hive explicit --append --marginals m.csv --transitions t.csv");
     sandbox.run("compact hive");
     sandbox.assert_matches("hive explicit 'a b'", "p", &[0.2, 0.15, 0.15]);
+    sandbox
+}
+
+#[test]
+fn version_1_opens_whole_and_takes_appends() {
+    let sandbox = open_whole_and_append("v1");
+    sandbox.write("log.csv", "time,n\n1,5\n");
+    sandbox.run("ingest hive log log.csv");
+    assert_eq!(sandbox.info("hive log")["rows"], 1);
 }

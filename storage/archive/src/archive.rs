@@ -1,7 +1,7 @@
 //! The handle on an archive, and how one is told from a directory that is something else.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
 
@@ -9,7 +9,7 @@ use bytes::Bytes;
 use markhive_types::{Error, ErrorKind, Result, quoted_list};
 
 use crate::file_names::{self, MANIFEST};
-use crate::{Commit, DirectoryStore, Snapshot, Store};
+use crate::{Commit, DirectoryStore, Manifest, Snapshot, Store};
 
 /// Where some streams are kept. It displays as that place.
 #[derive(Clone)]
@@ -29,19 +29,35 @@ impl Archive {
 
     /// The latest commit, with the files of one stream, or of all. Fails with `NotFound` if there has been none.
     pub fn snapshot(&self, stream: Option<&str>) -> Result<Snapshot> {
-        match self.read_manifest()? {
-            Some(manifest) => Snapshot::take(self, manifest, stream),
-            None => {
-                self.refuse_lost_manifest()?;
-                Err(Error::new(ErrorKind::NotFound, format_args!("there is no archive at `{self}`"))
-                    .fix("check the path, or create one with import or infer"))
-            }
-        }
+        Snapshot::take(self, self.expect_manifest()?, stream)
+    }
+
+    /// What the latest commit lists, without opening any segment. Fails as [`Self::snapshot`] does.
+    pub fn manifest(&self) -> Result<Manifest> {
+        self.decode_manifest(&self.expect_manifest()?)
+    }
+
+    /// Where a reader may put temporary files: the archive's directory, if it has one.
+    pub fn scratch_directory(&self) -> Option<PathBuf> {
+        self.store.directory().filter(|path| path.is_dir()).map(Path::to_owned)
     }
 
     /// Starts a change, and creates the directory if need be.
     pub fn begin(&self) -> Result<Commit> {
         Commit::begin(self)
+    }
+
+    fn expect_manifest(&self) -> Result<Bytes> {
+        if let Some(encoded) = self.read_manifest()? {
+            return Ok(encoded);
+        }
+        self.refuse_lost_manifest()?;
+        Err(Error::new(ErrorKind::NotFound, format_args!("there is no archive at `{self}`"))
+            .fix("check the path, or create one with ingest, import or infer"))
+    }
+
+    pub(crate) fn decode_manifest(&self, encoded: &[u8]) -> Result<Manifest> {
+        Manifest::decode(encoded).map_err(|error| error.in_file(self.path_of(MANIFEST)))
     }
 
     pub(crate) fn read_manifest(&self) -> Result<Option<Bytes>> {
@@ -76,7 +92,7 @@ impl Archive {
             return Ok(());
         }
         Err(Error::new(ErrorKind::Damaged, format_args!("`{self}` holds segments, but its manifest is missing"))
-            .fix("restore the archive from a backup, or remove the directory and import again"))
+            .fix("restore the archive from a backup, or remove the directory and load the data again"))
     }
 
     fn files_without_lease(&self) -> Result<BTreeSet<String>> {

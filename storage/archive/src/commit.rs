@@ -29,7 +29,7 @@ impl Commit {
     pub(crate) fn begin(archive: &Archive) -> Result<Self> {
         let manifest = archive.read_manifest()?;
         if let Some(encoded) = &manifest {
-            Manifest::decode(encoded).map_err(|error| error.in_file(archive.path_of(MANIFEST)))?;
+            archive.decode_manifest(encoded)?;
         } else {
             archive.refuse_lost_manifest()?;
             archive.refuse_foreign_files()?;

@@ -44,6 +44,6 @@ pub fn is_foreign(name: &str) -> bool {
     !ours && !name.starts_with('.') && name != "lost+found"
 }
 
-fn is_id(text: &str) -> bool {
+pub fn is_id(text: &str) -> bool {
     text.len() == ID_DIGITS && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }

@@ -25,6 +25,7 @@
 //! ```
 
 mod archive;
+mod claim;
 mod clean_up;
 mod commit;
 mod file_names;
@@ -37,6 +38,7 @@ mod store;
 
 pub use archive::Archive;
 pub use bytes::Bytes;
+pub use claim::Claim;
 pub use commit::Commit;
 pub use manifest::{FORMAT_VERSION, FileEntry, Manifest, SegmentEntry, StreamEntry};
 pub use snapshot::Snapshot;

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::file_names;
 
-/// The version of the format that this build reads and writes.
-pub const FORMAT_VERSION: u32 = 1;
+/// The version of the format that this build writes. It reads the earlier ones too.
+pub const FORMAT_VERSION: u32 = 2;
 const MAGIC: &str = "markhive-archive";
 
 /// Every stream of an archive, by name.
@@ -51,7 +51,7 @@ impl Manifest {
     pub(crate) fn encode(&self) -> Vec<u8> {
         let mut json = serde_json::to_vec(self).expect("a manifest's keys are strings");
         json.push(b'\n');
-        [first_line(&json).into_bytes(), json].concat()
+        [first_line(FORMAT_VERSION, &json).into_bytes(), json].concat()
     }
 
     pub(crate) fn decode(bytes: &[u8]) -> Result<Self> {
@@ -59,11 +59,12 @@ impl Manifest {
             || Error::new(ErrorKind::Damaged, "the manifest is damaged").fix("restore the archive from a backup");
         let line_end = bytes.iter().position(|&byte| byte == b'\n').ok_or_else(damaged)?;
         let (line, json) = bytes.split_at(line_end + 1);
-        if let Some(version) = version_in(line).filter(|&version| version > FORMAT_VERSION) {
+        let version = version_in(line).ok_or_else(damaged)?;
+        if version > FORMAT_VERSION {
             let cause = format!("the archive has format version {version}, but this markhive reads {FORMAT_VERSION}");
             return Err(Error::invalid(cause).fix("upgrade markhive"));
         }
-        if line != first_line(json).as_bytes() {
+        if version == 0 || line != first_line(version, json).as_bytes() {
             return Err(damaged());
         }
         let manifest: Self = serde_json::from_slice(json).map_err(|_| damaged())?;
@@ -75,12 +76,33 @@ impl Manifest {
 
 impl StreamEntry {
     pub fn files(&self) -> impl Iterator<Item = &FileEntry> {
-        self.segments.iter().flat_map(|segment| std::iter::once(&segment.data).chain(segment.derived.values()))
+        self.segments.iter().flat_map(SegmentEntry::files)
+    }
+
+    /// Derived files included.
+    pub fn bytes(&self) -> u64 {
+        self.segments.iter().map(SegmentEntry::bytes).sum()
     }
 }
 
-fn first_line(json: &[u8]) -> String {
-    format!("{MAGIC} {FORMAT_VERSION} {:08x}\n", crc32fast::hash(json))
+impl SegmentEntry {
+    pub fn files(&self) -> impl Iterator<Item = &FileEntry> {
+        std::iter::once(&self.data).chain(self.derived.values())
+    }
+
+    /// Derived files included.
+    pub fn bytes(&self) -> u64 {
+        self.files().map(|file| file.bytes).sum()
+    }
+
+    /// Whether one commit wrote both.
+    pub fn was_written_with(&self, other: &Self) -> bool {
+        file_names::stager(&self.data.name) == file_names::stager(&other.data.name)
+    }
+}
+
+fn first_line(version: u32, json: &[u8]) -> String {
+    format!("{MAGIC} {version} {:08x}\n", crc32fast::hash(json))
 }
 
 fn version_in(line: &[u8]) -> Option<u32> {

@@ -9,7 +9,6 @@ use std::io;
 use bytes::Bytes;
 use markhive_types::{Error, ErrorKind, Result, suggestion};
 
-use crate::file_names::MANIFEST;
 use crate::{Archive, FileEntry, Manifest, StreamEntry};
 
 /// An archive as one commit left it.
@@ -27,7 +26,7 @@ impl Snapshot {
 
     pub(crate) fn take(archive: &Archive, mut encoded: Bytes, stream: Option<&str>) -> Result<Self> {
         loop {
-            let manifest = Manifest::decode(&encoded).map_err(|error| error.in_file(archive.path_of(MANIFEST)))?;
+            let manifest = archive.decode_manifest(&encoded)?;
             let wanted = manifest.streams.iter().filter(|(name, _)| stream.is_none_or(|stream| stream == *name));
             let files: HashMap<_, _> = wanted
                 .flat_map(|(_, entry)| entry.files())

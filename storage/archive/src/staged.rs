@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use markhive_types::Result;
 
@@ -60,6 +61,11 @@ impl Write for StagedFile {
 pub struct Scratch(pub(crate) Archive);
 
 impl Scratch {
+    /// For libraries that make their own temporary files. `None` if the archive has no directory.
+    pub fn directory(&self) -> Option<PathBuf> {
+        self.0.scratch_directory()
+    }
+
     /// A file without a name, which vanishes when it is closed or its process dies.
     pub fn file(&self) -> Result<File> {
         self.0.store.scratch().map_err(|error| self.0.error(error))

@@ -36,7 +36,7 @@ pub struct Place {
     pub line: Option<u64>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Details {
     kind: ErrorKind,
     place: Option<Place>,
@@ -46,7 +46,7 @@ struct Details {
 }
 
 /// An error, which prints as `file:line: cause; fix`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
 
 impl Error {
@@ -69,7 +69,7 @@ impl Error {
 
     pub fn damaged(part: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Damaged, format_args!("{part} is damaged"))
-            .fix("restore the archive from a backup, or import the stream again with --replace")
+            .fix("restore the archive from a backup, or write the stream again with --replace")
     }
 
     /// Says what the user can do.

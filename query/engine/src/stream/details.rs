@@ -77,6 +77,10 @@ pub struct Details {
 
 impl Details {
     pub fn of(entry: &StreamEntry, name: &str) -> Result<Self> {
+        if entry.details["kind"] == "events" {
+            return Err(Error::invalid(format!("`{name}` is an event stream, but this needs a Markov stream"))
+                .fix("name a stream that import or infer writes"));
+        }
         Self::deserialize(&entry.details)
             .map_err(|_| Error::damaged(format_args!("the description of stream `{name}`")))
     }

@@ -2,8 +2,10 @@
 //!
 //! Steps are numbered from 0 in (entity, time) order. Those numbers are called positions.
 
+mod blocks_read;
 mod details;
 mod order;
+mod part;
 mod partition;
 mod windows;
 
@@ -19,6 +21,7 @@ use markhive_sets::Index;
 use markhive_types::time::Clock;
 use markhive_types::{Error, Names, Result};
 
+pub(crate) use blocks_read::BlocksRead;
 pub use details::{Correlations, MaxGap};
 pub(crate) use details::{Details, GapRange};
 pub(crate) use markhive_archive::segment::{BlockTimes, Segment, Tail};

@@ -1,36 +1,49 @@
 //! Describing streams.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, Int64Array, RecordBatch, StringArray};
-use markhive_archive::Archive;
+use arrow::array::Array;
 use markhive_archive::segment::Encodings;
-use markhive_types::Result;
+use markhive_archive::{Archive, Snapshot, StreamEntry};
 use markhive_types::time::Clock;
-use serde::Serialize;
-use serde_json::Value;
+use markhive_types::{Error, Result};
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
 
 use super::{chosen, for_each_stream};
-use crate::Rows;
+use crate::catalog::AnyStream;
+use crate::events::EventStream;
+use crate::events::write::type_name;
 use crate::stream::MarkovStream;
 use crate::write::{Correlations, Layout};
 
+pub(super) const MARKOV: &str = "markov";
+pub(super) const EVENTS: &str = "events";
+
 /// What a stream holds, and how. Times and the step are numbers if the stream's times are integers, and else text.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+///
+/// The fields that belong to the other kind of stream keep their defaults, and are not serialized.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct StreamInfo {
     pub name: String,
-    /// `markov`.
+    /// `markov` or `events`.
     pub kind: &'static str,
-    pub states: Vec<String>,
-    pub groups: BTreeMap<String, Vec<String>>,
     pub entities: u64,
-    pub runs: u64,
-    pub steps: u64,
+    /// Null if the stream has no times.
     pub first_time: Value,
     pub last_time: Value,
-    /// Absent if the times are integers.
+    /// Absent unless the times are timestamps.
     pub zone: Option<String>,
+    pub segments: u64,
+    /// Indexes included.
+    pub bytes: u64,
+    pub index_bytes: u64,
+
+    // Markov streams.
+    pub states: Vec<String>,
+    pub groups: BTreeMap<String, Vec<String>>,
+    pub runs: u64,
+    pub steps: u64,
     /// Absent unless every gap inside every run is the same.
     pub step: Option<Value>,
     pub layout: Layout,
@@ -38,44 +51,128 @@ pub struct StreamInfo {
     pub encodings: BTreeMap<&'static str, u64>,
     /// Appends can bring in several kinds.
     pub correlations: Vec<Correlations>,
-    pub segments: u64,
-    /// Indexes included.
-    pub bytes: u64,
-    pub index_bytes: u64,
+
+    // Event streams.
+    pub rows: u64,
+    pub columns: Vec<ColumnInfo>,
+    pub entity_column: Option<String>,
+    pub time_column: Option<String>,
+    /// The columns that are indexed word by word.
+    pub text_columns: Vec<String>,
+    /// As [`segment_files`] gives them.
+    pub files: Vec<String>,
+}
+
+/// A column of an event stream.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct ColumnInfo {
+    pub name: String,
+    /// As `--type` names it, or else as Arrow does.
+    #[serde(rename = "type")]
+    pub type_name: String,
+}
+
+impl Serialize for StreamInfo {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { name, kind, entities, first_time, last_time, zone, segments, bytes, index_bytes, .. } = self;
+        let object = match self.kind {
+            MARKOV => json!({
+                "name": name, "kind": kind, "states": self.states, "groups": self.groups, "entities": entities,
+                "runs": self.runs, "steps": self.steps, "first_time": first_time, "last_time": last_time, "zone": zone,
+                "step": self.step, "layout": self.layout, "encodings": self.encodings,
+                "correlations": self.correlations, "segments": segments, "bytes": bytes, "index_bytes": index_bytes,
+            }),
+            _ => json!({
+                "name": name, "kind": kind, "columns": self.columns, "entity_column": self.entity_column,
+                "time_column": self.time_column, "text_columns": self.text_columns, "entities": entities,
+                "rows": self.rows, "first_time": first_time, "last_time": last_time, "zone": zone,
+                "segments": segments, "bytes": bytes, "index_bytes": index_bytes, "files": self.files,
+            }),
+        };
+        object.serialize(serializer)
+    }
 }
 
 /// Describes one stream, or all, in order of name.
 pub fn info(archive: &Archive, stream: Option<&str>) -> Result<Vec<StreamInfo>> {
     let snapshot = archive.snapshot(stream)?;
-    for_each_stream(&chosen(&snapshot, stream)?, |name| describe(&MarkovStream::from_snapshot(&snapshot, name)?))
+    for_each_stream(&chosen(&snapshot, stream)?, |name| match AnyStream::from_snapshot(&snapshot, name)? {
+        AnyStream::Markov(stream) => describe_markov(&stream),
+        AnyStream::Events(stream) => describe_events(&snapshot, &stream),
+    })
 }
 
-fn describe(stream: &MarkovStream) -> Result<StreamInfo> {
-    let (details, entry, clock) = (stream.details(), stream.entry(), stream.clock());
-    let shown = |value: i64, show: fn(Clock, i64) -> String| match clock {
+/// The paths of the Parquet files that hold an event stream, oldest first. A later write may replace any of them.
+pub fn segment_files(archive: &Archive, stream: &str) -> Result<Vec<String>> {
+    let snapshot = archive.snapshot(Some(stream))?;
+    match AnyStream::from_snapshot(&snapshot, stream)? {
+        AnyStream::Events(stream) => Ok(paths(&snapshot, stream.entry())),
+        AnyStream::Markov(_) => {
+            Err(Error::invalid(format!("`{stream}` is a Markov stream, which is not kept as Parquet"))
+                .fix("write it to a Parquet file with export"))
+        }
+    }
+}
+
+fn paths(snapshot: &Snapshot, entry: &StreamEntry) -> Vec<String> {
+    entry.segments.iter().map(|segment| snapshot.path_of(&segment.data)).collect()
+}
+
+fn describe_either(name: &str, entry: &StreamEntry, clock: Option<Clock>, times: Option<(i64, i64)>) -> StreamInfo {
+    let show = |time: Option<i64>| clock.zip(time).map_or(Value::Null, |(clock, time)| shown(clock, time, Clock::show));
+    let (first, last) = times.unzip();
+    StreamInfo {
+        name: name.to_owned(),
+        first_time: show(first),
+        last_time: show(last),
+        zone: if let Some(Clock::Timestamp(zone)) = clock { Some(zone.name().to_owned()) } else { None },
+        segments: entry.segments.len() as u64,
+        bytes: entry.bytes(),
+        index_bytes: entry.segments.iter().flat_map(|segment| segment.derived.values()).map(|file| file.bytes).sum(),
+        ..StreamInfo::default()
+    }
+}
+
+fn shown(clock: Clock, value: i64, show: fn(Clock, i64) -> String) -> Value {
+    match clock {
         Clock::Integer => Value::from(value),
         Clock::Timestamp(_) => Value::from(show(clock, value)),
-    };
-    let named = |members: &[u16]| members.iter().map(|&state| details.states[usize::from(state)].clone()).collect();
-    let (first, last) = first_and_last_time(stream)?;
+    }
+}
+
+fn describe_events(snapshot: &Snapshot, stream: &EventStream) -> Result<StreamInfo> {
+    let shape = stream.shape();
+    let name = |column: usize| shape.schema.field(column).name().clone();
+    let describe =
+        |column| ColumnInfo { name: name(column), type_name: type_name(shape.schema.field(column).data_type()) };
     Ok(StreamInfo {
-        name: stream.name().to_owned(),
-        kind: "markov",
+        kind: EVENTS,
+        entities: stream.count_entities()?,
+        rows: stream.rows(),
+        columns: (0..shape.schema.fields().len()).map(describe).collect(),
+        entity_column: shape.entity.map(name),
+        time_column: shape.time.map(name),
+        text_columns: stream.text_columns().iter().copied().map(name).collect(),
+        files: paths(snapshot, stream.entry()),
+        ..describe_either(stream.name(), stream.entry(), stream.clock(), stream.time_range()?)
+    })
+}
+
+fn describe_markov(stream: &MarkovStream) -> Result<StreamInfo> {
+    let (details, clock) = (stream.details(), stream.clock());
+    let named = |members: &[u16]| members.iter().map(|&state| details.states[usize::from(state)].clone()).collect();
+    Ok(StreamInfo {
+        kind: MARKOV,
         states: details.states.clone(),
         groups: details.groups.iter().map(|(name, members)| (name.clone(), named(members))).collect(),
         entities: stream.entities().len() as u64,
         runs: stream.runs(),
         steps: stream.steps(),
-        first_time: shown(first, Clock::show),
-        last_time: shown(last, Clock::show),
-        zone: if let Clock::Timestamp(zone) = clock { Some(zone.name().to_owned()) } else { None },
-        step: stream.even_step().map(|step| shown(step, Clock::show_gap)),
+        step: stream.even_step().map(|step| shown(clock, step, Clock::show_gap)),
         layout: details.layout,
         encodings: encodings(stream)?,
         correlations: details.correlations.iter().copied().collect(),
-        segments: entry.segments.len() as u64,
-        bytes: entry.files().map(|file| file.bytes).sum(),
-        index_bytes: entry.segments.iter().flat_map(|segment| segment.derived.values()).map(|file| file.bytes).sum(),
+        ..describe_either(stream.name(), stream.entry(), Some(clock), Some(first_and_last_time(stream)?))
     })
 }
 
@@ -96,37 +193,4 @@ fn encodings(stream: &MarkovStream) -> Result<BTreeMap<&'static str, u64>> {
     }
     totals.retain(|_, blocks| *blocks > 0);
     Ok(totals)
-}
-
-/// The main facts, as one row for each stream.
-pub fn info_rows(streams: &[StreamInfo]) -> Rows {
-    let text = |cell: fn(&StreamInfo) -> String| -> ArrayRef {
-        Arc::new(StringArray::from_iter_values(streams.iter().map(cell)))
-    };
-    let count = |cell: fn(&StreamInfo) -> u64| -> ArrayRef {
-        Arc::new(Int64Array::from_iter_values(streams.iter().map(|stream| cell(stream) as i64)))
-    };
-    let columns = [
-        ("name", text(|stream| stream.name.clone())),
-        ("kind", text(|stream| stream.kind.to_owned())),
-        ("states", count(|stream| stream.states.len() as u64)),
-        ("entities", count(|stream| stream.entities)),
-        ("runs", count(|stream| stream.runs)),
-        ("steps", count(|stream| stream.steps)),
-        ("first_time", text(|stream| unquoted(&stream.first_time))),
-        ("last_time", text(|stream| unquoted(&stream.last_time))),
-        ("correlations", text(|stream| joined(&stream.correlations))),
-        ("segments", count(|stream| stream.segments)),
-        ("bytes", count(|stream| stream.bytes)),
-    ];
-    let batch = RecordBatch::try_from_iter(columns).expect("each column has a cell for each stream");
-    Rows::new(batch.schema(), std::iter::once(Ok(batch)))
-}
-
-fn unquoted(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
-fn joined(correlations: &[Correlations]) -> String {
-    correlations.iter().map(Correlations::to_string).collect::<Vec<_>>().join("+")
 }

@@ -2,13 +2,15 @@
 
 mod compact;
 mod info;
+mod info_table;
 mod verify;
 
 use markhive_archive::{Archive, Snapshot};
 use markhive_types::{Error, ErrorKind, Result};
 
 pub use compact::{Compacted, compact};
-pub use info::{StreamInfo, info, info_rows};
+pub use info::{ColumnInfo, StreamInfo, info, segment_files};
+pub use info_table::info_rows;
 pub use verify::{Verified, verify};
 
 /// Removes a stream and its files, even if they are damaged.

@@ -1,11 +1,12 @@
 //! Checking every stored byte.
 
-use markhive_archive::{Archive, Snapshot};
+use markhive_archive::Archive;
 use markhive_types::{Context, Result};
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{chosen, for_each_stream};
+use crate::catalog::AnyStream;
 use crate::stream::MarkovStream;
 
 /// What was checked, and found whole.
@@ -19,21 +20,21 @@ pub struct Verified {
 pub fn verify(archive: &Archive, stream: Option<&str>, context: &Context) -> Result<Verified> {
     let snapshot = archive.snapshot(stream)?;
     let names = chosen(&snapshot, stream)?;
-    let files = names.iter().flat_map(|name| snapshot.manifest().streams[name].files());
-    let bytes = files.map(|file| file.bytes).sum();
+    let bytes = names.iter().map(|name| snapshot.manifest().streams[name].bytes()).sum();
     context.stage("Verifying", Some(bytes));
-    for_each_stream(&names, |name| verify_stream(&snapshot, name, context))?;
+    for_each_stream(&names, |name| match AnyStream::from_snapshot(&snapshot, name)? {
+        AnyStream::Markov(stream) => verify_markov(&stream, context),
+        AnyStream::Events(stream) => stream.verify(context).and_then(|()| context.progress(stream.entry().bytes())),
+    })?;
     Ok(Verified { streams: names.len() as u64, bytes })
 }
 
-fn verify_stream(snapshot: &Snapshot, name: &str, context: &Context) -> Result<()> {
-    let stream = MarkovStream::from_snapshot(snapshot, name)?;
+fn verify_markov(stream: &MarkovStream, context: &Context) -> Result<()> {
     let verify_segment = |number: usize| {
         let segment = &stream.segments()[number];
         segment.verify()?;
         stream.index(number)?.verify().map_err(|_| stream.damaged_index(number))?;
-        let derived = stream.entry().segments[number].derived.values();
-        context.progress(segment.bytes() + derived.map(|file| file.bytes).sum::<u64>())
+        context.progress(stream.entry().segments[number].bytes())
     };
     (0..stream.segments().len()).into_par_iter().map(verify_segment).find_first(Result::is_err).unwrap_or(Ok(()))
 }

@@ -1,97 +1,150 @@
-//! Applies a finished write to the latest manifest, or finds that it conflicts with another writer's.
+//! A change to one stream of either kind: what it may overwrite, and when it conflicts with another writer's.
 
-use markhive_archive::segment::Layout;
-use markhive_archive::{Manifest, SegmentEntry, Snapshot, StreamEntry};
-use markhive_types::{Error, Result};
+use std::fmt;
 
-use super::{Group, resolve_groups};
-use crate::stream::{Details, GapRange, MarkovStream};
+use markhive_archive::{Archive, Commit, Manifest, SegmentEntry, Snapshot, StreamEntry};
+use markhive_types::{Context, Error, ErrorKind, Result};
 
-pub(super) fn already_exists(name: &str) -> Error {
-    Error::conflict(format!("stream `{name}` already exists")).fix("add --append or --replace, or choose another name")
+use super::options::check_stream_name;
+use super::{WriteMode, merge};
+
+enum Purpose {
+    Create,
+    Replace,
+    /// To the stream with this id, or to one that did not exist yet.
+    Append(Option<String>),
+    Rewrite {
+        id: String,
+        old: Vec<SegmentEntry>,
+        gives_way: bool,
+    },
 }
 
-fn overtaken(name: &str, how: impl std::fmt::Display) -> Error {
+/// Dropping it unfinished leaves the archive as it was.
+pub(crate) struct Change {
+    archive: Archive,
+    name: String,
+    purpose: Purpose,
+    context: Context,
+    commit: Commit,
+}
+
+impl Change {
+    /// Refuses at once what the commit would refuse. An append to a stream that exists also gets a snapshot of it.
+    pub fn begin(
+        archive: &Archive,
+        name: &str,
+        mode: WriteMode,
+        context: &Context,
+    ) -> Result<(Self, Option<Snapshot>)> {
+        check_stream_name(name)?;
+        let snapshot = match archive.snapshot(Some(name)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            snapshot => Some(snapshot?),
+        };
+        let id = snapshot.as_ref().and_then(|snapshot| Some(snapshot.manifest().streams.get(name)?.id.clone()));
+        let (purpose, base) = match (mode, id) {
+            (WriteMode::Create, Some(_)) => return Err(already_exists(name)),
+            (WriteMode::Create, None) => (Purpose::Create, None),
+            (WriteMode::Replace, _) => (Purpose::Replace, None),
+            (WriteMode::Append, None) => (Purpose::Append(None), None),
+            (WriteMode::Append, id) => (Purpose::Append(id), snapshot),
+        };
+        Ok((Self::new(archive, name, purpose, context)?, base))
+    }
+
+    /// Replaces the segments of `entry` from `first` on. What is appended meanwhile stays after them.
+    pub fn rewrite(
+        archive: &Archive,
+        name: &str,
+        entry: &StreamEntry,
+        first: usize,
+        context: &Context,
+    ) -> Result<Self> {
+        let (id, old) = (entry.id.clone(), entry.segments[first..].to_vec());
+        Self::new(archive, name, Purpose::Rewrite { id, old, gives_way: false }, context)
+    }
+
+    /// Makes a rewrite fail rather than spoil a compaction of the stream.
+    pub fn giving_way(mut self) -> Self {
+        if let Purpose::Rewrite { gives_way, .. } = &mut self.purpose {
+            *gives_way = true;
+        }
+        self
+    }
+
+    fn new(archive: &Archive, name: &str, purpose: Purpose, context: &Context) -> Result<Self> {
+        let commit = archive.begin()?;
+        Ok(Self { archive: archive.clone(), name: name.to_owned(), purpose, context: context.clone(), commit })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Where the segments are staged.
+    pub fn commit(&self) -> &Commit {
+        &self.commit
+    }
+
+    /// Commits the segments, which `details` describes.
+    ///
+    /// If they are appended to a stream that exists by now, `append` adds them to its latest entry, under the commit
+    /// lock. Small segments are then merged.
+    pub fn finish(
+        self,
+        details: serde_json::Value,
+        segments: Vec<SegmentEntry>,
+        append: impl FnOnce(&Snapshot, &mut StreamEntry, Vec<SegmentEntry>) -> Result<()>,
+    ) -> Result<()> {
+        let Self { archive, name, purpose, context, commit } = self;
+        context.check_cancelled()?;
+        let new = StreamEntry { id: commit.unique_id(), details, segments };
+        commit.finish(Some(&name), |latest, next| match (&purpose, next.streams.get_mut(&name)) {
+            (Purpose::Create, Some(_)) => Err(already_exists(&name)),
+            (Purpose::Replace, _) | (Purpose::Create | Purpose::Append(None), None) => {
+                next.streams.insert(name.clone(), new);
+                Ok(())
+            }
+            (Purpose::Append(None), Some(entry)) => append(latest, entry, new.segments),
+            (Purpose::Append(Some(id)), _) => append(latest, same_stream(next, &name, id)?, new.segments),
+            (Purpose::Rewrite { id, old, gives_way }, _) => {
+                let entry = same_stream(next, &name, id)?;
+                if *gives_way && archive.is_claimed(entry) {
+                    return Err(overtaken(&name, "began to compact the stream"));
+                }
+                replace_segments(entry, &name, old, new.segments)
+            }
+        })?;
+        if matches!(purpose, Purpose::Append(_)) {
+            merge::after_append(&archive, &name, &context);
+        }
+        Ok(())
+    }
+}
+
+/// Puts `new` in the place of `old`, provided that those are still neighbours in the stream.
+fn replace_segments(entry: &mut StreamEntry, name: &str, old: &[SegmentEntry], new: Vec<SegmentEntry>) -> Result<()> {
+    let first = (0..=entry.segments.len()).find(|&first| entry.segments[first..].starts_with(old));
+    let first = first.ok_or_else(|| overtaken(name, "compacted the stream"))?;
+    entry.segments.splice(first..first + old.len(), new);
+    Ok(())
+}
+
+pub(crate) fn overtaken(name: &str, how: impl fmt::Display) -> Error {
     Error::conflict(format!("another writer {how} while this one was writing stream `{name}`"))
         .fix("nothing was stored, so run the command again")
 }
 
-/// The stream as it is now, provided that it is still the one that `base` was opened from.
-fn same_stream<'a>(next: &'a mut Manifest, base: &MarkovStream) -> Result<&'a mut StreamEntry> {
-    match next.streams.get_mut(base.name()) {
-        Some(entry) if entry.id == base.entry().id => Ok(entry),
-        Some(_) => Err(overtaken(base.name(), "replaced the stream")),
-        None => Err(overtaken(base.name(), "dropped the stream")),
-    }
+fn already_exists(name: &str) -> Error {
+    Error::conflict(format!("stream `{name}` already exists")).fix("add --append or --replace, or choose another name")
 }
 
-/// Puts `segments` in place of those of `base`. What was appended since stays after them.
-pub(super) fn rewrite(next: &mut Manifest, base: &MarkovStream, segments: Vec<SegmentEntry>) -> Result<()> {
-    let (entry, old) = (same_stream(next, base)?, &base.entry().segments);
-    if !entry.segments.starts_with(old) {
-        return Err(overtaken(base.name(), "compacted the stream"));
-    }
-    entry.segments.splice(..old.len(), segments);
-    Ok(())
-}
-
-/// New steps for a stream that may have changed, or come into being, since the write began.
-pub(super) struct Append<'a> {
-    pub name: &'a str,
-    /// The stream when the write began.
-    pub base: Option<&'a MarkovStream>,
-    pub entities: &'a [Box<str>],
-    pub steps: u64,
-    pub layout: Option<Layout>,
-    pub groups: &'a [Group],
-}
-
-impl Append<'_> {
-    /// `new` and `details` describe the new steps alone.
-    pub fn apply(&self, latest: &Snapshot, next: &mut Manifest, new: StreamEntry, details: Details) -> Result<()> {
-        let entry = match self.base {
-            Some(base) => Some(same_stream(next, base)?),
-            None => next.streams.get_mut(self.name),
-        };
-        let Some(entry) = entry else {
-            next.streams.insert(self.name.to_owned(), new);
-            return Ok(());
-        };
-        if self.base.is_none_or(|base| base.entry().segments != entry.segments) {
-            self.check_tails(&MarkovStream::from_snapshot(latest, self.name)?)?;
-        }
-        entry.details = self.merge(Details::of(entry, self.name)?, details)?.to_json();
-        entry.segments.extend(new.segments);
-        Ok(())
-    }
-
-    fn check_tails(&self, latest: &MarkovStream) -> Result<()> {
-        for entity in self.entities {
-            if self.base.map_or(Ok(None), |base| base.tail_of(entity))? != latest.tail_of(entity)? {
-                return Err(overtaken(self.name, format_args!("added steps to entity `{entity}`")));
-            }
-        }
-        Ok(())
-    }
-
-    fn merge(&self, stored: Details, new: Details) -> Result<Details> {
-        if stored.clock != new.clock {
-            return Err(overtaken(self.name, "created the stream with another kind of time or zone"));
-        }
-        let states = match (stored.states, new.states) {
-            (longer, shorter) | (shorter, longer) if longer.starts_with(&shorter) => longer,
-            _ => return Err(overtaken(self.name, "added other states")),
-        };
-        let is_most = self.base.is_some_and(|base| self.steps > base.steps());
-        Ok(Details {
-            groups: resolve_groups(&stored.groups, self.groups, &states.iter().collect())?,
-            states,
-            clock: stored.clock,
-            layout: self.layout.unwrap_or(stored.layout),
-            correlations: &stored.correlations | &new.correlations,
-            gaps: GapRange::union(stored.gaps, new.gaps),
-            usual_gap: if is_most { new.usual_gap.or(stored.usual_gap) } else { stored.usual_gap.or(new.usual_gap) },
-            max_gap: new.max_gap.or(stored.max_gap),
-        })
+/// The stream as it is now, provided that it is still the one with that id.
+fn same_stream<'a>(next: &'a mut Manifest, name: &str, id: &str) -> Result<&'a mut StreamEntry> {
+    match next.streams.get_mut(name) {
+        Some(entry) if entry.id == id => Ok(entry),
+        Some(_) => Err(overtaken(name, "replaced the stream")),
+        None => Err(overtaken(name, "dropped the stream")),
     }
 }

@@ -1,6 +1,11 @@
-//! The one write path: steps go in, in (entity, time) order, and one commit comes out.
+//! The one write path. A [`Change`] commits sealed segments to a stream of either kind, and merges small ones.
+//!
+//! A [`StreamWriter`] makes the segments of a Markov stream from its steps. Those of an event stream come from
+//! `events::write`.
 
+mod append;
 mod change;
+mod merge;
 mod options;
 mod staging;
 #[cfg(test)]
@@ -11,7 +16,9 @@ use markhive_types::Names;
 use markhive_types::time::Clock;
 use serde::Serialize;
 
+pub(crate) use change::{Change, overtaken};
 pub use markhive_archive::segment::Layout;
+pub(crate) use merge::{is_compact, rewrite_all};
 pub(crate) use options::resolve_groups;
 pub use options::{Group, WriteMode, WriteOptions};
 pub(crate) use writer::StreamWriter;

@@ -16,7 +16,7 @@ pub enum WriteMode {
     /// Refuse.
     #[default]
     Create,
-    /// Add new entities, and later steps of stored ones.
+    /// Add rows to an event stream; or new entities, and later steps of stored ones, to a Markov stream.
     Append,
     Replace,
 }

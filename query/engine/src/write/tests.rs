@@ -56,11 +56,9 @@ fn append(archive: &Archive, entities: &[(&str, Range<i64>)]) -> StreamWriter {
 }
 
 fn compaction(archive: &Archive) -> StreamWriter {
-    let stream = Arc::new(open(archive));
-    let mut writer = StreamWriter::rewrite(archive, stream.clone(), &Context::default()).unwrap();
-    let names = stream.entities();
-    stream.read_steps(0..stream.steps(), |entity, time, step| writer.push(names.value(entity), time, step)).unwrap();
-    writer
+    let (stream, context) = (open(archive), Context::default());
+    let change = Change::rewrite(archive, "s", stream.entry(), 0, &context).unwrap();
+    StreamWriter::rewrite(change, open(archive).part(0..0).unwrap(), stream, &context).unwrap()
 }
 
 fn open(archive: &Archive) -> MarkovStream {

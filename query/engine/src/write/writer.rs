@@ -2,25 +2,16 @@
 
 use std::sync::Arc;
 
-use markhive_archive::{Archive, Commit, Scratch, SegmentEntry, StreamEntry};
+use markhive_archive::{Archive, Scratch, SegmentEntry};
 use markhive_automata::Groups;
 use markhive_types::chain::Step;
 use markhive_types::time::Clock;
-use markhive_types::{Context, Error, ErrorKind, Result, limits};
+use markhive_types::{Context, Error, Result, limits};
 
-use super::change::{self, Append};
-use super::options::check_stream_name;
+use super::append::Append;
 use super::staging::Staging;
-use super::{Description, WriteMode, WriteOptions, Written, resolve_groups};
+use super::{Change, Description, WriteMode, WriteOptions, Written, resolve_groups};
 use crate::stream::{Details, GapRange, MarkovStream, Tail};
-
-enum Purpose {
-    Create,
-    Replace,
-    /// To a stream that may not exist yet.
-    Append(Option<Arc<MarkovStream>>),
-    Rewrite(Arc<MarkovStream>),
-}
 
 /// The entity whose steps are being pushed, as of its last step.
 struct Current {
@@ -29,10 +20,12 @@ struct Current {
     run: Option<String>,
 }
 
-/// Writes one stream. Dropping it without a commit leaves the archive as it was.
+/// Writes one Markov stream. Dropping it without a commit leaves the archive as it was.
 pub(crate) struct StreamWriter {
-    name: String,
-    purpose: Purpose,
+    /// The stored steps that the new ones follow.
+    earlier: Option<Arc<MarkovStream>>,
+    /// The steps that are being written again, if this is a rewrite.
+    rewritten: Option<Arc<MarkovStream>>,
     options: WriteOptions,
     context: Context,
     details: Option<Details>,
@@ -42,42 +35,43 @@ pub(crate) struct StreamWriter {
     gaps: Option<GapRange>,
     written: Written,
     segments: Vec<SegmentEntry>,
-    /// Declared before the commit, so that it is dropped first.
+    /// Declared before the change, so that it is dropped first.
     staging: Option<Staging>,
-    commit: Commit,
+    change: Change,
 }
 
 impl StreamWriter {
     /// Refuses at once what the commit would refuse.
     pub(crate) fn begin(archive: &Archive, name: &str, options: &WriteOptions, context: &Context) -> Result<Self> {
-        check_stream_name(name)?;
-        let snapshot = match archive.snapshot(Some(name)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => None,
-            snapshot => Some(snapshot?).filter(|snapshot| snapshot.manifest().streams.contains_key(name)),
-        };
-        let purpose = match (options.mode, snapshot) {
-            (WriteMode::Create, Some(_)) => return Err(change::already_exists(name)),
-            (WriteMode::Create, None) => Purpose::Create,
-            (WriteMode::Replace, _) => Purpose::Replace,
-            (WriteMode::Append, None) => Purpose::Append(None),
-            (WriteMode::Append, Some(snapshot)) => {
-                Purpose::Append(Some(Arc::new(MarkovStream::from_snapshot(&snapshot, name)?)))
-            }
-        };
-        Self::new(archive, name, purpose, options.clone(), context)
+        let (change, base) = Change::begin(archive, name, options.mode, context)?;
+        let earlier = base.map(|snapshot| MarkovStream::from_snapshot(&snapshot, name)).transpose()?;
+        Ok(Self::new(change, earlier.map(Arc::new), options.clone(), context))
     }
 
-    /// For compaction. The writer is already described, and must be pushed every step of `stream`. It keeps the
-    /// stream's tails as they are, and its commit replaces exactly the stream's segments.
-    pub(crate) fn rewrite(archive: &Archive, stream: Arc<MarkovStream>, context: &Context) -> Result<Self> {
-        let writer = Self::new(archive, stream.name(), Purpose::Rewrite(stream.clone()), <_>::default(), context)?;
-        Ok(Self { details: Some(stream.details().clone()), ..writer })
+    /// Writes the steps of `part` again, and keeps their tails as they are. Its runs may begin in `earlier`.
+    pub(super) fn rewrite(
+        change: Change,
+        earlier: MarkovStream,
+        part: MarkovStream,
+        context: &Context,
+    ) -> Result<Self> {
+        const PROGRESS_STEPS: u64 = 4096;
+        let part = Arc::new(part);
+        let mut writer = Self::new(change, Some(Arc::new(earlier)), WriteOptions::default(), context);
+        (writer.details, writer.rewritten) = (Some(part.details().clone()), Some(part.clone()));
+        context.stage(&format!("Compacting {}", part.name()), Some(part.steps()));
+        for first in (0..part.steps()).step_by(PROGRESS_STEPS as usize) {
+            let end = part.steps().min(first + PROGRESS_STEPS);
+            part.read_steps(first..end, |entity, time, step| writer.push(part.entities().value(entity), time, step))?;
+            context.progress(end - first)?;
+        }
+        Ok(writer)
     }
 
-    fn new(archive: &Archive, name: &str, purpose: Purpose, options: WriteOptions, context: &Context) -> Result<Self> {
-        Ok(Self {
-            name: name.to_owned(),
-            purpose,
+    fn new(change: Change, earlier: Option<Arc<MarkovStream>>, options: WriteOptions, context: &Context) -> Self {
+        Self {
+            earlier,
+            rewritten: None,
             options,
             context: context.clone(),
             details: None,
@@ -87,17 +81,17 @@ impl StreamWriter {
             written: Written::default(),
             segments: Vec::new(),
             staging: None,
-            commit: archive.begin()?,
-        })
+            change,
+        }
     }
 
     /// The stream that is being appended to.
     pub(crate) fn existing(&self) -> Option<Arc<MarkovStream>> {
-        if let Purpose::Append(base) = &self.purpose { base.clone() } else { None }
+        self.earlier.clone()
     }
 
     pub(crate) fn scratch(&self) -> Scratch {
-        self.commit.scratch()
+        self.change.commit().scratch()
     }
 
     /// Must be called once, before the first push.
@@ -110,7 +104,8 @@ impl StreamWriter {
         let stored = existing.as_deref().map(MarkovStream::details);
         let kind = |clock| if clock == Clock::Integer { "integers" } else { "timestamps" };
         if let Some((old, new)) = stored.map(|stored| (kind(stored.clock), kind(clock))).filter(|(a, b)| a != b) {
-            return Err(Error::invalid(format!("the times of stream `{}` are {old}, but these are {new}", self.name))
+            let name = self.change.name();
+            return Err(Error::invalid(format!("the times of stream `{name}` are {old}, but these are {new}"))
                 .fix(format!("give the times as {old}, or write another stream")));
         }
         self.details = Some(Details {
@@ -164,29 +159,18 @@ impl StreamWriter {
     pub(crate) fn commit(mut self) -> Result<Written> {
         self.end_entity()?;
         let Some(staging) = self.staging.take() else {
-            return Err(Error::invalid(format!("there are no steps to write to stream `{}`", self.name)));
+            return Err(Error::invalid(format!("there are no steps to write to stream `{}`", self.change.name())));
         };
         self.segments.push(staging.finish()?);
-        self.context.check_cancelled()?;
         let details = Details { gaps: self.gaps, ..self.details().clone() };
-        let Self { name, purpose, options, appended, mut written, segments, commit, .. } = self;
-        let new = StreamEntry { id: commit.unique_id(), details: details.to_json(), segments };
-        written.bytes = new.files().map(|file| file.bytes).sum();
-        commit.finish(Some(&name), |latest, next| match &purpose {
-            Purpose::Create if next.streams.contains_key(&name) => Err(change::already_exists(&name)),
-            Purpose::Create | Purpose::Replace => {
-                next.streams.insert(name.clone(), new);
-                Ok(())
-            }
-            Purpose::Append(base) => {
-                let (base, layout, groups) = (base.as_deref(), options.layout, &options.groups);
-                Append { name: &name, base, entities: &appended, steps: written.steps, layout, groups }
-                    .apply(latest, next, new, details)
-            }
-            Purpose::Rewrite(base) => {
-                assert_eq!(written.steps, base.steps(), "a rewrite must be given every step");
-                change::rewrite(next, base, new.segments)
-            }
+        let Self { earlier, options, appended, mut written, segments, change, .. } = self;
+        written.bytes = segments.iter().map(SegmentEntry::bytes).sum();
+        let (name, base, groups) = (&change.name().to_owned(), earlier.as_deref(), &options.groups);
+        let append = Append { name, base, entities: &appended, steps: written.steps, layout: options.layout, groups };
+        change.finish(details.to_json(), segments, |latest, entry, segments| {
+            append.admit(latest, entry, details)?;
+            entry.segments.extend(segments);
+            Ok(())
         })?;
         Ok(written)
     }
@@ -217,7 +201,7 @@ impl StreamWriter {
         self.current = Some(Current { name: entity.to_owned(), time, run });
         self.written.entities += 1;
         self.written.runs += u64::from(!step.starts_run());
-        if matches!(self.purpose, Purpose::Append(_)) {
+        if self.options.mode == WriteMode::Append {
             self.appended.push(entity.into());
         }
         self.resume(stored, step)
@@ -231,7 +215,7 @@ impl StreamWriter {
         let layout = self.details().layout;
         let staging = match &mut self.staging {
             Some(staging) => staging,
-            none => none.insert(Staging::begin(&self.commit, layout, &self.context)?),
+            none => none.insert(Staging::begin(self.change.commit(), layout, &self.context)?),
         };
         tail.filter(|_| !step.starts_run()).map_or(Ok(()), |tail| staging.continue_from(&tail))
     }
@@ -246,9 +230,8 @@ impl StreamWriter {
 
     fn end_entity(&mut self) -> Result<()> {
         // A rewrite is pushed values that were rounded to `f32`, and no labels.
-        if let (Purpose::Rewrite(base), Some(current), Some(staging)) =
-            (&self.purpose, &self.current, &mut self.staging)
-            && let Some(tail) = base.tail_of(&current.name)?
+        if let (Some(part), Some(current), Some(staging)) = (&self.rewritten, &self.current, &mut self.staging)
+            && let Some(tail) = part.tail_of(&current.name)?
         {
             staging.end_entity(&current.name, &tail);
         } else {

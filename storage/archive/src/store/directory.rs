@@ -102,6 +102,10 @@ impl Store for DirectoryStore {
         // The system's temporary directory is often memory, which is what spilling must not use.
         tempfile::tempfile_in(&self.path)
     }
+
+    fn directory(&self) -> Option<&Path> {
+        Some(&self.path)
+    }
 }
 
 impl NewFile for File {

@@ -6,6 +6,7 @@ mod memory;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Write};
+use std::path::Path;
 
 use bytes::Bytes;
 
@@ -56,4 +57,9 @@ pub trait Store: fmt::Display + Send + Sync {
 
     /// A file without a name, which vanishes when it is closed.
     fn scratch(&self) -> io::Result<File>;
+
+    /// The directory, if it is one of this machine's.
+    fn directory(&self) -> Option<&Path> {
+        None
+    }
 }

@@ -1,0 +1,39 @@
+//! A sign that a stream is being compacted, which other writers can see.
+//!
+//! It is a lease named after the stream's id, so clean-up removes one whose holder has died. It only spares work:
+//! every commit still checks for conflicts.
+
+use markhive_types::{Error, Result};
+
+use crate::{Archive, Lock, StreamEntry, file_names};
+
+/// Lasts until it is dropped.
+pub struct Claim {
+    archive: Archive,
+    name: String,
+    _lock: Lock,
+}
+
+impl Archive {
+    /// Waits until no one else claims the stream, and claims it.
+    pub fn claim(&self, stream: &StreamEntry) -> Result<Claim> {
+        let name = lease_of(stream).ok_or_else(|| Error::damaged("a stream's id").in_file(self))?;
+        let lock = self.store.lock(&name).map_err(|error| self.file_error(&name, error))?;
+        Ok(Claim { archive: self.clone(), name, _lock: lock })
+    }
+
+    pub fn is_claimed(&self, stream: &StreamEntry) -> bool {
+        lease_of(stream).is_some_and(|name| matches!(self.store.try_lock(&name), Ok(None)))
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let _ = self.archive.store.remove(&self.name);
+    }
+}
+
+/// Any other id could lead out of the directory.
+fn lease_of(stream: &StreamEntry) -> Option<String> {
+    file_names::is_id(&stream.id).then(|| file_names::lease(&stream.id))
+}
