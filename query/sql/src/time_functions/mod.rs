@@ -1,0 +1,40 @@
+//! Functions that cut time into buckets, or read the local clock. All buckets come from [`Buckets`].
+//!
+//! [`Buckets`]: markhive_types::time::Buckets
+
+mod bucket;
+mod calendar;
+mod zone;
+
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult};
+use datafusion::logical_expr::{Expr, ScalarUDF};
+
+use bucket::BucketFunction;
+use calendar::CalendarFunction;
+
+/// To be registered over DataFusion's functions of the same names.
+pub(crate) fn time_functions() -> Vec<ScalarUDF> {
+    vec![
+        CalendarFunction::date_trunc().into(),
+        CalendarFunction::date_part().into(),
+        BucketFunction::date_bin().into(),
+        BucketFunction::time_bucket().into(),
+    ]
+}
+
+/// Sends `EXTRACT` to our `date_part`. It must come before DataFusion's planners.
+pub(crate) fn time_planner() -> Arc<dyn ExprPlanner> {
+    Arc::new(ExtractPlanner)
+}
+
+#[derive(Debug)]
+struct ExtractPlanner;
+
+impl ExprPlanner for ExtractPlanner {
+    fn plan_extract(&self, args: Vec<Expr>) -> Result<PlannerResult<Vec<Expr>>> {
+        Ok(PlannerResult::Planned(ScalarUDF::from(CalendarFunction::date_part()).call(args)))
+    }
+}
