@@ -12,7 +12,8 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub(crate) fn new(schema: SchemaRef, batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static) -> Self {
+    /// Every batch must have this schema.
+    pub fn new(schema: SchemaRef, batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static) -> Self {
         Self { schema, batches: Box::new(batches) }
     }
 

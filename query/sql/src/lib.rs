@@ -1,0 +1,19 @@
+//! SQL over an archive's streams and over users' files. This is the only crate that uses DataFusion.
+//!
+//! A statement is parsed in `syntax`, and its tables are bound in `tables`. `planner` makes a plan of it, with
+//! markhive's own scans, joins and aggregates, and `run` turns that into rows.
+
+mod errors;
+mod interval_join;
+mod planner;
+mod run;
+mod scan;
+mod session;
+mod sorted_aggregate;
+mod syntax;
+mod tables;
+mod text;
+mod time_functions;
+
+pub use session::Session;
+pub use syntax::{Statement, is_complete, statements};

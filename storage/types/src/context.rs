@@ -20,11 +20,23 @@ struct Silent;
 
 impl Observer for Silent {}
 
+#[derive(Default)]
+struct Flag {
+    raised: AtomicBool,
+    outer: Option<Arc<Flag>>,
+}
+
+impl Flag {
+    fn is_raised(&self) -> bool {
+        self.raised.load(Ordering::Relaxed) || self.outer.as_deref().is_some_and(Self::is_raised)
+    }
+}
+
 /// The surroundings of a job. Clones share one cancellation flag.
 #[derive(Clone)]
 pub struct Context {
     memory: usize,
-    cancelled: Arc<AtomicBool>,
+    cancelled: Arc<Flag>,
     observer: Arc<dyn Observer>,
 }
 
@@ -48,6 +60,13 @@ impl Context {
         Self { observer, ..self }
     }
 
+    /// A context that can be cancelled without cancelling this one. Cancelling this one cancels both.
+    #[must_use]
+    pub fn for_one_job(&self) -> Self {
+        let cancelled = Arc::new(Flag { raised: AtomicBool::new(false), outer: Some(self.cancelled.clone()) });
+        Self { cancelled, ..self.clone() }
+    }
+
     pub fn memory(&self) -> usize {
         self.memory
     }
@@ -64,11 +83,11 @@ impl Context {
 
     /// Makes jobs that use this context stop at their next check.
     pub fn cancel(&self) {
-        self.cancelled.store(true, Ordering::Relaxed);
+        self.cancelled.raised.store(true, Ordering::Relaxed);
     }
 
     pub fn check_cancelled(&self) -> Result<()> {
-        if self.cancelled.load(Ordering::Relaxed) { Err(Error::new(ErrorKind::Cancelled, "cancelled")) } else { Ok(()) }
+        if self.cancelled.is_raised() { Err(Error::new(ErrorKind::Cancelled, "cancelled")) } else { Ok(()) }
     }
 
     pub fn notice(&self, message: impl fmt::Display) {

@@ -12,6 +12,8 @@ pub const AUTOMATON_STATES: usize = 100_000;
 pub const LINE_BYTES: usize = 16 << 20;
 /// Columns in a file.
 pub const COLUMNS: usize = 10_000;
+/// Operators in one chain of a SQL query, such as `a OR b OR c`.
+pub const SQL_OPERATORS: usize = 1_000;
 /// The default memory budget, in bytes.
 pub const DEFAULT_MEMORY: usize = 2 << 30;
 /// The smallest memory budget, in bytes.

@@ -1,0 +1,138 @@
+//! A bound query to a plan that can run.
+
+mod literals;
+mod names;
+
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::{Result, config::ConfigNonZeroUsize};
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SessionState, SessionStateBuilder, SessionStateDefaults, TaskContext};
+use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::optimizer::Optimizer;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::prelude::SessionConfig;
+use datafusion::sql::planner::{ParserOptions, SqlToRel};
+use datafusion::sql::sqlparser::ast::{Query, Statement};
+
+use crate::interval_join::IntervalJoinRule;
+use crate::run::{ConcatRule, Spill};
+use crate::sorted_aggregate::SortedAggregateRule;
+use crate::tables::Bound;
+use crate::text::{bind_scores, text_functions};
+use crate::time_functions::{time_functions, time_planner};
+
+/// All that a query needs if it only filters and projects one table.
+const LOOKUP_RULES: [&str; 4] =
+    ["simplify_expressions", "eliminate_filter", "push_down_filter", "optimize_projections"];
+
+pub(crate) struct Planner {
+    full: SessionState,
+    /// Has few rules, since trying them all would take longer than a lookup itself.
+    lookup: SessionState,
+    task: Arc<TaskContext>,
+}
+
+impl Planner {
+    /// Its plans hold at most `memory` bytes, and spill what else they need.
+    pub fn new(memory: usize, partitions: usize, spill: Spill) -> Result<Self> {
+        let runtime = RuntimeEnvBuilder::new()
+            .with_memory_pool(Arc::new(FairSpillPool::new(memory)))
+            .with_disk_manager_builder(spill.into_disk_manager())
+            .build_arc()?;
+        let mut config = config(memory, partitions)?;
+        let builder = |config: &SessionConfig| {
+            SessionStateBuilder::new().with_config(config.clone()).with_runtime_env(runtime.clone())
+        };
+        let mut scalars = SessionStateDefaults::default_scalar_functions();
+        scalars.extend(time_functions().into_iter().chain(text_functions()).map(Arc::new));
+        let full = builder(&config)
+            .with_expr_planners([vec![time_planner()], SessionStateDefaults::default_expr_planners()].concat())
+            .with_scalar_functions(scalars)
+            .with_higher_order_functions(SessionStateDefaults::default_higher_order_functions())
+            .with_aggregate_functions(SessionStateDefaults::default_aggregate_functions())
+            .with_window_functions(SessionStateDefaults::default_window_functions())
+            .with_table_function_list(SessionStateDefaults::default_table_functions())
+            .with_physical_optimizer_rules(physical_rules())
+            .build();
+        config.options_mut().optimizer.max_passes = 1;
+        let rules = Optimizer::new().rules.into_iter().filter(|rule| LOOKUP_RULES.contains(&rule.name()));
+        let lookup = builder(&config).with_optimizer_rules(rules.collect()).with_physical_optimizer_rules(Vec::new());
+        Ok(Self { task: full.task_ctx(), full, lookup: lookup.build() })
+    }
+
+    pub fn task(&self) -> Arc<TaskContext> {
+        self.task.clone()
+    }
+
+    pub fn function_names(&self) -> impl Iterator<Item = &String> {
+        let (scalar, aggregate) = (self.full.scalar_functions().keys(), self.full.aggregate_functions().keys());
+        scalar.chain(aggregate).chain(self.full.window_functions().keys()).chain(self.full.table_functions().keys())
+    }
+
+    pub fn plan(&self, mut query: Box<Query>, bound: &Bound) -> Result<Arc<dyn ExecutionPlan>> {
+        literals::keep_offsets(&mut query);
+        let names = names::Names { state: &self.full, bound };
+        let options =
+            ParserOptions::new().with_enable_ident_normalization(false).with_map_string_types_to_utf8view(false);
+        let logical = SqlToRel::new_with_options(&names, options).sql_statement_to_plan(Statement::Query(query))?;
+        let logical = bind_scores(logical)?;
+        let mut state = if is_lookup(&logical)? { self.lookup.clone() } else { self.full.clone() };
+        state.mark_start_execution();
+        futures::executor::block_on(state.create_physical_plan(&logical))
+    }
+}
+
+fn config(memory: usize, partitions: usize) -> Result<SessionConfig> {
+    let mut config = SessionConfig::new().with_target_partitions(partitions);
+    let options = config.options_mut();
+    options.catalog.create_default_catalog_and_schema = false;
+    // Gives `now()` a zone. Without one it would be read as the local time of any column that it meets.
+    options.execution.time_zone = Some("UTC".parse()?);
+    options.execution.sort_spill_reservation_bytes = (memory / 16 / partitions).min(10 << 20);
+    options.execution.batch_size = ConfigNonZeroUsize::try_new((memory >> 15).clamp(1 << 10, 8 << 10))?;
+    // Scans are already split, and dealing their batches out would lose the order of rows.
+    options.optimizer.enable_round_robin_repartition = false;
+    options.optimizer.prefer_existing_sort = true;
+    Ok(config)
+}
+
+fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
+    let mut rules: Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> = Vec::new();
+    for rule in PhysicalOptimizer::new().rules {
+        if rule.name() == "EnsureRequirements" {
+            rules.push(Arc::new(IntervalJoinRule));
+            rules.push(Arc::new(SortedAggregateRule));
+        }
+        rules.push(rule);
+    }
+    rules.push(Arc::new(ConcatRule));
+    rules
+}
+
+fn is_lookup(plan: &LogicalPlan) -> Result<bool> {
+    let needs_more = plan.exists(|node| {
+        let is_plain = matches!(
+            node,
+            LogicalPlan::Projection(_)
+                | LogicalPlan::Filter(_)
+                | LogicalPlan::SubqueryAlias(_)
+                | LogicalPlan::TableScan(_)
+        );
+        let found = node.apply_expressions(|expr| {
+            let has_subquery = expr.exists(|part| {
+                Ok(matches!(
+                    part,
+                    Expr::ScalarSubquery(_) | Expr::InSubquery(_) | Expr::Exists(_) | Expr::SetComparison(_)
+                ))
+            })?;
+            Ok(if has_subquery { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
+        })?;
+        Ok(!is_plain || found == TreeNodeRecursion::Stop)
+    })?;
+    Ok(!needs_more)
+}

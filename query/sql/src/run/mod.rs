@@ -1,0 +1,101 @@
+//! A plan to rows, for a caller who knows nothing of async.
+
+mod concat;
+mod spill;
+
+use std::sync::{Arc, LazyLock};
+use std::task::{Context as Waiting, Poll, Wake, Waker};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::SchemaRef;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion::physical_plan::filter::FilterExec;
+use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
+use futures::StreamExt;
+use markhive_engine::Rows;
+use markhive_types::{Context, Error, Result};
+use tokio::runtime::{Builder, Runtime};
+
+pub(crate) use concat::ConcatRule;
+pub(crate) use spill::Spill;
+
+use crate::errors::unwrap;
+use crate::scan::ScanExec;
+use concat::{ConcatExec, keeps_stretches};
+
+/// How long a cancelled query may keep its caller waiting.
+const PATIENCE: Duration = Duration::from_millis(20);
+/// As large as a main thread's, since expressions are evaluated by recursion.
+const STACK_BYTES: usize = 8 << 20;
+
+/// Started by the first query that needs threads.
+static RUNTIME: LazyLock<Result<Runtime>> =
+    LazyLock::new(|| Ok(Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_time().build()?));
+
+/// Starts the plan. Its rows take the names in `schema`.
+pub(crate) fn run(
+    plan: Arc<dyn ExecutionPlan>,
+    schema: SchemaRef,
+    task: Arc<TaskContext>,
+    context: &Context,
+) -> Result<Rows> {
+    let stream = if runs_on_caller(plan.as_ref()) {
+        plan.execute(0, task)
+    } else {
+        let _entered = RUNTIME.as_ref().map_err(Error::clone)?.enter();
+        let is_ordered = plan.output_partitioning().partition_count() == 1 || keeps_stretches(plan.as_ref());
+        let plan = if is_ordered { plan } else { Arc::new(CoalescePartitionsExec::new(plan)) };
+        // It runs even a lone partition as a task, which leaves this thread free to notice a cancellation.
+        ConcatExec::new(plan, None).execute(0, task)
+    };
+    let batches = Batches { stream: stream.map_err(unwrap)?, context: context.clone() };
+    let names = schema.clone();
+    let rename = move |batch: Result<RecordBatch>| {
+        let (_, columns, rows) = batch?.into_parts();
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        RecordBatch::try_new_with_options(names.clone(), columns, &options).map_err(Error::invalid)
+    };
+    Ok(Rows::new(schema, batches.map(rename)))
+}
+
+/// A filtered scan of one partition needs no other thread, and checks for cancellation itself.
+fn runs_on_caller(plan: &dyn ExecutionPlan) -> bool {
+    if plan.is::<FilterExec>() || plan.is::<ProjectionExec>() {
+        return runs_on_caller(plan.children()[0].as_ref());
+    }
+    plan.is::<ScanExec>() && plan.output_partitioning().partition_count() == 1
+}
+
+struct Batches {
+    stream: SendableRecordBatchStream,
+    context: Context,
+}
+
+struct Unpark(Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let waker = Waker::from(Arc::new(Unpark(thread::current())));
+        loop {
+            if let Err(cancelled) = self.context.check_cancelled() {
+                return Some(Err(cancelled));
+            }
+            match self.stream.poll_next_unpin(&mut Waiting::from_waker(&waker)) {
+                Poll::Ready(batch) => return batch.map(|batch| batch.map_err(unwrap)),
+                Poll::Pending => thread::park_timeout(PATIENCE),
+            }
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The statements that describe streams, results and plans.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Instant;
+
+use arrow::array::{ArrayRef, RecordBatch, StringArray};
+use datafusion::common::format::MetricType;
+use datafusion::physical_plan::display::DisplayableExecutionPlan;
+use datafusion::sql::sqlparser::ast::Query;
+use markhive_engine::{AnyStream, Rows, type_name};
+use markhive_types::{Context, Error, Result};
+
+use super::Session;
+use crate::run::run;
+use crate::syntax::KEYWORDS;
+use crate::tables::TABLE_FUNCTIONS;
+
+impl Session {
+    /// The names of streams, columns, states and functions, and the keywords, for a shell to complete.
+    pub fn words(&self) -> Vec<String> {
+        let mut words: BTreeSet<_> = KEYWORDS.split_whitespace().chain(TABLE_FUNCTIONS).map(str::to_owned).collect();
+        words.extend(self.planner.function_names().cloned());
+        for catalog in self.streams().0.iter().flatten() {
+            words.extend(catalog.names().map(str::to_owned));
+            for stream in catalog.names().filter_map(|name| catalog.stream(name).ok()) {
+                match stream {
+                    AnyStream::Events(stream) => {
+                        words.extend(stream.shape().schema.fields().iter().map(|field| field.name().clone()));
+                    }
+                    AnyStream::Markov(stream) => {
+                        words.extend(["entity", "time", "state"].map(str::to_owned));
+                        words.extend(stream.states().list().iter().cloned());
+                    }
+                }
+            }
+        }
+        words.into_iter().collect()
+    }
+
+    pub(super) fn show_streams(&self) -> Result<Rows> {
+        let (mut names, mut kinds) = (Vec::new(), Vec::new());
+        if let Some(catalog) = self.streams().0.transpose()? {
+            for name in catalog.names() {
+                let kind = if matches!(catalog.stream(name)?, AnyStream::Markov(_)) { "markov" } else { "events" };
+                names.push(name.to_owned());
+                kinds.push(kind.to_owned());
+            }
+        }
+        text_rows([("stream", names), ("kind", kinds)])
+    }
+
+    pub(super) fn describe(&self, query: Box<Query>, context: &Context) -> Result<Rows> {
+        let (_, schema) = self.plan(query, context)?;
+        let (names, types) =
+            schema.fields().iter().map(|field| (field.name().clone(), type_name(field.data_type()))).unzip();
+        text_rows([("column", names), ("type", types)])
+    }
+
+    pub(super) fn explain(&self, query: Box<Query>, analyze: bool, context: &Context) -> Result<Rows> {
+        let started = Instant::now();
+        let (plan, schema) = self.plan(query, context)?;
+        let text = if analyze {
+            let batches = run(plan.clone(), schema, self.planner.task(), context)?;
+            let rows = batches.map(|batch| Ok(batch?.num_rows())).sum::<Result<usize>>()?;
+            let milliseconds = started.elapsed().as_secs_f64() * 1e3;
+            let shown = DisplayableExecutionPlan::with_metrics(plan.as_ref())
+                .set_metric_types(vec![MetricType::Summary, MetricType::Dev])
+                .set_metric_names(["output_rows", "elapsed_compute", "spill_count"].map(str::to_owned).to_vec());
+            format!("{}{rows} rows in {milliseconds:.1} ms", shown.indent(false)).replace(", metrics=[]", "")
+        } else {
+            DisplayableExecutionPlan::new(plan.as_ref()).indent(false).to_string()
+        };
+        text_rows([("plan", text.lines().map(str::to_owned).collect())])
+    }
+}
+
+fn text_rows<const COLUMNS: usize>(columns: [(&str, Vec<String>); COLUMNS]) -> Result<Rows> {
+    let columns = columns.map(|(name, cells)| (name, Arc::new(StringArray::from(cells)) as ArrayRef));
+    let batch = RecordBatch::try_from_iter(columns).map_err(Error::invalid)?;
+    Ok(Rows::new(batch.schema(), std::iter::once(Ok(batch))))
+}

@@ -1,0 +1,115 @@
+//! A session: the open streams, the cache and the settings that statements share.
+
+mod listings;
+mod writes;
+
+use std::num::NonZero;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::datatypes::{Schema, SchemaRef};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::sql::sqlparser::ast::Query;
+use markhive_engine::{Archive, Catalog, ColumnCache, Rows};
+use markhive_types::{Context, Result};
+
+use crate::errors::unwrap;
+use crate::planner::Planner;
+use crate::run::{Spill, run};
+use crate::syntax::{Command, Statement, statements};
+use crate::tables::{Access, Streams, bind};
+
+/// The least memory that is worth a partition of its own.
+const PARTITION_BYTES: usize = 32 << 20;
+
+/// Runs SQL statements. Each one sees the archive as its latest commit left it.
+pub struct Session {
+    archive: Option<Archive>,
+    catalog: Mutex<Option<Arc<Catalog>>>,
+    planner: Planner,
+    cache: ColumnCache,
+    partitions: usize,
+    use_indexes: AtomicBool,
+    context: Context,
+}
+
+impl Session {
+    /// With no archive, queries can read only files. Of the memory budget, half goes to sorts, joins and groups, and
+    /// a quarter to decoded columns.
+    pub fn new(archive: Option<Archive>, context: &Context) -> Result<Self> {
+        let memory = context.memory();
+        let partitions = std::thread::available_parallelism().map_or(1, NonZero::get).min(memory / PARTITION_BYTES);
+        let spill = Spill(archive.as_ref().and_then(Archive::scratch_directory));
+        Ok(Self {
+            archive,
+            catalog: Mutex::default(),
+            planner: Planner::new(memory / 2, partitions, spill).map_err(unwrap)?,
+            cache: ColumnCache::new(memory / 4),
+            partitions,
+            use_indexes: AtomicBool::new(true),
+            context: context.clone(),
+        })
+    }
+
+    /// Without indexes, scans read every row. Answers are the same.
+    pub fn use_indexes(&self, on: bool) {
+        self.use_indexes.store(on, Ordering::Relaxed);
+    }
+
+    /// Runs every statement in `text`, and gives the last one's rows.
+    pub fn query(&self, text: &str) -> Result<Rows> {
+        let mut last: Option<Rows> = None;
+        for statement in statements(text, "query")? {
+            last.into_iter().flatten().try_for_each(|batch| batch.map(drop))?;
+            last = self.run(&statement, &self.context)?;
+        }
+        Ok(last.unwrap_or_else(|| Rows::new(Arc::new(Schema::empty()), std::iter::empty())))
+    }
+
+    /// A statement that writes gives no rows, and reports through the context's notices.
+    pub fn run(&self, statement: &Statement, context: &Context) -> Result<Option<Rows>> {
+        self.perform(statement.command.clone(), context).map_err(|error| statement.blame(error))
+    }
+
+    fn perform(&self, command: Command, context: &Context) -> Result<Option<Rows>> {
+        match command {
+            Command::Query(query) => return self.rows(query, context).map(Some),
+            Command::Explain { analyze, query } => return self.explain(query, analyze, context).map(Some),
+            Command::Describe(query) => return self.describe(query, context).map(Some),
+            Command::Show => return self.show_streams().map(Some),
+            Command::Create { stream, options, query } => self.create(&stream, &options, query, context)?,
+            Command::Insert { stream, columns, query } => self.insert(&stream, columns, query, context)?,
+            Command::Drop { stream, if_exists } => self.drop_stream(&stream, if_exists, context)?,
+            Command::Copy { query, path, format } => self.copy(query, &path, format, context)?,
+            Command::UseIndexes(on) => self.use_indexes(on),
+        }
+        Ok(None)
+    }
+
+    fn streams(&self) -> Streams {
+        Streams(self.archive.as_ref().map(|archive| {
+            let mut held = self.catalog.lock().unwrap_or_else(PoisonError::into_inner);
+            let latest = Catalog::latest(archive, held.clone())?;
+            Ok(held.insert(latest).clone())
+        }))
+    }
+
+    /// The plan, and the columns of its result.
+    fn plan(&self, mut query: Box<Query>, context: &Context) -> Result<(Arc<dyn ExecutionPlan>, SchemaRef)> {
+        let access = Access {
+            context: context.clone(),
+            cache: self.cache.clone(),
+            use_indexes: self.use_indexes.load(Ordering::Relaxed),
+            partitions: self.partitions,
+        };
+        let bound = bind(&mut query, &self.streams(), &access)?;
+        let plan = self.planner.plan(query, &bound).map_err(unwrap)?;
+        let schema = bound.spelling.restore_aliases(&plan.schema());
+        Ok((plan, schema))
+    }
+
+    fn rows(&self, query: Box<Query>, context: &Context) -> Result<Rows> {
+        let (plan, schema) = self.plan(query, context)?;
+        run(plan, schema, self.planner.task(), context)
+    }
+}

@@ -1,0 +1,102 @@
+//! The statements that change the archive or write a file.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+use datafusion::sql::sqlparser::ast::Query;
+use markhive_engine::{AnyStream, Archive, Rows, StoreOptions, WriteMode, drop_stream, store_rows};
+use markhive_files::{Format, write_file};
+use markhive_types::{Context, Error, ErrorKind, Result, suggestion};
+
+use super::Session;
+
+impl Session {
+    pub(super) fn create(
+        &self,
+        stream: &str,
+        options: &StoreOptions,
+        query: Box<Query>,
+        context: &Context,
+    ) -> Result<()> {
+        let (archive, stream) = self.target(stream)?;
+        if options.mode == WriteMode::Create && self.streams().open(&stream).is_ok() {
+            return Err(Error::conflict(format!("stream `{stream}` already exists"))
+                .fix("write CREATE OR REPLACE or INSERT INTO, or choose another name"));
+        }
+        store(archive, &stream, self.rows(query, context)?, options, context)
+    }
+
+    /// As everywhere in SQL, the query's columns go by their positions.
+    pub(super) fn insert(
+        &self,
+        stream: &str,
+        mut columns: Vec<String>,
+        query: Box<Query>,
+        context: &Context,
+    ) -> Result<()> {
+        let (archive, stream) = self.target(stream)?;
+        let AnyStream::Events(events) = self.streams().open(&stream)? else {
+            return Err(Error::invalid(format!("`{stream}` is a Markov stream")).fix("add to it with import --append"));
+        };
+        let stored: Vec<_> = events.shape().schema.fields().iter().map(|field| field.name().clone()).collect();
+        let is_stored = |name: &String| stored.iter().any(|column| column.to_lowercase() == name.to_lowercase());
+        if let Some(unknown) = columns.iter().find(|name| !is_stored(name)) {
+            return Err(
+                Error::invalid(format!("`{stream}` has no column `{unknown}`")).fix(suggestion(unknown, &stored))
+            );
+        }
+        if columns.is_empty() {
+            columns = stored;
+        }
+        let rows = self.rows(query, context)?;
+        let fields = rows.schema().fields().clone();
+        if fields.len() != columns.len() {
+            let cause = format!("the query gives {} columns, but {} are to be filled", fields.len(), columns.len());
+            return Err(Error::invalid(cause).fix(format!("list them, as in INSERT INTO {stream} (a, b)")));
+        }
+        let named = fields.iter().zip(columns).map(|(field, name)| field.as_ref().clone().with_name(name));
+        let schema = Arc::new(Schema::new(named.collect::<Vec<_>>()));
+        let names = schema.clone();
+        let rename = move |batch: Result<RecordBatch>| {
+            RecordBatch::try_new(names.clone(), batch?.into_parts().1).map_err(Error::invalid)
+        };
+        let options = StoreOptions { mode: WriteMode::Append, ..StoreOptions::default() };
+        store(archive, &stream, Rows::new(schema, rows.map(rename)), &options, context)
+    }
+
+    pub(super) fn drop_stream(&self, stream: &str, if_exists: bool, context: &Context) -> Result<()> {
+        let (archive, stream) = self.target(stream)?;
+        match drop_stream(archive, &stream) {
+            Err(error) if if_exists && error.kind() == ErrorKind::NotFound => Ok(()),
+            dropped => dropped.map(|()| context.notice(format_args!("dropped `{stream}`"))),
+        }
+    }
+
+    pub(super) fn copy(&self, query: Box<Query>, path: &Path, format: Option<Format>, context: &Context) -> Result<()> {
+        let rows = self.rows(query, context)?;
+        let schema = rows.schema();
+        let count = write_file(rows, schema, format, path)?;
+        context.notice(format_args!("wrote {} to {}", counted(count), path.display()));
+        Ok(())
+    }
+
+    /// The archive to write to, and its spelling of the stream's name.
+    fn target(&self, stream: &str) -> Result<(&Archive, String)> {
+        let no_archive = || Error::invalid("no archive is open").fix("name one, as in markhive sql ARCHIVE");
+        let catalog = self.streams().0.and_then(Result::ok);
+        let stream = catalog.as_ref().map_or(stream, |catalog| catalog.spelling(stream)).to_owned();
+        Ok((self.archive.as_ref().ok_or_else(no_archive)?, stream))
+    }
+}
+
+fn store(archive: &Archive, stream: &str, rows: Rows, options: &StoreOptions, context: &Context) -> Result<()> {
+    let stored = store_rows(archive, stream, rows, options, context)?;
+    context.notice(format_args!("stored {} in `{stream}`", counted(stored.rows)));
+    Ok(())
+}
+
+fn counted(rows: u64) -> String {
+    format!("{rows} row{}", if rows == 1 { "" } else { "s" })
+}

@@ -1,0 +1,169 @@
+//! The statements that markhive runs, and their grammar.
+
+use std::path::PathBuf;
+
+use datafusion::sql::sqlparser::ast::{Ident, Query};
+use datafusion::sql::sqlparser::parser::{Parser, ParserError};
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
+use markhive_engine::{StoreOptions, WriteMode};
+use markhive_files::Format;
+
+type Parsed<T> = Result<T, ParserError>;
+
+/// The words that the shell completes.
+pub const KEYWORDS: &str = "ANALYZE AND BETWEEN CASE CAST COPY CREATE DESC DESCRIBE DISTINCT DROP ELSE ENTITY EXCEPT \
+    EXISTS EXPLAIN EXTRACT FILTER FROM GROUP HAVING INSERT INTERVAL INTO JOIN LEFT LIKE LIMIT NOT NULL ORDER OVER \
+    PARTITION QUALIFY REPLACE SELECT SHOW STREAM STREAMS TABLE THEN TIMESTAMP UNION USING VALUES WHEN WHERE WITH";
+
+#[derive(Clone, Debug)]
+pub enum Command {
+    Query(Box<Query>),
+    Explain { analyze: bool, query: Box<Query> },
+    Describe(Box<Query>),
+    Show,
+    Create { stream: String, options: StoreOptions, query: Box<Query> },
+    Insert { stream: String, columns: Vec<String>, query: Box<Query> },
+    Drop { stream: String, if_exists: bool },
+    Copy { query: Box<Query>, path: PathBuf, format: Option<Format> },
+    UseIndexes(bool),
+}
+
+impl Command {
+    pub(super) fn parse(parser: &mut Parser) -> Parsed<Self> {
+        let command = if take(parser, &["EXPLAIN"]) {
+            Self::Explain { analyze: take(parser, &["ANALYZE"]), query: parser.parse_query()? }
+        } else if take(parser, &["DESCRIBE"]) {
+            Self::Describe(if starts_query(parser) { parser.parse_query()? } else { whole_table(parser)? })
+        } else if take(parser, &["SHOW"]) {
+            expect(parser, &["STREAMS", "TABLES"])?;
+            Self::Show
+        } else if take(parser, &["CREATE"]) {
+            create(parser)?
+        } else if take(parser, &["INSERT"]) {
+            insert(parser)?
+        } else if take(parser, &["DROP"]) {
+            expect(parser, &["STREAM", "TABLE"])?;
+            let if_exists = take(parser, &["IF"]) && expect(parser, &["EXISTS"]).map(|()| true)?;
+            Self::Drop { stream: name(parser)?, if_exists }
+        } else if take(parser, &["COPY"]) {
+            copy(parser)?
+        } else if take(parser, &["SET"]) {
+            expect(parser, &["indexes"])?;
+            parser.expect_token(&Token::Eq)?;
+            Self::UseIndexes(take(parser, &["on", "true"]) || expect(parser, &["off", "on"]).map(|()| false)?)
+        } else if starts_query(parser) {
+            Self::Query(parser.parse_query()?)
+        } else {
+            let starts = "SELECT, WITH, EXPLAIN, DESCRIBE, SHOW, CREATE, INSERT, DROP, COPY or SET";
+            return parser.expected(starts, parser.peek_token());
+        };
+        match parser.peek_token() {
+            end if end.token == Token::EOF => Ok(command),
+            extra => parser.expected("the end of the statement", extra),
+        }
+    }
+}
+
+/// `[OR REPLACE] STREAM|TABLE name [ENTITY column] [TIME column] [TEXT (column, ...)] AS query`
+fn create(parser: &mut Parser) -> Parsed<Command> {
+    let mut options = StoreOptions::default();
+    if take(parser, &["OR"]) {
+        expect(parser, &["REPLACE"])?;
+        options.mode = WriteMode::Replace;
+    }
+    options.table = take(parser, &["TABLE"]) || expect(parser, &["STREAM", "TABLE"]).map(|()| false)?;
+    let stream = name(parser)?;
+    loop {
+        if take(parser, &["ENTITY"]) {
+            options.entity_column = Some(name(parser)?);
+        } else if !options.table && take(parser, &["TIME"]) {
+            options.time_column = Some(name(parser)?);
+        } else if take(parser, &["TEXT"]) {
+            options.text.extend(names(parser)?);
+        } else {
+            expect(parser, &["AS"])?;
+            return Ok(Command::Create { stream, options, query: parser.parse_query()? });
+        }
+    }
+}
+
+/// `INTO name [(column, ...)] query`
+fn insert(parser: &mut Parser) -> Parsed<Command> {
+    expect(parser, &["INTO"])?;
+    let stream = name(parser)?;
+    let columns = if starts_query(parser) { Vec::new() } else { names(parser)? };
+    Ok(Command::Insert { stream, columns, query: parser.parse_query()? })
+}
+
+/// `table|(query) TO 'file' [(FORMAT format)]`
+fn copy(parser: &mut Parser) -> Parsed<Command> {
+    let query = if parser.consume_token(&Token::LParen) {
+        let query = parser.parse_query()?;
+        parser.expect_token(&Token::RParen)?;
+        query
+    } else {
+        whole_table(parser)?
+    };
+    expect(parser, &["TO"])?;
+    let path = match parser.next_token() {
+        TokenWithSpan { token: Token::SingleQuotedString(path), .. } => path.into(),
+        other => return parser.expected("a file's name in single quotes", other),
+    };
+    let mut format = None;
+    if parser.consume_token(&Token::LParen) {
+        expect(parser, &["FORMAT"])?;
+        let given = parser.peek_token();
+        let known = name(parser)?.to_lowercase().parse();
+        format = Some(known.or_else(|_| parser.expected("csv, jsonl, parquet or table", given))?);
+        parser.expect_token(&Token::RParen)?;
+    }
+    Ok(Command::Copy { query, path, format })
+}
+
+/// Reads a stream's name, a file's or a table function's call as the query for all its rows.
+fn whole_table(parser: &mut Parser) -> Parsed<Box<Query>> {
+    let mut tokens =
+        [Token::make_keyword("SELECT"), Token::Mul, Token::make_keyword("FROM")].map(TokenWithSpan::wrap).to_vec();
+    tokens.push(parser.next_token());
+    while parser.peek_token().token != Token::EOF && !is_one_of(&parser.peek_token().token, &["TO"]) {
+        tokens.push(parser.next_token());
+    }
+    let mut inner = Parser::new(&super::GenericDialect).with_tokens_with_locations(tokens);
+    let query = inner.parse_query()?;
+    inner.expect_token(&Token::EOF)?;
+    Ok(query)
+}
+
+fn starts_query(parser: &Parser) -> bool {
+    let first = (0..).map(|ahead| &parser.peek_nth_token_ref(ahead).token).find(|&token| *token != Token::LParen);
+    first.is_some_and(|token| is_one_of(token, &["SELECT", "WITH", "VALUES", "FROM"]))
+}
+
+fn is_one_of(token: &Token, words: &[&str]) -> bool {
+    let Token::Word(word) = token else { return false };
+    word.quote_style.is_none() && words.iter().any(|wanted| word.value.eq_ignore_ascii_case(wanted))
+}
+
+/// Consumes the next token if it is one of the words.
+fn take(parser: &mut Parser, words: &[&str]) -> bool {
+    let found = is_one_of(&parser.peek_token_ref().token, words);
+    if found {
+        parser.advance_token();
+    }
+    found
+}
+
+fn expect(parser: &mut Parser, words: &[&str]) -> Parsed<()> {
+    if take(parser, words) { Ok(()) } else { parser.expected(&words.join(" or "), parser.peek_token()) }
+}
+
+fn name(parser: &mut Parser) -> Parsed<String> {
+    parser.parse_identifier().map(|Ident { value, .. }| value)
+}
+
+fn names(parser: &mut Parser) -> Parsed<Vec<String>> {
+    parser.expect_token(&Token::LParen)?;
+    let names = parser.parse_comma_separated(name)?;
+    parser.expect_token(&Token::RParen)?;
+    Ok(names)
+}

@@ -1,0 +1,124 @@
+//! Finds the tables that a query names, before it is planned.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::Arc;
+
+use datafusion::sql::sqlparser::ast::{
+    Ident, ObjectName, ObjectNamePart, Query, TableAlias, TableFactor, VisitMut, VisitorMut,
+};
+use markhive_engine::{AnyStream, Catalog};
+use markhive_types::{Error, ErrorKind, Result};
+
+use super::spelling::{Spelling, is_file};
+use super::{Access, Source, TABLE_FUNCTIONS, Table, functions, sources};
+
+/// The archive's streams as a statement sees them, or the reason why there are none.
+pub struct Streams(pub Option<Result<Arc<Catalog>>>);
+
+impl Streams {
+    pub fn open(&self, name: &str) -> Result<AnyStream> {
+        let catalog = self.0.clone().ok_or_else(|| {
+            Error::new(ErrorKind::NotFound, format_args!("there is no table `{name}`, as no archive is open"))
+                .fix("name an archive, or put a file's name in single quotes")
+        })??;
+        catalog.stream(catalog.spelling(name))
+    }
+}
+
+/// The tables of a query, whose names now have one spelling each.
+pub struct Bound {
+    /// A failure waits for the planner, which knows whether the name is instead that of a WITH query.
+    tables: HashMap<String, Result<Arc<Table>>>,
+    pub spelling: Spelling,
+}
+
+impl Bound {
+    pub fn table(&self, name: &str) -> Result<Arc<Table>> {
+        self.tables.get(name).cloned().unwrap_or_else(|| Err(Error::invalid(format!("there is no table `{name}`"))))
+    }
+}
+
+/// Opens the query's tables. Each file and each call of a table function becomes a plain name in it.
+pub fn bind(query: &mut Query, streams: &Streams, access: &Access) -> Result<Bound> {
+    let mut finder = Finder { streams, access, found: Vec::new() };
+    if let ControlFlow::Break(error) = query.visit(&mut finder) {
+        return Err(error);
+    }
+    let schemas: Vec<_> = finder.found.iter().filter_map(|(_, source)| Some(source.as_ref().ok()?.schema())).collect();
+    let spelling = Spelling::settle(query, &schemas);
+    let table = |(name, source): (Ident, Result<Arc<dyn Source>>)| {
+        let table = source.map(|source| {
+            let schema = spelling.respell_columns(&source.schema());
+            Arc::new(Table { name: name.value.clone(), source, schema, access: access.clone() })
+        });
+        (if is_file(&name) { name.value } else { spelling.of(&name.value).to_owned() }, table)
+    };
+    Ok(Bound { tables: finder.found.into_iter().map(table).collect(), spelling })
+}
+
+struct Finder<'a> {
+    streams: &'a Streams,
+    access: &'a Access,
+    found: Vec<(Ident, Result<Arc<dyn Source>>)>,
+}
+
+impl Finder<'_> {
+    fn add(&mut self, name: &Ident, open: impl FnOnce() -> Result<Arc<dyn Source>>) {
+        if !self.found.iter().any(|(known, _)| known == name) {
+            self.found.push((name.clone(), open()));
+        }
+    }
+}
+
+impl VisitorMut for Finder<'_> {
+    type Break = Error;
+
+    fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Error> {
+        let (name, alias, args) = match factor {
+            TableFactor::Table { sample: Some(_), .. } => return unsupported("TABLESAMPLE"),
+            TableFactor::Table { name, alias, args, .. } => (name, alias, args),
+            TableFactor::MatchRecognize { .. } => return unsupported("MATCH_RECOGNIZE"),
+            TableFactor::Pivot { .. } | TableFactor::Unpivot { .. } => {
+                return unsupported("The PIVOT or UNPIVOT clause");
+            }
+            _ => return ControlFlow::Continue(()),
+        };
+        let [ObjectNamePart::Identifier(written)] = &name.0[..] else {
+            let fix = "put a file's name in single quotes, and a stream's in double quotes";
+            return ControlFlow::Break(Error::invalid(format!("`{name}` is not a table's name")).fix(fix));
+        };
+        let (streams, context, function) = (self.streams, &self.access.context, written.value.to_lowercase());
+        let (label, default_alias) = match args.take_if(|_| TABLE_FUNCTIONS.contains(&function.as_str())) {
+            Some(call) => {
+                let arguments: Vec<_> = call.args.iter().map(ToString::to_string).collect();
+                let label = Ident::with_quote('\'', format!("{function}({})", arguments.join(", ")));
+                self.add(&label, || functions::call(&function, &call.args, streams));
+                (label, function)
+            }
+            None if args.is_some() => return ControlFlow::Continue(()),
+            None if is_file(written) => {
+                let (path, label) = (Path::new(&written.value), Ident::with_quote('\'', written.to_string()));
+                self.add(&label, || sources::files(path, context));
+                (label, path.file_prefix().unwrap_or_default().to_string_lossy().into_owned())
+            }
+            None => {
+                self.add(written, || sources::stream(streams.open(&written.value)?));
+                return ControlFlow::Continue(());
+            }
+        };
+        *name = ObjectName::from(vec![label]);
+        alias.get_or_insert(TableAlias {
+            explicit: true,
+            name: Ident::new(default_alias),
+            columns: Vec::new(),
+            at: None,
+        });
+        ControlFlow::Continue(())
+    }
+}
+
+fn unsupported(what: &str) -> ControlFlow<Error> {
+    ControlFlow::Break(Error::invalid(format!("{what} is not supported")))
+}

@@ -1,0 +1,59 @@
+//! What a query can read: streams, files and table functions, each as a [`Source`].
+
+mod binding;
+mod conditions;
+mod functions;
+mod provider;
+mod sources;
+mod spelling;
+mod unpivot;
+
+use arrow::datatypes::SchemaRef;
+use datafusion::common::stats::Precision;
+use markhive_engine::{ColumnCache, Condition, Rows};
+use markhive_text::TextIndex;
+use markhive_types::{Context, Result};
+
+pub(crate) use binding::{Bound, Streams, bind};
+pub(crate) use functions::TABLE_FUNCTIONS;
+pub(crate) use provider::Table;
+
+/// How one statement reads its tables.
+#[derive(Clone)]
+pub(crate) struct Access {
+    pub context: Context,
+    pub cache: ColumnCache,
+    pub use_indexes: bool,
+    pub partitions: usize,
+}
+
+pub(crate) trait Source: Send + Sync {
+    fn schema(&self) -> SchemaRef;
+
+    /// Plans to read these columns of at least the rows that pass `condition`.
+    fn feed(&self, columns: &[usize], condition: Condition, access: &Access) -> Result<Feed>;
+
+    /// Whether the column has a text index, so that a feed holds no row that fails a text condition on it.
+    fn indexes_text(&self, _column: usize) -> bool {
+        false
+    }
+
+    /// The parts of that index.
+    fn text_indexes(&self, _column: usize) -> Result<Vec<TextIndex>> {
+        Ok(Vec::new())
+    }
+}
+
+/// A planned read. Columns are counted among those that it gives.
+pub(crate) struct Feed {
+    pub partitions: usize,
+    /// A partition's rows, as often as they are asked for.
+    pub rows: Box<dyn Fn(usize) -> Result<Rows> + Send + Sync>,
+    /// The columns that the rows are sorted by.
+    pub order: Vec<usize>,
+    /// The column of which no value is in two partitions.
+    pub whole_column: Option<usize>,
+    pub count: Precision<usize>,
+    /// How much of the table it reads, if that is known yet.
+    pub reading: Box<dyn Fn() -> Option<String> + Send + Sync>,
+}

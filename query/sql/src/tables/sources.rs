@@ -1,0 +1,136 @@
+//! Event streams, Markov streams and files, as sources.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::datatypes::SchemaRef;
+use datafusion::common::stats::Precision;
+use markhive_engine::{AnyStream, Condition, EventStream, MarkovTable, Plan, Rows, ScanOptions, Share};
+use markhive_files::{Dataset, ReadOptions};
+use markhive_text::TextIndex;
+use markhive_types::{Context, Error, Result};
+
+use super::{Access, Feed, Source};
+
+pub fn stream(stream: AnyStream) -> Result<Arc<dyn Source>> {
+    match stream {
+        AnyStream::Events(stream) => Ok(Arc::new(Events(stream))),
+        AnyStream::Markov(stream) => markov(MarkovTable::Long(stream)),
+    }
+}
+
+pub fn markov(table: MarkovTable) -> Result<Arc<dyn Source>> {
+    Ok(Arc::new(Markov { schema: table.schema()?, table }))
+}
+
+/// A file, or the files that a glob names.
+pub fn files(path: &Path, context: &Context) -> Result<Arc<dyn Source>> {
+    let mut dataset = Dataset::open(&[path.to_owned()], &ReadOptions::default(), context)?;
+    dataset.settle()?;
+    Ok(Arc::new(Files(Arc::new(dataset))))
+}
+
+/// Where the leading `keys` are among `columns`, as far as they all are.
+fn positions(keys: impl IntoIterator<Item = usize>, columns: &[usize]) -> Vec<usize> {
+    keys.into_iter().map_while(|key| columns.iter().position(|&column| column == key)).collect()
+}
+
+fn share(Share { read, total }: Share, of: &str) -> String {
+    format!("{read} of {total} {of}")
+}
+
+struct Events(Arc<EventStream>);
+
+impl Source for Events {
+    fn schema(&self) -> SchemaRef {
+        self.0.shape().schema.clone()
+    }
+
+    fn feed(&self, columns: &[usize], condition: Condition, access: &Access) -> Result<Feed> {
+        let is_whole = condition == Condition::Anything;
+        let (partitions, cache) = (access.partitions, Some(access.cache.clone()));
+        let options = ScanOptions { columns: columns.to_vec(), condition, partitions, cache };
+        let (scan, shape) = (self.0.scan(&options, &access.context)?, self.0.shape());
+        let (reading, rows) = (scan.reading(), scan.most_rows() as usize);
+        Ok(Feed {
+            partitions: scan.partitions(),
+            order: positions(shape.entity.into_iter().chain(shape.time), columns),
+            whole_column: positions(shape.entity.filter(|_| scan.keeps_entities_whole()), columns).pop(),
+            count: if is_whole { Precision::Exact(self.0.rows() as usize) } else { Precision::Inexact(rows) },
+            reading: Box::new(move || {
+                let (segments, groups) = (share(reading.segments, "segments"), share(reading.row_groups, "row groups"));
+                Some(format!("reads {segments}, {groups}, {}", share(reading.pages, "pages")))
+            }),
+            rows: Box::new(move |partition| Ok(scan.rows(partition))),
+        })
+    }
+
+    fn indexes_text(&self, column: usize) -> bool {
+        self.0.text_columns().contains(&column)
+    }
+
+    fn text_indexes(&self, column: usize) -> Result<Vec<TextIndex>> {
+        self.0.text_indexes(column)
+    }
+}
+
+struct Markov {
+    table: MarkovTable,
+    schema: SchemaRef,
+}
+
+impl Source for Markov {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn feed(&self, columns: &[usize], condition: Condition, access: &Access) -> Result<Feed> {
+        let mut table = self.table.clone();
+        if let MarkovTable::Matches { options, .. } = &mut table
+            && !access.use_indexes
+        {
+            options.plan = Plan::Scan;
+        }
+        let order = if table.is_ordered() { positions([0, 1], columns) } else { Vec::new() };
+        let count = Precision::Inexact(table.estimated_rows() as usize);
+        let (columns, context) = (columns.to_vec(), access.context.clone());
+        let counter = Arc::new(Mutex::new(None));
+        let latest = counter.clone();
+        Ok(Feed {
+            partitions: 1,
+            whole_column: order.first().copied(),
+            order,
+            count,
+            rows: Box::new(move |_| {
+                let (rows, blocks) = table.scan(&columns, &condition, &context)?;
+                *latest.lock().unwrap_or_else(PoisonError::into_inner) = Some(blocks);
+                Ok(rows)
+            }),
+            reading: Box::new(move || {
+                let blocks = counter.lock().unwrap_or_else(PoisonError::into_inner).as_ref()?();
+                Some(format!("reads {}", share(blocks, "blocks")))
+            }),
+        })
+    }
+}
+
+struct Files(Arc<Dataset>);
+
+impl Source for Files {
+    fn schema(&self) -> SchemaRef {
+        self.0.shape().schema.clone()
+    }
+
+    fn feed(&self, columns: &[usize], _: Condition, _: &Access) -> Result<Feed> {
+        let schema = Arc::new(self.schema().project(columns).map_err(Error::invalid)?);
+        let (dataset, columns) = (self.0.clone(), columns.to_vec());
+        Ok(Feed {
+            partitions: 1,
+            rows: Box::new(move |_| Ok(Rows::new(schema.clone(), dataset.batches(&columns)?))),
+            order: Vec::new(),
+            whole_column: None,
+            count: Precision::Inexact(self.0.estimated_rows() as usize),
+            reading: Box::new(|| None),
+        })
+    }
+}

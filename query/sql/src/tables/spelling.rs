@@ -1,0 +1,109 @@
+//! Names match in any letter case, and results keep the case in which they were written.
+//!
+//! DataFusion compares names exactly. So each name gets one spelling for the whole query, in its tables too.
+
+use std::collections::{HashMap, HashSet};
+use std::convert::Infallible;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use arrow::datatypes::{Schema, SchemaRef};
+use datafusion::sql::sqlparser::ast::{Ident, Query, Select, SelectItem, Visit, VisitMut, Visitor, VisitorMut};
+
+/// Single quotes mark a path, which is never respelled.
+pub fn is_file(name: &Ident) -> bool {
+    name.quote_style == Some('\'')
+}
+
+/// Every map's keys are in lower case.
+#[derive(Default)]
+pub struct Spelling {
+    chosen: HashMap<String, String>,
+    /// Names that match only exactly, since a table or the query's quotes tell two spellings apart.
+    exact: HashSet<String>,
+    quoted: HashMap<String, String>,
+    /// The aliases of result columns, as written. An outer query's replace an inner one's.
+    aliases: HashMap<String, String>,
+}
+
+impl Spelling {
+    /// Chooses the spellings, with those of columns first, and puts them in the query.
+    pub fn settle(query: &mut Query, tables: &[SchemaRef]) -> Self {
+        let mut spelling = Self::default();
+        for table in tables {
+            let mut seen = HashSet::new();
+            for field in table.fields() {
+                let folded = field.name().to_lowercase();
+                if !seen.insert(folded.clone()) {
+                    spelling.exact.insert(folded.clone());
+                }
+                spelling.chosen.entry(folded).or_insert_with(|| field.name().clone());
+            }
+        }
+        let ControlFlow::Continue(()) = Visit::visit(query, &mut spelling);
+        let ControlFlow::Continue(()) = VisitMut::visit(query, &mut spelling);
+        spelling
+    }
+
+    /// The name as the planner knows it.
+    pub fn of<'a>(&'a self, name: &'a str) -> &'a str {
+        self.look_up(&self.chosen, name)
+    }
+
+    pub fn respell_columns(&self, schema: &SchemaRef) -> SchemaRef {
+        self.renamed(&self.chosen, schema)
+    }
+
+    /// A result's columns, with its aliases as they were written.
+    pub fn restore_aliases(&self, schema: &SchemaRef) -> SchemaRef {
+        self.renamed(&self.aliases, schema)
+    }
+
+    fn look_up<'a>(&self, spellings: &'a HashMap<String, String>, name: &'a str) -> &'a str {
+        let folded = name.to_lowercase();
+        spellings.get(&folded).filter(|_| !self.exact.contains(&folded)).map_or(name, String::as_str)
+    }
+
+    fn renamed(&self, spellings: &HashMap<String, String>, schema: &SchemaRef) -> SchemaRef {
+        let fields = schema.fields().iter();
+        let fields = fields.map(|field| field.as_ref().clone().with_name(self.look_up(spellings, field.name())));
+        Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+    }
+}
+
+impl Visitor for Spelling {
+    type Break = Infallible;
+
+    fn pre_visit_ident(&mut self, name: &Ident) -> ControlFlow<Infallible> {
+        if !is_file(name) {
+            let folded = name.value.to_lowercase();
+            if name.quote_style.is_some()
+                && self.quoted.insert(folded.clone(), name.value.clone()).is_some_and(|other| other != name.value)
+            {
+                self.exact.insert(folded.clone());
+            }
+            self.chosen.entry(folded).or_insert_with(|| name.value.clone());
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_select(&mut self, select: &Select) -> ControlFlow<Infallible> {
+        for item in &select.projection {
+            if let SelectItem::ExprWithAlias { alias, .. } = item {
+                self.aliases.insert(alias.value.to_lowercase(), alias.value.clone());
+            }
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+impl VisitorMut for Spelling {
+    type Break = Infallible;
+
+    fn pre_visit_ident(&mut self, name: &mut Ident) -> ControlFlow<Infallible> {
+        if !is_file(name) {
+            name.value = self.of(&name.value).to_owned();
+        }
+        ControlFlow::Continue(())
+    }
+}
