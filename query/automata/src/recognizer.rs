@@ -45,6 +45,12 @@ impl Recognizer {
         Ok(Self::of(nfa.into(), pattern.sets.as_slice().into(), alphabet.into(), memory.min(MOST_BYTES)))
     }
 
+    /// Whether no run could match, even with states outside the vocabulary.
+    pub fn never_matches(pattern: &StatePattern) -> bool {
+        let widened = StatePattern { states: pattern.states + 1, ..pattern.clone() };
+        widened.automaton().is_ok_and(|automaton| automaton.never_matches())
+    }
+
     fn of(nfa: Arc<Nfa<usize>>, sets: Arc<[StateSet]>, alphabet: Arc<Alphabet>, most_bytes: usize) -> Self {
         let subsets = Subsets::new(nfa.clone(), Mode::Search);
         let mut recognizer =

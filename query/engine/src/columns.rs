@@ -13,6 +13,10 @@ pub fn name_field(name: &str) -> Field {
     Field::new_dictionary(name, DataType::UInt32, DataType::Utf8, false)
 }
 
+pub fn text_field(name: &str) -> Field {
+    Field::new(name, DataType::Utf8, false)
+}
+
 pub fn time_field(name: &str, clock: Clock) -> Field {
     let kind = match clock {
         Clock::Integer => DataType::Int64,

@@ -11,6 +11,7 @@ use markhive_types::chain::{Move, StateId, Step, StepMoves, TILE};
 use markhive_types::time::{Clock, Tz};
 use markhive_types::{Context, Result};
 
+use crate::noise::without_noise;
 use crate::stream::MarkovStream;
 use crate::{Rows, columns};
 
@@ -181,11 +182,6 @@ impl Table for Transitions {
         let [from, to] = [&mut self.from, &mut self.to].map(|keys| columns::names(mem::take(keys), states));
         vec![from, to, columns::numbers(mem::take(&mut self.p))]
     }
-}
-
-/// The shortest decimal that is stored as the same `f32`: 0.9 for 0.89999998.
-fn without_noise(stored: f64) -> f64 {
-    zmij::Buffer::new().format(stored as f32).parse().unwrap_or(stored)
 }
 
 /// Enough significant digits to keep a stay of 1 - 3e-8.

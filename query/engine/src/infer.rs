@@ -4,20 +4,23 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use markhive_archive::Archive;
-use markhive_files::Batch;
+use markhive_files::{Batch, Table};
 use markhive_hmm::{Categorical, MISSING, Model, SmoothError, Symbol, smooth};
 use markhive_markov::OPEN_HORIZON;
-use markhive_types::{Context, Error, IoContext, Result, quoted_list, suggestion};
+use markhive_types::{Context, Error, ErrorKind, IoContext, Result, quoted_list, suggestion};
 
 use crate::input::{Gaps, Input, InputOptions, InputStep, Keys, Reader, Record, Shape, Sorted, read_ahead};
 use crate::write::{Correlations, Description, StreamWriter, WriteOptions, Written};
+use crate::{AnyStream, EventStream};
 
 /// What to infer from, and how.
 #[derive(Clone, Debug, Default)]
 pub struct InferOptions {
-    /// Files with a row for each step, and a column for each of the model's emissions.
+    /// Files with a row for each step, and a column for each of the model's emissions. A single name that is no
+    /// file may be an event stream of the archive.
     pub from: Vec<PathBuf>,
     /// The model, as JSON.
     pub model: PathBuf,
@@ -36,7 +39,7 @@ pub struct Inferred {
 /// Writes the posterior over the model's states to `stream`, in one commit.
 pub fn infer(archive: &Archive, stream: &str, options: &InferOptions, context: &Context) -> Result<Inferred> {
     if options.from.is_empty() {
-        return Err(Error::invalid("there are no readings").fix("name a file with --from"));
+        return Err(Error::invalid("there are no readings").fix("name a file or an event stream with --from"));
     }
     let model = read_model(&options.model, context)?;
     let mut writer = StreamWriter::begin(archive, stream, &options.write, context)?;
@@ -46,8 +49,10 @@ pub fn infer(archive: &Archive, stream: &str, options: &InferOptions, context: &
             .fix("append with a model of the same states in the same order, or write another stream")
             .in_file(options.model.display()));
     }
-    let mut reader = Reader::new(&options.input, &writer, context)?;
-    let readings = read(&mut reader, &model, &options.from)?;
+    let events = named_stream(archive, &options.from)?;
+    let input = events.as_ref().map_or_else(|| options.input.clone(), |events| with_keys_of(events, &options.input));
+    let mut reader = Reader::new(&input, &writer, context)?;
+    let readings = read(&mut reader, &model, &options.from, events.as_ref())?;
     let input = reader.finish()?;
     let gaps = Gaps::survey(&input, &readings, &options.input)?;
     writer.describe(Description {
@@ -81,9 +86,37 @@ fn read_model(path: &Path, context: &Context) -> Result<Model> {
     text.and_then(|text| Model::from_json(&text)).map_err(|error| error.in_file(path.display()))
 }
 
-fn read(reader: &mut Reader, model: &Model, paths: &[PathBuf]) -> Result<Sorted> {
+/// The stream that `from` names, unless it names files.
+fn named_stream(archive: &Archive, from: &[PathBuf]) -> Result<Option<Arc<EventStream>>> {
+    let [path] = from else { return Ok(None) };
+    let is_file = path == Path::new("-") || fs::metadata(path).is_ok_and(|found| !found.is_dir());
+    let Some(name) = path.to_str().filter(|_| !is_file) else { return Ok(None) };
+    match AnyStream::open(archive, name) {
+        Ok(AnyStream::Events(stream)) => Ok(Some(stream)),
+        Ok(AnyStream::Markov(_)) => {
+            Err(Error::invalid(format!("`{name}` is a Markov stream, which holds no readings"))
+                .fix("name a file or an event stream with --from"))
+        }
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// The options, with the stream's own entity and time columns wherever they name none.
+fn with_keys_of(stream: &EventStream, options: &InputOptions) -> InputOptions {
+    let shape = stream.shape();
+    let name = |column: Option<usize>| column.map(|column| shape.schema.field(column).name().clone());
+    let own_entity = name(shape.entity.filter(|_| options.entity_from.is_none()));
+    InputOptions {
+        entity_column: options.entity_column.clone().or(own_entity),
+        time_column: options.time_column.clone().or(name(shape.time)),
+        ..options.clone()
+    }
+}
+
+fn read(reader: &mut Reader, model: &Model, paths: &[PathBuf], events: Option<&Arc<EventStream>>) -> Result<Sorted> {
     let (mut sorter, mut rows) = (reader.sorter(), Vec::new());
-    reader.each_table("Reading", paths, |reader, path, mut table| {
+    let mut read_table = |reader: &mut Reader, path: &Path, mut table: Table| {
         let columns = model.emissions().iter().map(|emission| table.require(emission.column()));
         let columns = columns.collect::<Result<Vec<_>>>()?;
         let keys = Keys::find(&mut table, Shape::Wide, &columns, reader.options)?;
@@ -101,7 +134,14 @@ fn read(reader: &mut Reader, model: &Model, paths: &[PathBuf]) -> Result<Sorted>
             }
         }
         Ok(())
-    })?;
+    };
+    match events {
+        Some(stream) => {
+            let table = reader.stream_table("Reading", stream);
+            read_table(reader, &paths[0], table)?;
+        }
+        None => reader.each_table("Reading", paths, read_table)?,
+    }
     reader.sort(sorter)
 }
 

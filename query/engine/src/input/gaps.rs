@@ -107,7 +107,7 @@ impl Gaps {
 
 /// Counts gaps in a bounded number of buckets, each of those that share their leading bits.
 #[derive(Default)]
-struct Histogram(BTreeMap<i64, Bucket>);
+pub struct Histogram(BTreeMap<i64, Bucket>);
 
 /// The vote is Boyer and Moore's: a gap that is in the majority ends as the favourite.
 #[derive(Default)]
@@ -120,7 +120,7 @@ struct Bucket {
 impl Histogram {
     const LEADING_BITS: u32 = 11;
 
-    fn add(&mut self, gap: i64) {
+    pub fn add(&mut self, gap: i64) {
         let dropped = (i64::BITS - gap.leading_zeros()).saturating_sub(Self::LEADING_BITS);
         let bucket = self.0.entry(gap >> dropped << dropped).or_default();
         if bucket.lead == 0 {
@@ -131,7 +131,7 @@ impl Histogram {
     }
 
     /// A gap within 0.1% of the lower median. It is exact for small gaps, and where most gaps are the same.
-    fn median(&self) -> Option<i64> {
+    pub fn median(&self) -> Option<i64> {
         let total: u64 = self.0.values().map(|bucket| bucket.count).sum();
         let mut passed = 0;
         self.0.values().find_map(|bucket| {

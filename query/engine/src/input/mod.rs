@@ -10,12 +10,13 @@ mod keys;
 mod read_ahead;
 mod reader;
 mod record;
+mod sources;
 mod steps;
 
 use markhive_types::time::{Duration, Tz};
 
 pub use gaps::GapRule;
-pub(crate) use gaps::Gaps;
+pub(crate) use gaps::{Gaps, Histogram};
 pub(crate) use keys::{Keys, Shape};
 pub(crate) use read_ahead::read_ahead;
 pub(crate) use reader::{Reader, Sorter};

@@ -12,9 +12,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::clock::Times;
 use super::entities::{BoundedNames, Entities, name_from_path};
+use super::sources::Sources;
 use super::{Input, InputOptions, Keys, Origin, Record, Sorted};
 use crate::stream::MarkovStream;
 use crate::write::StreamWriter;
+use crate::{Condition, EventStream, ScanOptions};
 
 pub type Sorter = markhive_archive::sort::Sorter<Record>;
 
@@ -39,7 +41,7 @@ pub struct Reader<'a> {
     scratch: Scratch,
     entity_pattern: Option<Regex>,
     times: Times,
-    files: Vec<String>,
+    files: Sources,
     entities: Entities,
     /// For each entity that is named after a file, that file.
     namesakes: FxHashMap<u32, usize>,
@@ -61,7 +63,7 @@ impl<'a> Reader<'a> {
             entity_pattern: entity_pattern.map_err(|error| Error::invalid(error).in_file("--entity-from"))?,
             times: Times::new(options, stored.as_ref().map(|stream| stream.clock()))?,
             stored,
-            files: Vec::new(),
+            files: Sources::default(),
             entities: Entities::default(),
             namesakes: FxHashMap::default(),
             run_labels: BoundedNames::default(),
@@ -90,6 +92,19 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// Opens an event stream in place of any files, as one stage of the job.
+    pub fn stream_table(&mut self, stage: &str, stream: &Arc<EventStream>) -> Table {
+        self.files.is_stream = true;
+        self.context.stage(stage, Some(stream.rows()));
+        let (name, schema) = (format!("stream `{}`", stream.name()), stream.shape().schema.clone());
+        let (stream, context) = (stream.clone(), self.context.clone());
+        Table::from_batches(name, &schema, move |columns| {
+            let options = ScanOptions { columns, condition: Condition::Anything, partitions: 1, cache: None };
+            let scan = stream.scan(&options, &context)?;
+            Ok((0..scan.partitions()).flat_map(move |partition| scan.rows(partition)))
+        })
+    }
+
     /// Says something of a file, unless it has been said of another.
     pub fn notice(&mut self, file: &str, message: String) {
         if !self.notices.contains(&message) {
@@ -100,7 +115,11 @@ impl<'a> Reader<'a> {
 
     /// What names the entity of a file with no entity column.
     pub fn path_part(&self) -> &'static str {
-        if self.entity_pattern.is_some() { "the file's path" } else { "the file's name" }
+        match self.entity_pattern {
+            _ if self.files.is_stream => "the stream's name",
+            Some(_) => "the file's path",
+            None => "the file's name",
+        }
     }
 
     /// Begins a file whose rows make steps.
@@ -108,11 +127,15 @@ impl<'a> Reader<'a> {
         if keys.entity.is_some() {
             return Ok(self.file(name, keys, 0));
         }
-        let entity = self.entity(&name_from_path(path, self.entity_pattern.as_ref())?)?;
+        let entity = match &self.entity_pattern {
+            None if self.files.is_stream => path.to_string_lossy().into_owned(),
+            pattern => name_from_path(path, pattern.as_ref())?,
+        };
+        let entity = self.entity(&entity)?;
         // A pattern may gather an entity's files on purpose, provided that their times keep them apart.
         let gathered = self.entity_pattern.is_some() && keys.time.is_some();
-        if let Some(other) = self.namesakes.insert(entity, self.files.len()).filter(|_| !gathered) {
-            let (other, entity) = (&self.files[other], self.entities.known.name(entity));
+        if let Some(other) = self.namesakes.insert(entity, self.files.names.len()).filter(|_| !gathered) {
+            let (other, entity) = (&self.files.names[other], self.entities.known.name(entity));
             return Err(Error::invalid(format!("this file and {other} would both be the entity `{entity}`"))
                 .fix("take distinct names from their paths with --entity-from, or name a column with --entity-column")
                 .in_file(name));
@@ -137,8 +160,8 @@ impl<'a> Reader<'a> {
     }
 
     fn file(&mut self, name: &str, keys: Keys, entity: u32) -> File {
-        self.files.push(name.to_owned());
-        File { number: self.files.len() - 1, keys, entity, counts: FxHashMap::default() }
+        self.files.names.push(name.to_owned());
+        File { number: self.files.names.len() - 1, keys, entity, counts: FxHashMap::default() }
     }
 
     fn entity(&mut self, name: &str) -> Result<u32> {
@@ -213,7 +236,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn at(&self, origin: Origin, error: Error) -> Error {
-        error.at(&self.files[origin.file()], origin.line())
+        self.files.at(origin, error)
     }
 
     /// Names a placed row's entity and time.
@@ -223,7 +246,7 @@ impl<'a> Reader<'a> {
 
     /// Fails if no row has been placed.
     pub fn clock(&self) -> Result<Clock> {
-        self.times.clock().ok_or_else(|| match self.files.as_slice() {
+        self.times.clock().ok_or_else(|| match self.files.names.as_slice() {
             [only] => Error::invalid("there are no rows").in_file(only),
             _ => Error::invalid("there are no rows in any of the files"),
         })

@@ -8,6 +8,7 @@ use markhive_types::time::Clock;
 use markhive_types::{Context, Error, Result};
 
 use super::entities::{BoundedNames, Entities};
+use super::sources::Sources;
 use super::{Origin, Record};
 use crate::stream::{MarkovStream, Tail};
 
@@ -22,7 +23,7 @@ pub struct Input<'a> {
     pub clock: Clock,
     /// The stream that is being appended to.
     pub stored: Option<Arc<MarkovStream>>,
-    pub(super) files: Vec<String>,
+    pub(super) files: Sources,
     pub(super) entities: Entities,
     pub(super) run_labels: BoundedNames,
 }
@@ -80,7 +81,7 @@ impl Input<'_> {
         let label = |record: &Record| self.run_labels.name(record.value as u32);
         match labels.iter().find(|other| other.value != first.value) {
             Some(other) => {
-                let (here, there, place) = (label(other), label(first), self.place(first.origin));
+                let (here, there, place) = (label(other), label(first), self.files.place(first.origin));
                 Err(self.error(other, format_args!("the run is `{here}` here, but `{there}` at {place}")))
             }
             None => Ok((values, Some(label(first)))),
@@ -118,21 +119,16 @@ impl Input<'_> {
     #[cold]
     pub fn duplicate(&self, what: &str, a: &Record, b: &Record) -> Error {
         let (first, second) = if a.origin < b.origin { (a, b) } else { (b, a) };
-        self.error(second, format_args!("{what} is given twice, here and at {}", self.place(first.origin)))
+        self.error(second, format_args!("{what} is given twice, here and at {}", self.files.place(first.origin)))
             .fix("remove one, or tell them apart with --entity-column or --time-column")
     }
 
     pub fn at(&self, origin: Origin, error: Error) -> Error {
-        error.at(&self.files[origin.file()], origin.line())
+        self.files.at(origin, error)
     }
 
     pub fn step_name(&self, record: &Record) -> String {
         Self::name_step(self.entity(record), self.clock, record.time)
-    }
-
-    /// The file and line, as errors print them.
-    fn place(&self, origin: Origin) -> String {
-        format!("{}:{}", self.files[origin.file()], origin.line())
     }
 
     pub(super) fn name_step(entity: &str, clock: Clock, time: i64) -> String {

@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::datatypes::Schema;
 use markhive_automata::{Automaton, StatePattern};
 use markhive_types::Result;
 use markhive_types::chain::tiles_of;
@@ -12,7 +11,7 @@ use markhive_types::time::Buckets;
 use super::ranking::ranked;
 use super::walker::Walker;
 use super::waves::{OVERHEAD, Task, Waves, Work};
-use super::{LEAST_P, MatchOptions, Per, Query, SLACK, tidy};
+use super::{LEAST_P, MatchOptions, Query, SLACK, schema, tidy};
 use crate::{Rows, columns};
 
 /// So near to 1 that more matches cannot change the digits shown.
@@ -47,21 +46,12 @@ struct Walkers {
     first: Walker,
 }
 
-pub fn rows(query: Arc<Query>, pattern: &StatePattern, per: Per, options: &MatchOptions) -> Result<Rows> {
+pub fn rows(query: Arc<Query>, pattern: &StatePattern, options: &MatchOptions) -> Result<Rows> {
     let clock = query.stream.clock();
-    let buckets = match per {
-        Per::All => None,
-        Per::Every(width) => Some(Buckets::new(clock, width, options.origin.as_deref())?),
-    };
+    let buckets = options.buckets(clock)?;
     let forward = Arc::new(pattern.forward_automaton()?);
     let work = PerBucket { query: query.clone(), buckets, first_matches: Arc::new(forward.first_matches()), forward };
-    let schema = Arc::new(Schema::new(vec![
-        columns::name_field("entity"),
-        columns::time_field("start", clock),
-        columns::time_field("end", clock),
-        columns::number_field("p_any"),
-        columns::number_field("expected"),
-    ]));
+    let schema = schema(columns::name_field("entity"), clock, options.per);
     let top = options.top.map(|count| (count, Arc::default()));
     let parts = ranked(Waves::new(work), top, |row| row.p_any, query.context.clone());
     Ok(Rows::new(

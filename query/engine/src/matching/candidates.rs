@@ -30,13 +30,24 @@ pub struct Candidates {
     pub index_bytes: usize,
 }
 
+impl Candidates {
+    /// The tiles of a block that the indexes leave.
+    pub fn tiles_in(&self, block: usize) -> u64 {
+        self.tiles.as_ref().map_or(u64::MAX, |set| set.blocks()[block])
+    }
+
+    pub fn can_reach(&self, block: usize, p: f64) -> bool {
+        self.bounds.get(block).is_none_or(|&bound| f64::from(bound) >= p)
+    }
+}
+
 pub struct Search<'a> {
     pub stream: &'a MarkovStream,
     pub needs: Vec<Need>,
     pub resets: &'a [StateId],
     pub least_p: f64,
-    /// Whether the threshold will rise as the best steps are found.
-    pub ranks_steps: bool,
+    /// Whether to read bounds even where tiers say nearly as much, as when the threshold will rise.
+    pub always_bounds: bool,
     pub plan: Plan,
 }
 
@@ -49,7 +60,15 @@ struct Part {
     continuations: Vec<usize>,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    /// Looks for the steps at which any one of `states` is possible, and reaches `least_p`.
+    pub fn for_states(stream: &'a MarkovStream, states: Vec<StateId>, least_p: f64) -> Self {
+        // A need's threshold is shared out among its states, and here each must reach all of it.
+        let least_p = least_p * states.len() as f64;
+        let needs = vec![Need { states, nearest: 0, farthest: 0 }];
+        Self { stream, needs, resets: &[], least_p, always_bounds: least_p > 0.0, plan: Plan::Auto }
+    }
+
     pub fn run(&self, selection: &Selection) -> Result<Vec<Candidates>> {
         let mut parts = vec![Part::default(); self.stream.segments().len()];
         for span in self.stream.spans() {
@@ -112,7 +131,8 @@ impl Search<'_> {
         found.resets = (!resets.is_empty()).then(|| look_up(&resets, Tier::CERTAIN, 0)).transpose()?;
 
         // Tiers test a set's members one by one, and bounds test their sum.
-        for need in self.needs.iter().filter(|need| self.ranks_steps || (need.states.len() > 1 && self.least_p > 0.0)) {
+        for need in self.needs.iter().filter(|need| self.always_bounds || (need.states.len() > 1 && self.least_p > 0.0))
+        {
             let mut sums = vec![0.0; blocks];
             for &state in &need.states {
                 found.index_bytes +=

@@ -8,29 +8,71 @@ use markhive_automata::Direction;
 use markhive_types::chain::{TILE, each_tile};
 
 use super::Query;
+use crate::{Reading, Share};
 
 /// Prints a query's plan and estimate, and what has been read of its stream since that was opened.
-pub struct Explanation(Arc<Query>);
+pub struct Explanation(Planned);
+
+enum Planned {
+    Markov(Arc<Query>),
+    Events { partitions: usize, rows: Share, reading: Reading },
+}
 
 impl Explanation {
-    pub(super) fn new(query: Arc<Query>) -> Self {
-        Self(query)
+    pub(super) fn of_markov(query: Arc<Query>) -> Self {
+        Self(Planned::Markov(query))
+    }
+
+    pub(super) fn of_events(partitions: usize, rows: Share, reading: Reading) -> Self {
+        Self(Planned::Events { partitions, rows, reading })
     }
 
     /// At how many steps the indexes leave it open whether a match ends.
     pub fn candidate_steps(&self) -> u64 {
-        let visits = self.0.selection.from(0).flat_map(|positions| self.0.visits(positions));
+        match &self.0 {
+            Planned::Markov(query) => query.candidate_steps(),
+            Planned::Events { rows, .. } => rows.read,
+        }
+    }
+
+    /// The blocks that this query has read so far, or the pages of an event stream.
+    pub(crate) fn blocks_read(&self) -> Share {
+        match &self.0 {
+            Planned::Markov(query) => query.blocks_read.share(),
+            Planned::Events { reading: Reading { pages, .. }, .. } => *pages,
+        }
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Planned::Markov(query) => query.explain(f),
+            Planned::Events { partitions, rows, reading } => {
+                let [rows, segments, row_groups, pages] =
+                    [rows, &reading.segments, &reading.row_groups, &reading.pages]
+                        .map(|Share { read, total }| format!("{read} of {total}"));
+                writeln!(f, "plan:      scan in {partitions} {}", if *partitions == 1 { "part" } else { "parts" })?;
+                writeln!(f, "automaton: forward, built as the rows need it")?;
+                writeln!(f, "estimate:  a match can end at {rows} steps")?;
+                write!(f, "read:      {segments} segments, {row_groups} row groups and {pages} pages")
+            }
+        }
+    }
+}
+
+impl Query {
+    fn candidate_steps(&self) -> u64 {
+        let visits = self.selection.from(0).flat_map(|positions| self.visits(positions));
         let steps = visits.flat_map(|visit| {
             let steps = visit.window.steps;
             each_tile(visit.tiles).map(move |tile| steps.end.min((tile + 1) * TILE) - steps.start.max(tile * TILE))
         });
         steps.sum::<usize>() as u64
     }
-}
 
-impl fmt::Display for Explanation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Query { stream, automaton, candidates, .. } = &*self.0;
+    fn explain(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { stream, automaton, candidates, .. } = self;
         let mut plans = BTreeMap::new();
         candidates.iter().filter_map(|found| found.plan).for_each(|plan| *plans.entry(plan).or_insert(0) += 1);
         let plans: Vec<_> =

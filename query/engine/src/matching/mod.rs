@@ -2,6 +2,7 @@
 
 mod buckets;
 mod candidates;
+mod events;
 mod explain;
 mod options;
 mod ranking;
@@ -12,23 +13,28 @@ mod waves;
 
 use std::sync::Arc;
 
+use arrow::datatypes::{Field, Schema, SchemaRef};
 use markhive_automata::{Automaton, StatePattern, Vocabulary};
 use markhive_markov::Budget;
 use markhive_types::time::{Clock, Duration};
 use markhive_types::{Context, Error, Result};
 
+pub(crate) use candidates::{Candidates, Search};
+pub(crate) use events::EventQuery;
+pub use events::match_events;
 pub use explain::Explanation;
 pub use options::{MatchOptions, Per, Plan};
+pub(crate) use selection::Selection;
 
+use crate::narrowing::Narrowing;
+use crate::stream::BlocksRead;
 use crate::write::resolve_groups;
-use crate::{MarkovStream, Rows};
-use candidates::{Candidates, Search};
-use selection::Selection;
+use crate::{MarkovStream, Rows, columns};
 
 /// Smaller probabilities are taken for zero.
 const LEAST_P: f64 = 1e-15;
 /// A threshold is lowered by this share before it skips anything, so that rounding never loses a row.
-const SLACK: f64 = 2e-5;
+pub(crate) const SLACK: f64 = 2e-5;
 
 /// A planned query.
 struct Query {
@@ -42,6 +48,7 @@ struct Query {
     min_p: f64,
     context: Context,
     budget: Budget,
+    blocks_read: BlocksRead,
 }
 
 /// Plans a pattern query. Its rows are `entity,time,p`, or `entity,start,end,p_any,expected` with `per`.
@@ -51,15 +58,40 @@ pub fn matches(
     options: &MatchOptions,
     context: &Context,
 ) -> Result<(Rows, Explanation)> {
-    let min_p = options.checked_min_p()?;
-    if options.origin.is_some() && !matches!(options.per, Some(Per::Every(_))) {
-        return Err(Error::invalid("--origin moves the edges of buckets").fix("give their width too, as in --per 1d"));
+    narrowed_matches(stream, pattern, options, Narrowing::default(), context)
+}
+
+/// The columns of a pattern query's rows.
+pub(crate) fn schema(entity: Field, clock: Clock, per: Option<Per>) -> SchemaRef {
+    let (times, numbers): (&[_], &[_]) =
+        if per.is_some() { (&["start", "end"], &["p_any", "expected"]) } else { (&["time"], &["p"]) };
+    let times = times.iter().map(|name| columns::time_field(name, clock));
+    let numbers = numbers.iter().map(|name| columns::number_field(name));
+    Arc::new(Schema::new([entity].into_iter().chain(times).chain(numbers).collect::<Vec<_>>()))
+}
+
+pub(crate) fn parse(stream: &MarkovStream, pattern: &str, options: &MatchOptions) -> Result<StatePattern> {
+    if options.state.is_some() {
+        let cause = format!("`{}` is a Markov stream, whose states are its own and in no column", stream.name());
+        return Err(Error::invalid(cause).fix("leave out --state"));
     }
     let groups = resolve_groups(stream.groups(), &options.groups, stream.states())?;
     let step = stream.even_step().filter(|_| stream.clock() != Clock::Integer).map(Duration::Nanoseconds);
-    let pattern = StatePattern::parse(pattern, Vocabulary { states: stream.states(), groups: &groups, step })?;
+    StatePattern::parse(pattern, Vocabulary { states: stream.states(), groups: &groups, step })
+}
+
+pub(crate) fn narrowed_matches(
+    stream: &Arc<MarkovStream>,
+    pattern: &str,
+    options: &MatchOptions,
+    mut narrowing: Narrowing,
+    context: &Context,
+) -> Result<(Rows, Explanation)> {
+    let min_p = options.checked_min_p()?.max(narrowing.min_p);
+    let pattern = parse(stream, pattern, options)?;
     let automaton = Arc::new(pattern.automaton()?);
-    let mut selection = Selection::new(stream, options)?;
+    narrowing.period = narrowing.period.within(options.period(stream.clock())?);
+    let mut selection = Selection::new(stream, &options.entities, &narrowing)?;
     if automaton.never_matches() || options.top == Some(0) {
         selection = Selection::default();
     }
@@ -68,7 +100,7 @@ pub fn matches(
         needs: pattern.needs(),
         resets: if automaton.warm_up.is_none() { &automaton.resets } else { &[] },
         least_p: if options.per.is_some() { 0.0 } else { min_p * (1.0 - SLACK) },
-        ranks_steps: options.top.is_some() && options.per.is_none(),
+        always_bounds: options.top.is_some() && options.per.is_none(),
         plan: options.plan,
     };
     let candidates = search.run(&selection)?;
@@ -82,12 +114,13 @@ pub fn matches(
         min_p,
         context: context.clone(),
         budget: Budget::new(context.clone()),
+        blocks_read: BlocksRead::new(stream),
     });
     let rows = match options.per {
         None => steps::rows(query.clone(), options.top),
-        Some(per) => buckets::rows(query.clone(), &pattern, per, options)?,
+        Some(_) => buckets::rows(query.clone(), &pattern, options)?,
     };
-    Ok((rows, Explanation::new(query)))
+    Ok((rows, Explanation::of_markov(query)))
 }
 
 /// Rounds to six significant digits, which is all that is promised, so that plans agree and `f32` noise does not show.

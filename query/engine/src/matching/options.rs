@@ -3,10 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use markhive_types::time::Duration;
+use markhive_types::time::{Buckets, Clock, Duration};
 use markhive_types::{Error, Result, suggestion};
 
 use crate::Group;
+use crate::narrowing::Period;
 
 /// How to find the steps at which a match can end. Every plan gives the same answers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,14 +84,37 @@ pub struct MatchOptions {
     /// Groups of states, beside those stored with the stream.
     pub groups: Vec<Group>,
     pub plan: Plan,
+    /// The column that holds an event stream's states.
+    pub state: Option<String>,
 }
 
 impl MatchOptions {
+    /// The least `p` to report, if the options make sense together.
     pub(super) fn checked_min_p(&self) -> Result<f64> {
+        if self.origin.is_some() && !matches!(self.per, Some(Per::Every(_))) {
+            return Err(
+                Error::invalid("--origin moves the edges of buckets").fix("give their width too, as in --per 1d")
+            );
+        }
         let min_p = self.min_p.unwrap_or(if self.per.is_some() || self.top.is_some() { 0.0 } else { 0.01 });
         if !(0.0..=1.0).contains(&min_p) {
             return Err(Error::invalid(format!("--min-p is {min_p}")).fix("give a probability from 0 to 1"));
         }
         Ok(min_p)
+    }
+
+    pub(super) fn period(&self, clock: Clock) -> Result<Period> {
+        let time = |text: &Option<String>, option| text.as_deref().map(|text| clock.parse(text, option)).transpose();
+        let (since, until) = (time(&self.since, "--since")?, time(&self.until, "--until")?);
+        if since.zip(until).is_some_and(|(since, until)| since > until) {
+            return Err(Error::invalid("--since is later than --until"));
+        }
+        Ok(Period { since, until })
+    }
+
+    /// `None` unless buckets have a width.
+    pub(crate) fn buckets(&self, clock: Clock) -> Result<Option<Buckets>> {
+        let Some(Per::Every(width)) = self.per else { return Ok(None) };
+        Buckets::new(clock, width, self.origin.as_deref()).map(Some)
     }
 }

@@ -4,27 +4,26 @@ use std::ops::Range;
 
 use markhive_types::{Error, Result, suggestion};
 
-use super::MatchOptions;
 use crate::MarkovStream;
+use crate::narrowing::{Narrowing, Period};
 
 /// Ranges of positions, in order, none empty and none touching the next.
 #[derive(Default)]
 pub struct Selection(pub Vec<Range<u64>>);
 
 impl Selection {
-    pub fn new(stream: &MarkovStream, options: &MatchOptions) -> Result<Self> {
-        let time =
-            |text: &Option<String>, option| text.as_deref().map(|text| stream.clock().parse(text, option)).transpose();
-        let (since, until) = (time(&options.since, "--since")?, time(&options.until, "--until")?);
-        if since.zip(until).is_some_and(|(since, until)| since > until) {
-            return Err(Error::invalid("--since is later than --until"));
-        }
-        let mut selection = Self::default();
-        if options.entities.is_empty() && since.or(until).is_none() {
+    /// The steps that `narrowing` leaves of the entities that are named, or of all if none is.
+    pub fn new(stream: &MarkovStream, entities: &[String], narrowing: &Narrowing) -> Result<Self> {
+        let (Period { since, until }, mut selection) = (narrowing.period, Self::default());
+        if entities.is_empty() && since.or(until).is_none() && !narrowing.tests_entities() {
             selection.push(0..stream.steps());
             return Ok(selection);
         }
-        for entity in chosen_entities(stream, &options.entities)? {
+        let chosen = match narrowing.entities().filter(|_| entities.is_empty()) {
+            Some(names) => names.iter().filter_map(|name| stream.find_entity(name)).collect(),
+            None => chosen_entities(stream, entities)?,
+        };
+        for entity in chosen.into_iter().filter(|&entity| narrowing.admits_entity(stream.entities().value(entity))) {
             let steps = stream.entity_steps(entity);
             let edge = |time: Option<i64>, default| {
                 time.map_or(Ok(default), |time| stream.first_at_or_after(steps.clone(), time))
@@ -54,14 +53,14 @@ fn chosen_entities(stream: &MarkovStream, names: &[String]) -> Result<Vec<usize>
     if names.is_empty() {
         return Ok((0..all.iter().len()).collect());
     }
-    let find = |name: &String| {
-        stream.find_entity(name).ok_or_else(|| {
-            Error::invalid(format!("stream `{}` has no entity `{name}`", stream.name()))
-                .fix(suggestion(name, all.iter().flatten()))
-        })
-    };
+    let find =
+        |name: &String| stream.find_entity(name).ok_or_else(|| no_entity(stream.name(), name, all.iter().flatten()));
     let mut entities = names.iter().map(find).collect::<Result<Vec<_>>>()?;
     entities.sort_unstable();
     entities.dedup();
     Ok(entities)
+}
+
+pub fn no_entity<S: AsRef<str>>(stream: &str, name: &str, known: impl IntoIterator<Item = S>) -> Error {
+    Error::invalid(format!("stream `{stream}` has no entity `{name}`")).fix(suggestion(name, known))
 }

@@ -3,14 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::datatypes::Schema;
 use markhive_types::Result;
 use markhive_types::chain::TILE;
 
 use super::ranking::{Bar, ranked};
 use super::walker::{Visit, Walker};
 use super::waves::{OVERHEAD, Task, Waves, Work};
-use super::{LEAST_P, Query, SLACK, tidy};
+use super::{LEAST_P, Query, SLACK, schema, tidy};
 use crate::{Rows, columns};
 
 struct Row {
@@ -26,11 +25,7 @@ struct Steps {
 
 pub fn rows(query: Arc<Query>, top: Option<usize>) -> Rows {
     let clock = query.stream.clock();
-    let schema = Arc::new(Schema::new(vec![
-        columns::name_field("entity"),
-        columns::time_field("time", clock),
-        columns::number_field("p"),
-    ]));
+    let schema = schema(columns::name_field("entity"), clock, None);
     let top = top.map(|count| (count, Arc::default()));
     let parts =
         ranked(Waves::new(Steps { query: query.clone(), top: top.clone() }), top, |row| row.p, query.context.clone());
@@ -73,11 +68,7 @@ impl Work for Steps {
         for Task { item: visit, .. } in tasks {
             let least = self.top.as_ref().map_or(*min_p, |(_, bar)| bar.get().max(*min_p));
             let floor = LEAST_P.max(least * (1.0 - SLACK));
-            if candidates[visit.window.segment]
-                .bounds
-                .get(visit.window.block)
-                .is_some_and(|&bound| f64::from(bound) < floor)
-            {
+            if !candidates[visit.window.segment].can_reach(visit.window.block, floor) {
                 continue;
             }
             walker.walk(&self.query, visit, floor, |offset, p| found.push((offset, p)))?;

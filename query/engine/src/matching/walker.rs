@@ -39,9 +39,7 @@ impl Query {
     /// The visits that cover whatever the indexes leave of `positions`.
     pub fn visits(&self, positions: Range<u64>) -> impl Iterator<Item = Visit> {
         self.stream.windows(positions).filter_map(|window| {
-            let candidates =
-                self.candidates[window.segment].tiles.as_ref().map_or(u64::MAX, |set| set.blocks()[window.block]);
-            let tiles = candidates & tiles_of(&window.steps);
+            let tiles = self.candidates[window.segment].tiles_in(window.block) & tiles_of(&window.steps);
             (tiles != 0).then(|| self.visit(&self.automaton, window, tiles))
         })
     }
@@ -151,6 +149,7 @@ impl Walker {
 
     fn advance(&mut self, query: &Query, window: &Window, tiles: u64) -> Result<Probabilities<'_>> {
         query.context.check_cancelled()?;
+        query.blocks_read.add(window);
         let advanced = self.pass.advance(&mut self.state, &query.stream.chain(window)?, tiles);
         advanced.map_err(|error| query.stream.segments()[window.segment].locate(error))
     }

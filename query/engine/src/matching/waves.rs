@@ -18,7 +18,7 @@ const WORTH_A_THREAD: u64 = 100_000;
 const LOOP_WEIGHT: usize = 16;
 const SHARES_PER_THREAD: u64 = 8;
 
-static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+pub static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 
 /// A piece of work, in stream order.
 pub struct Task<T> {
