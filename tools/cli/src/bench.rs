@@ -18,31 +18,44 @@ const LEAST_TIME: Duration = Duration::from_millis(300);
 pub enum Bench {
     /// Print a JSON line for each plan, or for --plan alone: the median seconds, the rows and their total probability
     Match(Query),
+    /// Print a JSON line with the median seconds and the rows
+    #[cfg(feature = "sql")]
+    Sql(crate::sql::Script),
 }
 
 impl Bench {
     pub fn run(self, shell: &Shell) -> Result<()> {
-        let Self::Match(query) = self;
-        let stream = shell.archive(&query.target.archive).stream(&query.target.stream)?;
-        for plan in Plan::ALL.into_iter().filter(|&plan| query.plan.is_none_or(|only| only == plan)) {
-            let options = MatchOptions { plan, ..query.options() };
-            let (seconds, batches) =
-                median_seconds(|| stream.matches(&query.pattern, &options)?.collect::<Result<Vec<_>>>())?;
-            let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
-            let column = if options.per.is_some() { "p_any" } else { "p" };
-            let total = batches
-                .iter()
-                .flat_map(|batch| batch[column].as_primitive::<Float64Type>().values())
-                .fold(0.0, |sum, p| sum + p);
-            let line = serde_json::json!({ "plan": plan.name(), "seconds": seconds, "rows": rows, "total": total });
-            writeln!(std::io::stdout(), "{line}")?;
+        match self {
+            Self::Match(query) => time_plans(&query, shell),
+            #[cfg(feature = "sql")]
+            Self::Sql(script) => script.bench(shell),
         }
-        Ok(())
     }
 }
 
+fn time_plans(query: &Query, shell: &Shell) -> Result<()> {
+    let stream = shell.archive(&query.target.archive).any_stream(&query.target.stream)?;
+    for plan in Plan::ALL.into_iter().filter(|&plan| query.plan.is_none_or(|only| only == plan)) {
+        let options = MatchOptions { plan, ..query.options() };
+        let (seconds, batches) =
+            median_seconds(|| stream.matches_explained(&query.pattern, &options)?.0.collect::<Result<Vec<_>>>())?;
+        let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
+        let column = if options.per.is_some() { "p_any" } else { "p" };
+        let total = batches
+            .iter()
+            .flat_map(|batch| batch[column].as_primitive::<Float64Type>().values())
+            .fold(0.0, |sum, p| sum + p);
+        print_line(&serde_json::json!({ "plan": plan.name(), "seconds": seconds, "rows": rows, "total": total }))?;
+    }
+    Ok(())
+}
+
+pub fn print_line(line: &serde_json::Value) -> Result<()> {
+    Ok(writeln!(std::io::stdout(), "{line}")?)
+}
+
 /// Times `job` after one run that is not counted, and gives its last result too.
-fn median_seconds<T>(job: impl Fn() -> Result<T>) -> Result<(f64, T)> {
+pub fn median_seconds<T>(job: impl Fn() -> Result<T>) -> Result<(f64, T)> {
     let (mut result, mut times) = (job()?, Vec::new());
     let began = Instant::now();
     while times.len() < LEAST_RUNS || began.elapsed() < LEAST_TIME {

@@ -8,8 +8,8 @@ use clap::Args;
 use markhive::arrow::array::AsArray;
 use markhive::arrow::datatypes::Float64Type;
 use markhive::{
-    Archive, CorrelationSource, Error, Format, ImportOptions, InferOptions, InputOptions, IoContext, MatchOptions, Per,
-    Result, Stream, WriteMode, WriteOptions,
+    Archive, CorrelationSource, Error, Format, ImportOptions, InferOptions, IngestOptions, InputOptions, IoContext,
+    MatchOptions, Per, Result, Stream, WriteMode, WriteOptions,
 };
 use markhive_datasets::{Badge, Building};
 
@@ -18,7 +18,13 @@ use crate::Shell;
 const ARCHIVE: &str = "building.hive";
 const BADGES: usize = 6;
 const HOURS: usize = 8;
-const START: &str = "2026-03-02 09:00:00";
+const DAY: &str = "2026-03-02";
+const FIRST_HOUR: usize = 9;
+const BREWING_SECONDS: usize = 20;
+
+/// Joins events to a Markov stream: how sure were the antennas of the kitchen, each time a drink was poured?
+const JOIN: &str =
+    "SELECT drink, count(*), avg(kitchen) FROM coffees JOIN marginals('badges') USING (entity, time) GROUP BY drink";
 
 const QUESTIONS: [(&str, &str); 5] = [
     ("Visits to the kitchen", "[^kitchen] kitchen"),
@@ -55,14 +61,19 @@ impl Demo {
             |badge: &Badge, second: usize| badge.readings[second].map_or("", |symbol| &building.symbols()[symbol]);
         save(&readings, &table(Building::COLUMN, &badges, antenna))?;
         save(&model, &building.model_json())?;
-        let input =
-            InputOptions { step: Some("1s".parse()?), start: Some(START.to_owned()), ..InputOptions::default() };
+        let start = format!("{DAY} {FIRST_HOUR:02}:00:00");
+        let input = InputOptions { step: Some("1s".parse()?), start: Some(start), ..InputOptions::default() };
         let write = WriteOptions { mode: WriteMode::Replace, ..WriteOptions::default() };
         archive.infer(
             "badges",
             &InferOptions { from: vec![readings], model, input: input.clone(), write: write.clone() },
         )?;
         let exact = archive.stream("badges")?;
+
+        let coffees = self.dir.join("coffees.csv");
+        save(&coffees, &coffee_log(&building, &badges))?;
+        let options = IngestOptions { files: vec![coffees], mode: WriteMode::Replace, ..IngestOptions::default() };
+        archive.ingest("coffees", &options)?;
 
         // The truth and the best path are stored as streams that are certain, so that one query counts in all three.
         let certain = |name: &str, paths: &str, input: InputOptions| {
@@ -125,6 +136,23 @@ fn table<T: std::fmt::Display>(columns: &str, badges: &[Badge], cells: impl Fn(&
     text
 }
 
+/// What the coffee machine records: whoever has just spent a while in the kitchen.
+fn coffee_log(building: &Building, badges: &[Badge]) -> String {
+    let mut text = "entity,time,drink\n".to_owned();
+    for badge in badges {
+        let mut second = 0;
+        for stay in badge.states.chunk_by(|a, b| a == b) {
+            if building.states()[stay[0]] == "kitchen" && stay.len() > BREWING_SECONDS {
+                let (poured, drink) = (second + BREWING_SECONDS, ["espresso", "latte", "tea"][second % 3]);
+                let clock = format!("{:02}:{:02}:{:02}", FIRST_HOUR + poured / 3600, poured / 60 % 60, poured % 60);
+                let _ = writeln!(text, "{},{DAY} {clock},{drink}", badge.name);
+            }
+            second += stay.len();
+        }
+    }
+    text
+}
+
 fn expected(stream: &Stream, pattern: &str) -> Result<f64> {
     let options = MatchOptions { per: Some(Per::All), ..MatchOptions::default() };
     let rows = stream.matches(pattern, &options)?.into_batch()?;
@@ -136,12 +164,13 @@ fn suggestions(archive: &Path, badge: &str) -> String {
     let quoted = |word: &str| shlex::try_quote(word).map_or_else(|_| word.to_owned(), String::from);
     let program = std::env::args_os().next().map_or("markhive".to_owned(), |path| quoted(&path.to_string_lossy()));
     let archive = quoted(&archive.to_string_lossy());
+    let sql = if cfg!(feature = "sql") { format!("  {program} sql {archive} -c \"{JOIN}\"\n") } else { String::new() };
     format!(
         "\nTry these next:
   {program} info {archive}
   {program} match {archive} badges '[^kitchen] kitchen{{30s}}' --top 5
   {program} match {archive} badges 'lab [^lab]{{1,60}} kitchen' --entity {badge} --per 2h
   {program} match {archive} badges '[^lounge] lounge{{2m}}' --min-p 0.1 --explain
-"
+{sql}"
     )
 }

@@ -3,8 +3,11 @@
 mod bench;
 mod console;
 mod demo;
+mod ingest;
 mod output;
 mod query;
+#[cfg(feature = "sql")]
+mod sql;
 mod upkeep;
 mod writing;
 
@@ -17,7 +20,10 @@ use markhive::{Archive, Context, ErrorKind, Result};
 
 use console::Console;
 
-/// Archive what an HMM or a classifier believes at each step, and ask how likely it is that X then Y happened.
+/// The exit status after Ctrl-C: 128 plus the signal's number, as shells have it.
+const INTERRUPTED: u8 = 130;
+
+/// Archive events, and what an HMM or a classifier believes at each step. Query both by pattern or in SQL.
 #[derive(Parser)]
 #[command(name = "markhive", version, after_help = "Start with `markhive demo`.", max_term_width = 110)]
 struct Cli {
@@ -32,17 +38,22 @@ struct Cli {
 enum Command {
     /// Simulate badges in a building, infer where they were, and compare the answers with the truth
     Demo(demo::Demo),
+    /// Store the rows of files as an event stream
+    Ingest(ingest::Ingest),
     /// Store another tool's posteriors as a Markov stream
     Import(writing::Import),
     /// Smooth readings with a hidden Markov model, and store the result as a Markov stream
     Infer(writing::Infer),
     /// Find where a pattern's matches end, and how probably
     Match(query::Match),
+    /// Query streams and files in SQL
+    #[cfg(feature = "sql")]
+    Sql(sql::Sql),
     /// Describe an archive's streams
     Info(upkeep::Info),
     /// Check every stored byte
     Verify(Scope),
-    /// Write a stream out as tables that `import` reads back
+    /// Write a stream out as tables that `import` or `ingest` reads back
     Export(upkeep::Export),
     /// Merge the segments that appends leave
     Compact(Scope),
@@ -90,9 +101,12 @@ fn run(cli: Cli, console: Arc<Console>) -> Result<()> {
     let shell = Shell { context: context.with_observer(console.clone()), console };
     match cli.command {
         Command::Demo(demo) => demo.run(&shell),
+        Command::Ingest(ingest) => ingest.run(&shell),
         Command::Import(import) => import.run(&shell),
         Command::Infer(infer) => infer.run(&shell),
         Command::Match(query) => query.run(&shell),
+        #[cfg(feature = "sql")]
+        Command::Sql(sql) => sql.run(&shell),
         Command::Info(info) => info.run(&shell),
         Command::Verify(scope) => upkeep::verify(&scope, &shell),
         Command::Export(export) => export.run(&shell),
@@ -114,7 +128,7 @@ fn main() -> ExitCode {
     match outcome {
         Err(error) if error.kind() != ErrorKind::Io(std::io::ErrorKind::BrokenPipe) => {
             console.say(format_args!("error: {error}"));
-            ExitCode::FAILURE
+            if error.kind() == ErrorKind::Cancelled { ExitCode::from(INTERRUPTED) } else { ExitCode::FAILURE }
         }
         _ => ExitCode::SUCCESS,
     }

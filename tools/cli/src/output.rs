@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use markhive::{Error, Format, IoContext, Result, Rows};
+use markhive::{Error, Format, Result, Rows};
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -22,6 +22,16 @@ impl Output {
         write_rows(rows, self.format, self.output.as_deref())
     }
 
+    /// For a user's own values, which a table must not round as it does probabilities.
+    pub fn exact(self) -> Self {
+        let is_table = self.format.map_or(!self.is_file(), |format| format == Format::Table);
+        Self { format: if is_table { Some(Format::ExactTable) } else { self.format }, ..self }
+    }
+
+    pub fn is_file(&self) -> bool {
+        file(self.output.as_deref()).is_some()
+    }
+
     /// Whether JSON Lines are asked for, by name or by the file's extension.
     pub fn is_jsonl(&self) -> bool {
         matches!(self.format.or_else(|| Format::of_path(self.output.as_deref()?)), Some(Format::Jsonl))
@@ -29,7 +39,7 @@ impl Output {
 
     pub fn write_text(&self, text: &str) -> Result<()> {
         match file(self.output.as_deref()) {
-            Some(path) => std::fs::write(path, text).for_path(path),
+            Some(path) => markhive::write_text_file(text, path),
             None => Ok(std::io::stdout().write_all(text.as_bytes())?),
         }
     }

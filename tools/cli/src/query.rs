@@ -22,6 +22,9 @@ pub struct Query {
     pub target: Target,
     /// A regular expression over states, such as '[wake n1] rem'
     pub pattern: String,
+    /// In an event stream, the column that holds each row's state
+    #[arg(long, value_name = "COLUMN")]
+    state: Option<String>,
     /// Only this entity; may be repeated
     #[arg(long = "entity", value_name = "ENTITY", allow_negative_numbers = true)]
     entities: Vec<String>,
@@ -54,6 +57,7 @@ pub struct Query {
 impl Query {
     pub fn options(&self) -> MatchOptions {
         MatchOptions {
+            state: self.state.clone(),
             entities: self.entities.clone(),
             since: self.since.clone(),
             until: self.until.clone(),
@@ -83,7 +87,7 @@ impl Match {
     pub fn run(self, shell: &Shell) -> Result<()> {
         let Query { target, pattern, .. } = &self.query;
         spare_archive(&target.archive, self.output.output.as_deref())?;
-        let stream = shell.archive(&target.archive).stream(&target.stream)?;
+        let stream = shell.archive(&target.archive).any_stream(&target.stream)?;
         let (rows, explanation) = stream.matches_explained(pattern, &self.query.options())?;
         self.output.write(rows)?;
         if self.explain {

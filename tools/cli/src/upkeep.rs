@@ -1,10 +1,10 @@
 //! `markhive info`, `verify`, `export`, `compact` and `drop`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use indicatif::HumanBytes;
-use markhive::{Error, Result, Rows, Stream};
+use markhive::{AnyStream, Error, EventStream, Result, Rows, Stream};
 
 use crate::console::counted;
 use crate::output::{Output, spare_archive, write_rows};
@@ -14,6 +14,9 @@ use crate::{Scope, Shell, Target};
 pub struct Info {
     #[command(flatten)]
     scope: Scope,
+    /// Print the paths of an event stream's Parquet files instead, for other programs to read
+    #[arg(long, requires = "stream", conflicts_with = "format")]
+    files: bool,
     #[command(flatten)]
     output: Output,
 }
@@ -21,18 +24,25 @@ pub struct Info {
 impl Info {
     pub fn run(self, shell: &Shell) -> Result<()> {
         spare_archive(&self.scope.archive, self.output.output.as_deref())?;
-        let streams = shell.archive(&self.scope.archive).info(self.scope.stream.as_deref())?;
+        let (archive, stream) = (shell.archive(&self.scope.archive), self.scope.stream.as_deref());
+        if let Some(stream) = stream.filter(|_| self.files) {
+            let lines: String = archive.segment_files(stream)?.into_iter().map(|path| path + "\n").collect();
+            return self.output.write_text(&lines);
+        }
+        let streams = archive.info(stream)?;
         if !self.output.is_jsonl() {
             return self.output.write(markhive::info_rows(&streams)).map(drop);
         }
-        // JSON has room for the lists of states and groups, which a table has not.
+        // JSON has room for the lists of states, groups and columns, which a table has not.
         let lines = streams.iter().map(|stream| serde_json::to_string(stream).map(|line| line + "\n"));
         self.output.write_text(&lines.collect::<Result<String, _>>().map_err(Error::invalid)?)
     }
 }
 
 #[derive(Args)]
-#[command(after_help = "With none of the three files, the marginals go to standard output.")]
+#[command(
+    after_help = "With none of the three files, it writes a Markov stream's marginals, or an event stream's rows."
+)]
 pub struct Export {
     #[command(flatten)]
     target: Target,
@@ -51,7 +61,25 @@ pub struct Export {
 
 impl Export {
     pub fn run(self, shell: &Shell) -> Result<()> {
-        let stream = shell.archive(&self.target.archive).stream(&self.target.stream)?;
+        match shell.archive(&self.target.archive).any_stream(&self.target.stream)? {
+            AnyStream::Markov(stream) => self.write_tables(&stream, shell),
+            AnyStream::Events(stream) => self.write_events(&stream, shell),
+        }
+    }
+
+    fn write_events(self, stream: &EventStream, shell: &Shell) -> Result<()> {
+        if self.marginals.is_some() || self.transitions.is_some() || self.best_path.is_some() {
+            let cause = format!("`{}` is an event stream, which has no probabilities", self.target.stream);
+            return Err(Error::invalid(cause).fix("write its rows with --output FILE"));
+        }
+        spare_archive(&self.target.archive, self.output.output.as_deref())?;
+        let output = self.output.exact();
+        let rows = output.write(stream.rows()?)?;
+        output.output.inspect(|file| report_written(rows, file, shell));
+        Ok(())
+    }
+
+    fn write_tables(self, stream: &Stream, shell: &Shell) -> Result<()> {
         let by_default = (self.transitions.is_none() && self.best_path.is_none()).then(|| PathBuf::from("-"));
         let files = [self.marginals.or(self.output.output).or(by_default), self.transitions, self.best_path];
         let tables: [fn(&Stream) -> Rows; 3] = [Stream::marginals, Stream::transitions, Stream::best_path];
@@ -69,12 +97,16 @@ impl Export {
             }
         }
         for (file, table) in chosen {
-            let rows = write_rows(table(&stream), self.output.format, Some(file))?;
-            if file != "-" {
-                shell.console.say(format_args!("wrote {} to {}", counted(rows, "row", "rows"), file.display()));
-            }
+            let rows = write_rows(table(stream), self.output.format, Some(file))?;
+            report_written(rows, file, shell);
         }
         Ok(())
+    }
+}
+
+fn report_written(rows: u64, file: &Path, shell: &Shell) {
+    if file != "-" {
+        shell.console.say(format_args!("wrote {} to {}", counted(rows, "row", "rows"), file.display()));
     }
 }
 

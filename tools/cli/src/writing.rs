@@ -49,14 +49,30 @@ impl From<Input> for InputOptions {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Storing")]
-struct Storing {
+pub struct Mode {
     /// Add to the stream, if it exists
     #[arg(long, conflicts_with = "replace")]
     append: bool,
     /// Replace the stream, if it exists
     #[arg(long)]
     replace: bool,
+}
+
+impl From<Mode> for WriteMode {
+    fn from(Mode { append, replace }: Mode) -> Self {
+        match (append, replace) {
+            (true, _) => Self::Append,
+            (_, true) => Self::Replace,
+            _ => Self::Create,
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Storing")]
+struct Storing {
+    #[command(flatten)]
+    mode: Mode,
     /// separated or interleaved: marginals apart from correlations, or together [default: separated]
     #[arg(long)]
     layout: Option<Layout>,
@@ -66,13 +82,8 @@ struct Storing {
 }
 
 impl From<Storing> for WriteOptions {
-    fn from(Storing { append, replace, layout, groups }: Storing) -> Self {
-        let mode = match (append, replace) {
-            (true, _) => WriteMode::Append,
-            (_, true) => WriteMode::Replace,
-            _ => WriteMode::Create,
-        };
-        Self { mode, layout, groups }
+    fn from(Storing { mode, layout, groups }: Storing) -> Self {
+        Self { mode: mode.into(), layout, groups }
     }
 }
 
@@ -133,8 +144,9 @@ impl Import {
 pub struct Infer {
     #[command(flatten)]
     target: Target,
-    /// The readings, with a column for each of the model's emissions; an empty cell is a missing reading
-    #[arg(long, value_name = "FILE", num_args = 1.., required = true)]
+    /// Files of readings, or an event stream of this archive, with a column for each of the model's emissions; an
+    /// empty cell is a missing reading
+    #[arg(long, value_name = "FILE|STREAM", num_args = 1.., required = true)]
     from: Vec<PathBuf>,
     /// The model, as JSON
     #[arg(long, value_name = "FILE")]

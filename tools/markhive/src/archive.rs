@@ -1,10 +1,14 @@
 //! An archive, and the jobs that change it.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use markhive_engine as engine;
 
-use crate::{Compacted, Context, ImportOptions, InferOptions, Inferred, Result, Stream, StreamInfo, Verified, Written};
+use crate::{
+    AnyStream, Compacted, Context, EventStream, ImportOptions, InferOptions, Inferred, IngestOptions, Ingested, Result,
+    Stream, StreamInfo, Verified, Written,
+};
 
 /// A directory of named streams. Any number of threads and processes may read and write it at once.
 #[derive(Clone)]
@@ -35,14 +39,58 @@ impl Archive {
         engine::infer(&self.archive, stream, options, &self.context)
     }
 
-    /// Opens a stream as it is now. Later commits do not change what it answers.
+    /// Stores the rows of files as an event stream.
+    pub fn ingest(&self, stream: &str, options: &IngestOptions) -> Result<Ingested> {
+        engine::ingest(&self.archive, stream, options, &self.context)
+    }
+
+    /// A SQL session whose tables are this archive's streams. `Session::new(None, ..)` gives one for files alone.
+    ///
+    /// ```
+    /// use markhive::arrow::{array::AsArray, datatypes::Float64Type};
+    /// use markhive::{Archive, IngestOptions};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let file = folder.path().join("water.csv");
+    /// std::fs::write(&file, "time,litres\n2026-03-02 07:00,1.5\n2026-03-02 07:05,6.0")?;
+    /// let archive = Archive::at(folder.path().join("home.hive"));
+    /// archive.ingest("water", &IngestOptions { files: vec![file], ..IngestOptions::default() })?;
+    ///
+    /// let rows = archive.sql()?.query("SELECT sum(litres) AS total FROM water")?.into_batch()?;
+    /// assert_eq!(rows["total"].as_primitive::<Float64Type>().values(), &[7.5]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[cfg(feature = "sql")]
+    pub fn sql(&self) -> Result<crate::Session> {
+        crate::Session::new(Some(self.archive.clone()), &self.context)
+    }
+
+    /// Opens a Markov stream as it is now. Later commits do not change what it answers.
     pub fn stream(&self, name: &str) -> Result<Stream> {
-        Ok(Stream::new(engine::MarkovStream::open(&self.archive, name)?, self.context.clone()))
+        Ok(Stream::new(Arc::new(engine::MarkovStream::open(&self.archive, name)?), self.context.clone()))
+    }
+
+    /// Opens an event stream in the same way.
+    pub fn events(&self, name: &str) -> Result<EventStream> {
+        Ok(EventStream::new(Arc::new(engine::EventStream::open(&self.archive, name)?), self.context.clone()))
+    }
+
+    /// Opens a stream of whichever kind it is.
+    pub fn any_stream(&self, name: &str) -> Result<AnyStream> {
+        Ok(match engine::AnyStream::open(&self.archive, name)? {
+            engine::AnyStream::Markov(stream) => AnyStream::Markov(Stream::new(stream, self.context.clone())),
+            engine::AnyStream::Events(stream) => AnyStream::Events(EventStream::new(stream, self.context.clone())),
+        })
     }
 
     /// Describes one stream, or all.
     pub fn info(&self, stream: Option<&str>) -> Result<Vec<StreamInfo>> {
         engine::info(&self.archive, stream)
+    }
+
+    /// The paths of the Parquet files that hold an event stream now. A later write may replace any of them.
+    pub fn segment_files(&self, stream: &str) -> Result<Vec<String>> {
+        engine::segment_files(&self.archive, stream)
     }
 
     /// Checks every stored byte of one stream, or of all.

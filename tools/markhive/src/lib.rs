@@ -25,20 +25,27 @@
 //! assert_eq!(rows["p"].as_primitive::<Float64Type>().values(), &[0.2]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! Ordinary rows go into event streams, with [`Archive::ingest`]. With the `sql` feature, which is on by default,
+//! `Archive::sql` queries streams of both kinds as tables.
 
 #![warn(missing_docs)]
 
 mod archive;
+mod events;
 mod stream;
 
 pub use archive::Archive;
 pub use arrow;
+pub use events::EventStream;
 pub use markhive_engine::{
     Compacted, CorrelationSource, Correlations, Explanation, GapRule, Group, ImportOptions, InferOptions, Inferred,
-    InputOptions, Layout, MatchOptions, Per, Plan, Rows, StreamInfo, Verified, Weights, WriteMode, WriteOptions,
-    Written, info_rows,
+    IngestOptions, Ingested, InputOptions, Layout, MatchOptions, Per, Plan, Rows, StreamInfo, Verified, Weights,
+    WriteMode, WriteOptions, Written, info_rows,
 };
-pub use markhive_files::{Format, write, write_file};
+pub use markhive_files::{ColumnType, Format, ReadOptions, TimeColumn, write, write_file, write_text_file};
+#[cfg(feature = "sql")]
+pub use markhive_sql::{Session, Statement, is_complete, statements};
 pub use markhive_types::time::{Duration, Tz, parse_zone};
 pub use markhive_types::{Context, Error, ErrorKind, IoContext, Observer, Place, Result, limits, parse_memory};
-pub use stream::Stream;
+pub use stream::{AnyStream, Stream};

@@ -4,7 +4,26 @@ use std::sync::Arc;
 
 use markhive_engine as engine;
 
-use crate::{Context, Explanation, MatchOptions, Result, Rows};
+use crate::{Context, EventStream, Explanation, MatchOptions, Result, Rows};
+
+/// A snapshot of a stream of either kind.
+#[derive(Clone)]
+pub enum AnyStream {
+    /// Distributions over states, with their correlations.
+    Markov(Stream),
+    /// Rows of ordinary columns.
+    Events(EventStream),
+}
+
+impl AnyStream {
+    /// Where matches of `pattern` end, and the plan. An event stream needs [`MatchOptions::state`].
+    pub fn matches_explained(&self, pattern: &str, options: &MatchOptions) -> Result<(Rows, Explanation)> {
+        match self {
+            Self::Markov(stream) => stream.matches_explained(pattern, options),
+            Self::Events(stream) => stream.matches_explained(pattern, options),
+        }
+    }
+}
 
 /// A snapshot of a Markov stream. Keep it for repeated queries: each stored piece is checked only on first use.
 #[derive(Clone)]
@@ -14,8 +33,8 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub(crate) fn new(stream: engine::MarkovStream, context: Context) -> Self {
-        Self { stream: Arc::new(stream), context }
+    pub(crate) fn new(stream: Arc<engine::MarkovStream>, context: Context) -> Self {
+        Self { stream, context }
     }
 
     /// The names of the states.

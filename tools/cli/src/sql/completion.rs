@@ -1,0 +1,45 @@
+//! What Tab offers in the shell.
+
+use markhive::Session;
+use rustyline::completion::Completer;
+use rustyline::highlight::Highlighter;
+use rustyline::hint::Hinter;
+use rustyline::validate::Validator;
+use rustyline::{Context, Helper};
+
+pub struct Completion<'a>(pub &'a Session);
+
+impl Completer for Completion<'_> {
+    type Candidate = String;
+
+    fn complete(&self, line: &str, cursor: usize, _: &Context<'_>) -> rustyline::Result<(usize, Vec<String>)> {
+        // Asked for each time, since any process may have added a stream.
+        Ok(complete(&line[..cursor], self.0.words()))
+    }
+}
+
+impl Hinter for Completion<'_> {
+    type Hint = String;
+}
+
+impl Highlighter for Completion<'_> {}
+
+impl Validator for Completion<'_> {}
+
+impl Helper for Completion<'_> {}
+
+/// Where the last word of `typed` starts, and the words that begin like it in any letter case.
+fn complete(typed: &str, mut words: Vec<String>) -> (usize, Vec<String>) {
+    let start = typed.trim_end_matches(|letter: char| letter.is_alphanumeric() || letter == '_').len();
+    let beginning = typed[start..].to_lowercase();
+    words.retain(|word| word.to_lowercase().starts_with(&beginning) && !word.contains(char::is_control));
+    words.sort_unstable();
+    words.dedup();
+    (start, words)
+}
+
+#[test]
+fn the_last_word_is_completed_in_any_case() {
+    let words = ["Close", "count", "CREATE", "close_time"].map(String::from).to_vec();
+    assert_eq!(complete("select é.cL", words), (10, vec!["Close".to_owned(), "close_time".to_owned()]));
+}
