@@ -1,0 +1,172 @@
+//! A scan: the pages that may hold wanted rows, in partitions that are each read in order.
+
+mod cursor;
+mod filter;
+mod gather;
+mod merge;
+mod partition;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::SchemaRef;
+use markhive_files::Shape;
+use markhive_sets::TileSet;
+use markhive_types::{Context, Error, Result};
+use roaring::RoaringBitmap;
+
+use super::cache::CacheUser;
+use super::segment::Segment;
+use super::segment::layout::{GROUP_PAGES, PAGE_ROWS};
+use super::{ColumnCache, EventStream};
+use crate::{Condition, Rows};
+use filter::Selector;
+use merge::Merge;
+use partition::Partitions;
+
+/// What to read of an event stream.
+#[derive(Clone)]
+pub struct ScanOptions {
+    /// In any order, and maybe none.
+    pub columns: Vec<usize>,
+    /// Rows that fail it may be kept, except by a [`Condition::Text`] on an indexed column that is the condition
+    /// itself or one of its [`Condition::All`].
+    pub condition: Condition,
+    /// At most.
+    pub partitions: usize,
+    pub cache: Option<ColumnCache>,
+}
+
+/// How many of something are read, and how many there are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Share {
+    pub read: u64,
+    pub total: u64,
+}
+
+/// What the indexes have left for a scan to read. A page counts once, however many columns are read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Reading {
+    pub segments: Share,
+    pub row_groups: Share,
+    pub pages: Share,
+}
+
+/// A planned scan. Its partitions are consecutive stretches of the stream's order.
+pub struct Scan(Arc<Plan>);
+
+struct Plan {
+    shape: Shape,
+    columns: Vec<usize>,
+    schema: SchemaRef,
+    /// In the order of their segments, which breaks ties.
+    selections: Vec<Selection>,
+    /// Lists of selections that follow one another, so that only the lists need merging.
+    chains: Vec<Vec<usize>>,
+    partitions: Partitions,
+    /// What a row takes in memory, in the segment where that is most.
+    row_bytes: usize,
+    reading: Reading,
+    cache: Option<CacheUser>,
+    context: Context,
+}
+
+/// What is read of one segment.
+struct Selection {
+    segment: Arc<Segment>,
+    pages: TileSet,
+    /// The only rows to keep, if the indexes know them.
+    rows: Option<RoaringBitmap>,
+}
+
+impl Scan {
+    pub(super) fn plan(stream: &EventStream, options: &ScanOptions, context: &Context) -> Result<Self> {
+        let schema = Arc::new(stream.shape.schema.project(&options.columns).map_err(Error::invalid)?);
+        let (selector, mut selections) = (Selector::new(&options.condition, stream)?, Vec::new());
+        let mut reading = Reading::default();
+        for segment in &stream.segments {
+            context.check_cancelled()?;
+            let selection = selector.select(segment)?;
+            reading.add(&selection.pages, &segment.all_pages());
+            selections.extend((!selection.pages.is_empty()).then_some(selection));
+        }
+        // Rows without columns have no order, and cost next to nothing.
+        let (chains, partitions) = match options.columns.is_empty() {
+            true => (vec![(0..selections.len()).collect()], Partitions::single()),
+            false => (merge::chains(&selections)?, Partitions::new(&selections, &stream.shape, options.partitions)?),
+        };
+        Ok(Self(Arc::new(Plan {
+            shape: stream.shape.clone(),
+            columns: options.columns.clone(),
+            schema,
+            row_bytes: selections.iter().map(|selection| selection.segment.row_bytes()).fold(1, usize::max),
+            selections,
+            chains,
+            partitions,
+            reading,
+            cache: options.cache.as_ref().map(ColumnCache::begin_scan),
+            context: context.clone(),
+        })))
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        self.0.schema.clone()
+    }
+
+    pub fn partitions(&self) -> usize {
+        self.0.partitions.count()
+    }
+
+    /// One partition's rows, in order. Each call reads them afresh.
+    pub fn rows(&self, partition: usize) -> Rows {
+        let mut merge = Merge::new(self.0.clone(), partition);
+        Rows::new(self.schema(), std::iter::from_fn(move || merge.next_batch().transpose()))
+    }
+
+    /// Whether it is sure that no entity is in two partitions.
+    pub fn keeps_entities_whole(&self) -> bool {
+        self.0.partitions.keep_entities_whole()
+    }
+
+    /// The rows in all partitions together.
+    pub fn most_rows(&self) -> u64 {
+        let rows = |Selection { segment, pages, rows }: &Selection| -> u64 {
+            let kept = |page: Range<usize>| match rows {
+                Some(rows) => rows.range_cardinality(page.start as u32..page.end as u32),
+                None => page.len() as u64,
+            };
+            pages.tiles().map(|page| kept(segment.page_rows(page))).sum()
+        };
+        self.0.selections.iter().map(rows).sum()
+    }
+
+    pub fn reading(&self) -> Reading {
+        self.0.reading
+    }
+}
+
+impl Plan {
+    /// How many pages each chain of each partition may hold decoded.
+    fn pages_at_once(&self) -> usize {
+        let share = self.context.memory() / 4 / (self.chains.len() * self.partitions.count()).max(1);
+        (share / self.row_bytes / PAGE_ROWS).clamp(1, GROUP_PAGES)
+    }
+
+    fn batch(&self, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)
+            .map_err(|_| Error::damaged("a segment"))
+    }
+}
+
+impl Reading {
+    fn add(&mut self, read: &TileSet, all: &TileSet) {
+        let add = |share: &mut Share, count: fn(&TileSet) -> usize| {
+            *share = Share { read: share.read + count(read) as u64, total: share.total + count(all) as u64 };
+        };
+        add(&mut self.segments, |pages| usize::from(!pages.is_empty()));
+        add(&mut self.row_groups, |pages| pages.blocks().iter().filter(|&&group| group != 0).count());
+        add(&mut self.pages, TileSet::len);
+    }
+}

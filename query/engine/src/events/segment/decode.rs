@@ -1,0 +1,167 @@
+//! Reads chosen pages of one column. The index says where they are, so of the footer only the schema is parsed.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, new_null_array};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, FieldRef, Fields};
+use markhive_archive::Bytes;
+use markhive_sets::members;
+use markhive_types::Result;
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups};
+use parquet::arrow::{FieldLevels, ProjectionMask, parquet_to_arrow_field_levels};
+use parquet::basic::{Compression, ZstdLevel};
+use parquet::column::page::{PageIterator, PageReader};
+use parquet::errors::Result as ParquetResult;
+use parquet::file::metadata::{
+    ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
+};
+use parquet::file::serialized_reader::SerializedPageReader;
+use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
+
+use super::layout::{PAGE_ROWS, Place, attachment, pages_of, rows_of};
+use super::{Column, Segment};
+use crate::events::cache::{CacheUser, Part};
+
+/// Some pages of one row group.
+pub(in crate::events) struct Request {
+    pub group: usize,
+    /// In order. Each gives one array, and is a single page unless the request is broad.
+    pub stretches: Vec<Range<usize>>,
+    /// Decodes and caches the whole row group, rather than each page.
+    pub is_broad: bool,
+}
+
+impl Segment {
+    pub fn read(
+        &self,
+        column: usize,
+        kind: &DataType,
+        request: &Request,
+        cache: Option<&CacheUser>,
+    ) -> Result<Vec<ArrayRef>> {
+        let (group, rows) = (request.group, self.group_rows(request.group).len());
+        let stretches = request.stretches.iter().map(|pages| rows_of(pages.clone(), rows));
+        let Some(column) = &self.columns[column] else {
+            return Ok(stretches.map(|rows| new_null_array(kind, rows.len())).collect());
+        };
+        let part = |page| Part { file: self.name.clone(), column: column.number, group, page };
+        let cached = |page| cache.and_then(|cache| cache.get(&part(page)));
+        let keep = |page, array: &ArrayRef| cache.iter().for_each(|cache| cache.offer(part(page), array));
+
+        let mut whole = cached(None);
+        if whole.is_none() && request.is_broad {
+            whole = self.decode(column, group, pages_of(0..rows), rows)?.pop().inspect(|whole| keep(None, whole));
+        }
+        if let Some(whole) = whole {
+            return Ok(stretches.map(|rows| whole.slice(rows.start, rows.len())).collect());
+        }
+        let found: Vec<_> = request.stretches.iter().map(|pages| (pages.start, cached(Some(pages.start)))).collect();
+        let missing = found.iter().fold(0, |missing, (page, array)| missing | u64::from(array.is_none()) << page);
+        let mut decoded =
+            if missing == 0 { Vec::new() } else { self.decode(column, group, missing, PAGE_ROWS)? }.into_iter();
+        let fill = |(page, array): (usize, Option<ArrayRef>)| {
+            array.or_else(|| decoded.next().inspect(|array| keep(Some(page), array))).ok_or_else(|| self.damaged())
+        };
+        found.into_iter().map(fill).collect()
+    }
+
+    /// The rows of `pages`, in arrays of `array_rows`.
+    fn decode(&self, column: &Column, group: usize, pages: u64, array_rows: usize) -> Result<Vec<ArrayRef>> {
+        let group_rows = self.group_rows(group).len();
+        let places: &[Place] = self.attachment(attachment::places(column.number, group))?;
+        let gather = |leaf: &[Place]| {
+            let wanted = [0].into_iter().chain(members(pages).map(|page| page + 1));
+            let parts: Vec<_> = wanted.map(|place| leaf[place].read(&self.data.bytes)).collect::<Option<_>>()?;
+            Some(Bytes::from(parts.concat()))
+        };
+        let decode = || {
+            let leaves = places.chunks_exact(group_rows.div_ceil(PAGE_ROWS) + 1).map(gather).collect::<Option<_>>()?;
+            let rows = members(pages).map(|page| rows_of(page..page + 1, group_rows).len()).sum();
+            self.decoder(column)?.decode(leaves, rows, array_rows, column.field.data_type())
+        };
+        decode().ok_or_else(|| self.damaged())
+    }
+
+    fn decoder<'a>(&self, column: &'a Column) -> Option<&'a Decoder> {
+        let parse = || ParquetMetaDataReader::decode_schema(self.header.footer.read(&self.data.bytes)?).ok();
+        let prepare = || {
+            let columns = self.parquet_schema.get_or_init(parse).as_ref()?.root_schema().get_fields();
+            Decoder::new(columns.get(usize::from(column.number))?.clone(), &column.field).ok()
+        };
+        column.decoder.get_or_init(prepare).as_ref()
+    }
+}
+
+/// Treats one column as a file of its own, so that the cost does not grow with the number of others.
+pub(super) struct Decoder {
+    levels: FieldLevels,
+    metadata: ParquetMetaData,
+}
+
+impl Decoder {
+    fn new(column: TypePtr, field: &FieldRef) -> ParquetResult<Self> {
+        let root = Type::group_type_builder("segment").with_fields(vec![column]).build()?;
+        let schema = Arc::new(SchemaDescriptor::new(Arc::new(root)));
+        let hint = Fields::from(vec![field.clone()]);
+        let levels = parquet_to_arrow_field_levels(&schema, ProjectionMask::all(), Some(&hint))?;
+        Ok(Self {
+            levels,
+            metadata: ParquetMetaData::new(FileMetaData::new(1, 0, None, None, schema, None), Vec::new()),
+        })
+    }
+
+    fn decode(&self, leaves: Vec<Bytes>, rows: usize, array_rows: usize, kind: &DataType) -> Option<Vec<ArrayRef>> {
+        let chunk = Chunk { metadata: &self.metadata, leaves, rows };
+        let reader =
+            ParquetRecordBatchReader::try_new_with_row_groups(&self.levels, &chunk, array_rows.min(rows), None);
+        // Timestamps may be stored in a coarser unit.
+        let arrays = reader.ok()?.map(|batch| cast(batch.ok()?.columns().first()?, kind).ok());
+        let arrays: Vec<_> = arrays.collect::<Option<_>>()?;
+        (arrays.iter().map(|array| array.len()).sum::<usize>() == rows).then_some(arrays)
+    }
+}
+
+/// Checked pages, end to end, posing as a row group.
+struct Chunk<'a> {
+    metadata: &'a ParquetMetaData,
+    leaves: Vec<Bytes>,
+    rows: usize,
+}
+
+impl RowGroups for Chunk<'_> {
+    fn num_rows(&self) -> usize {
+        self.rows
+    }
+
+    fn column_chunks(&self, leaf: usize) -> ParquetResult<Box<dyn PageIterator>> {
+        let pages = self.leaves.get(leaf).cloned().unwrap_or_default();
+        let description = ColumnChunkMetaData::builder(self.metadata.file_metadata().schema_descr().column(leaf))
+            .set_compression(Compression::ZSTD(ZstdLevel::default()))
+            .set_total_compressed_size(pages.len() as i64)
+            .build()?;
+        let reader = SerializedPageReader::new(Arc::new(pages), &description, self.rows, None)?;
+        Ok(Box::new(OneReader(Some(Box::new(reader)))))
+    }
+
+    fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {
+        Box::new(self.metadata.row_groups().iter())
+    }
+
+    fn metadata(&self) -> &ParquetMetaData {
+        self.metadata
+    }
+}
+
+struct OneReader(Option<Box<dyn PageReader>>);
+
+impl Iterator for OneReader {
+    type Item = ParquetResult<Box<dyn PageReader>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.0.take().map(Ok)
+    }
+}
+
+impl PageIterator for OneReader {}
