@@ -4,12 +4,14 @@ mod bucket;
 mod duration;
 mod offsets;
 mod spelling;
+mod written;
 
 pub use bucket::{Buckets, FIRST_MONDAY, Width};
 pub use chrono_tz::Tz;
 pub use duration::Duration;
 pub use offsets::Offsets;
-pub use spelling::{TimeReader, parse_zone};
+pub use spelling::{TimeReader, day_or_month, parse_unix, parse_zone, unix_unit};
+pub use written::{DateOrder, Written, parse_time_of_day};
 
 use chrono::{DateTime, LocalResult, NaiveDateTime, Offset, SecondsFormat, TimeDelta, TimeZone};
 use serde::{Deserialize, Serialize};

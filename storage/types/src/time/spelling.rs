@@ -1,15 +1,11 @@
 //! Timestamps as people write them.
 
-use chrono::format::{Item, Parsed, StrftimeItems, parse, parse_and_remainder};
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
+use chrono::format::{Parsed, StrftimeItems, parse};
+use chrono::{NaiveDate, NaiveTime};
 
-use super::{SECOND, Tz, from_local, out_of_range};
+use super::written::days_since_1970;
+use super::{DAY, DateOrder, SECOND, Tz, Written, from_local, out_of_range};
 use crate::{Error, Result, suggestion};
-
-/// Only spellings with one reading. `01/02/2024` needs a format from the user.
-const DATES: [&str; 9] =
-    ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d-%B-%Y", "%d %B %Y", "%B %d, %Y", "%B %d %Y", "%d/%B/%Y"];
-const TIMES: [&str; 4] = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
 
 /// Reads a time zone's IANA name, in any letter case.
 pub fn parse_zone(name: &str) -> Result<Tz> {
@@ -19,21 +15,61 @@ pub fn parse_zone(name: &str) -> Result<Tz> {
     })
 }
 
+/// The nanoseconds in a unit of the format `unix`, `unix_ms`, `unix_us` or `unix_ns`.
+pub fn unix_unit(format: &str) -> Option<i64> {
+    let units = [("unix", SECOND), ("unix_ms", 1_000_000), ("unix_us", 1_000), ("unix_ns", 1)];
+    units.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(format)).map(|(_, unit)| unit)
+}
+
+/// Reads a count of units since 1970, keeping every digit of a fraction down to the nanosecond.
+pub fn parse_unix(text: &str, unit: i64) -> Result<i64> {
+    let not_a_number = || Error::invalid(format!("`{text:.60}` is not a Unix time"));
+    if text.contains(['e', 'E']) {
+        let number: f64 = text.replace(',', ".").parse().map_err(|_| not_a_number())?;
+        return parse_unix(&number.to_string(), unit);
+    }
+    let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, ""));
+    let whole: i128 = whole.parse().map_err(|_| not_a_number())?;
+    let (mut part, mut place) = (0, unit);
+    for digit in fraction.chars() {
+        place /= 10;
+        part += place * i64::from(digit.to_digit(10).ok_or_else(not_a_number)?);
+    }
+    let part = if text.starts_with('-') { -part } else { part };
+    whole.saturating_mul(unit.into()).saturating_add(part.into()).try_into().map_err(|_| out_of_range())
+}
+
 /// Reads timestamps from text. Those without an offset are in its zone.
 #[derive(Clone, Debug)]
 pub struct TimeReader {
     zone: Tz,
     format: Option<String>,
+    order: Option<DateOrder>,
 }
 
 impl TimeReader {
-    /// `format` is in strftime's notation.
+    /// `format` is in strftime's notation, or names a [`unix_unit`].
     pub fn new(zone: Tz, format: Option<&str>) -> Self {
-        Self { zone, format: format.map(str::to_owned) }
+        let order = format.filter(|format| !format.starts_with("%Y")).and_then(|format| {
+            let place = |fields: [&str; 2]| fields.iter().find_map(|field| format.find(field));
+            let is_day_first = place(["%d", "%-d"])? < place(["%m", "%-m"])?;
+            Some(if is_day_first { DateOrder::DayFirst } else { DateOrder::MonthFirst })
+        });
+        Self { zone, format: format.map(str::to_owned), order }
+    }
+
+    /// Settles dates such as `01/02/2024`, unless the format already has.
+    #[must_use]
+    pub fn with_order(&self, order: Option<DateOrder>) -> Self {
+        Self { order: self.order.or(order), ..self.clone() }
     }
 
     pub fn zone(&self) -> Tz {
         self.zone
+    }
+
+    pub fn order(&self) -> Option<DateOrder> {
+        self.order
     }
 
     pub fn has_format(&self) -> bool {
@@ -43,62 +79,67 @@ impl TimeReader {
     /// Nanoseconds since 1970.
     pub fn read(&self, text: &str) -> Result<i64> {
         let text = text.trim();
-        let (local, offset) = match &self.format {
+        let written = match &self.format {
+            Some(format) if let Some(unit) = unix_unit(format) => return parse_unix(text, unit),
             Some(format) => by_format(text, format)
                 .ok_or_else(|| Error::invalid(format!("`{text:.60}` does not fit --time-format `{format}`")))?,
-            None => by_common_spellings(text).ok_or_else(|| unreadable(text))?,
+            None => Written::parse(text).ok_or_else(|| unreadable(text))?,
         };
-        let local = local.and_utc().timestamp_nanos_opt().ok_or_else(out_of_range)?;
-        match offset {
-            Some(seconds) => local.checked_sub(i64::from(seconds) * SECOND).ok_or_else(out_of_range),
-            None => from_local(self.zone, local),
+        self.instant(self.day(&written, text)?, written.time_of_day.unwrap_or(0), written.offset)
+    }
+
+    /// By the format where the text fits it, and otherwise in any common spelling.
+    pub fn take_apart(&self, text: &str) -> Option<Written> {
+        self.format.as_ref().and_then(|format| by_format(text, format)).or_else(|| Written::parse(text))
+    }
+
+    /// The day since 1970 of what was `written` as `text`.
+    pub fn day(&self, written: &Written, text: &str) -> Result<i32> {
+        match (self.order, written.days) {
+            (Some(order), days) => days[order as usize].ok_or_else(|| {
+                Error::invalid(format!("`{text:.60}` has its day and month the other way round from the other dates"))
+                    .fix("write all the dates in one way")
+            }),
+            (None, [Some(one), Some(other)]) if one != other => Err(day_or_month(text)),
+            (None, [one, other]) => one.or(other).ok_or_else(|| unreadable(text)),
         }
+    }
+
+    /// Nanoseconds since 1970, from the parts of a [`Written`].
+    #[inline]
+    pub fn instant(&self, day: i32, time_of_day: i64, offset: Option<i32>) -> Result<i64> {
+        let after_midnight = time_of_day - i64::from(offset.unwrap_or(0)) * SECOND;
+        let time = i64::from(day).checked_mul(DAY).and_then(|midnight| midnight.checked_add(after_midnight));
+        let time = time.ok_or_else(out_of_range)?;
+        if offset.is_some() || self.zone == Tz::UTC { Ok(time) } else { from_local(self.zone, time) }
     }
 }
 
-fn by_format(text: &str, format: &str) -> Option<(NaiveDateTime, Option<i32>)> {
+fn by_format(text: &str, format: &str) -> Option<Written> {
     let mut parsed = Parsed::new();
     parse(&mut parsed, text, StrftimeItems::new(format)).ok()?;
     let offset = parsed.offset().or(parsed.timestamp().map(|_| 0));
-    if parsed.timestamp().is_none() && parsed.hour_mod_12().is_none() {
-        return Some((parsed.to_naive_date().ok()?.into(), offset));
-    }
-    Some((parsed.to_naive_datetime_with_offset(offset.unwrap_or(0)).ok()?, offset))
+    let (date, time_of_day) = if parsed.timestamp().is_none() && parsed.hour_mod_12().is_none() {
+        (parsed.to_naive_date().ok()?, None)
+    } else {
+        let local = parsed.to_naive_datetime_with_offset(offset.unwrap_or(0)).ok()?;
+        (local.date(), (local.time() - NaiveTime::MIN).num_nanoseconds())
+    };
+    Some(Written { days: [Some(days_since_1970(date)); 2], time_of_day, offset })
 }
 
-fn by_common_spellings(text: &str) -> Option<(NaiveDateTime, Option<i32>)> {
-    if let Ok(time) = DateTime::parse_from_rfc3339(text) {
-        return Some((time.naive_local(), Some(time.offset().local_minus_utc())));
-    }
-    let (date, rest) = DATES.iter().find_map(|form| {
-        // A short year would let `01-02-03` pass for the year 1.
-        NaiveDate::parse_and_remainder(text, form).ok().filter(|(date, _)| chrono::Datelike::year(date) >= 1000)
-    })?;
-    let rest = rest.trim_start_matches(['T', 't', ' ', ',', '_']);
-    if rest.is_empty() {
-        return Some((date.into(), None));
-    }
-    let (time, rest) = TIMES.iter().find_map(|form| NaiveTime::parse_and_remainder(rest, form).ok())?;
-    let offset = match rest.trim() {
-        "" => None,
-        "UTC" | "GMT" => Some(0),
-        rest => {
-            let mut parsed = Parsed::new();
-            let items = StrftimeItems::new("%#z").collect::<Vec<Item>>();
-            parse_and_remainder(&mut parsed, rest, items.iter()).ok().filter(|rest| rest.is_empty())?;
-            parsed.offset()
-        }
-    };
-    Some((date.and_time(time), offset))
+/// The error for a date such as `01/02/2024`.
+pub fn day_or_month(text: &str) -> Error {
+    Error::invalid(format!("dates like `{text:.60}` may put the day or the month first"))
+        .fix("write the year first, or name a file's order as in --time-format '%d/%m/%Y %H:%M:%S'")
 }
 
 fn unreadable(text: &str) -> Error {
-    if ["%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"]
+    if ["%d-%m-%y", "%m-%d-%y"]
         .iter()
-        .any(|form| NaiveDate::parse_and_remainder(text, form).is_ok())
+        .any(|form| NaiveDate::parse_from_str(text.split(' ').next().unwrap_or(text), form).is_ok())
     {
-        return Error::invalid(format!("dates like `{text:.60}` may put the day or the month first"))
-            .fix("write the year first, or name a file's order as in --time-format '%d/%m/%Y %H:%M:%S'");
+        return day_or_month(text);
     }
     Error::invalid(format!("`{text:.60}` is not a time"))
         .fix("write it as 2024-03-01 22:00:00, or describe a file's times with --time-format")
@@ -121,6 +162,14 @@ mod tests {
             "2024-03-02T03:00:00+0530",
             "2024-03-01 21:30:00 UTC",
             "2024-03-01 23:30:00+02",
+            "Fri Mar 01 21:30:00 +0000 2024",
+            "Fri Mar  1 22:30:00 2024",
+            "Fri, 01 Mar 2024 21:30:00 GMT",
+            "01/Mar/2024:14:30:00 -0700",
+            "March 1st, 2024 at 10:30 p.m.",
+            "01-MAR-24 22:30",
+            "20240301T213000Z",
+            "20240301223000",
         ] {
             assert_eq!(reader.read(text).unwrap(), 1_709_328_600 * SECOND, "{text}");
         }
