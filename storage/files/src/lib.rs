@@ -1,11 +1,13 @@
 //! Users' files to and from Arrow.
 //!
-//! [`Table`] reads delimited text, JSON Lines, Parquet, Arrow and NumPy files, which it tells apart by their bytes.
+//! [`Table`] reads delimited text, JSON, Parquet, Arrow and NumPy files, which it tells apart by their bytes.
 //! It never guesses a column's type: the caller asks each [`Batch`] for numbers, labels or times.
+//! [`Dataset`] reads many such files as one table, and does settle their types.
 //! [`write()`] and [`write_file`] print a job's rows.
 
 mod batch;
 mod binary;
+mod dataset;
 mod output;
 mod reader;
 mod source;
@@ -13,5 +15,6 @@ mod table;
 mod text;
 
 pub use batch::{Batch, Labels};
-pub use output::{Format, write, write_file};
+pub use dataset::{ColumnType, Dataset, ReadOptions, Shape, TimeColumn, entity_in_path, stored_schema, to_stored_types};
+pub use output::{Format, write, write_file, write_text_file};
 pub use table::{Batches, Table};

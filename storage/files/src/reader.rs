@@ -3,6 +3,8 @@
 use arrow::array::ArrayRef;
 use markhive_types::{Error, Result, limits};
 
+use crate::text::cells::Cells;
+
 /// Some rows of the wanted columns.
 pub(crate) struct Chunk {
     pub rows: usize,
@@ -11,12 +13,37 @@ pub(crate) struct Chunk {
     pub lines: Option<Vec<u64>>,
 }
 
-pub(crate) type Chunks = Box<dyn Iterator<Item = Result<Chunk>> + Send>;
+/// A stretch of a file's rows.
+pub(crate) enum Piece {
+    /// The wanted columns of a binary file.
+    Decoded(Chunk),
+    /// Text, and the work of splitting it into all its columns, which any thread may do.
+    Text(Box<dyn FnOnce() -> Result<Cells> + Send>),
+}
+
+pub(crate) type Pieces = Box<dyn Iterator<Item = Result<Piece>> + Send>;
+
+/// What a file calls a column.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Key {
+    pub name: String,
+    /// 0 for a record's own columns. Those of the JSON objects around it count from 1, outermost first.
+    pub level: usize,
+}
+
+/// Which lines with nothing in them are rows of empty cells, where data follows them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum EmptyRows {
+    None,
+    InOneColumn,
+    /// Also those of separators alone.
+    All,
+}
 
 /// What each format implements.
 pub(crate) trait Reader: Send {
-    /// `wanted` is in rising order, and no chunk has more than `most_rows`.
-    fn read(self: Box<Self>, wanted: Vec<usize>, most_rows: usize) -> Chunks;
+    /// `wanted` is in rising order, and no decoded chunk has more than `most_rows`.
+    fn read(self: Box<Self>, wanted: Vec<usize>, most_rows: usize) -> Pieces;
 
     /// The first row of a headerless text file.
     fn first_row(&self) -> Option<&[String]> {
@@ -28,12 +55,17 @@ pub(crate) trait Reader: Send {
         None
     }
 
-    fn keep_empty_rows(&mut self) {}
+    /// Reads a header as data, if nothing but its place marked it as one.
+    fn doubt_header(&mut self) {}
+
+    fn keep_empty_rows(&mut self, _which: EmptyRows) {}
 }
 
 /// What a format knows once it has read the start of a file.
 pub(crate) struct Opened {
     pub columns: Vec<String>,
+    /// Each column's [`Key::level`], in JSON.
+    pub levels: Vec<usize>,
     pub has_header: bool,
     pub rows: Option<u64>,
     pub decimal_comma: bool,
@@ -42,7 +74,14 @@ pub(crate) struct Opened {
 
 impl Opened {
     pub fn new(columns: Vec<String>, reader: impl Reader + 'static) -> Self {
-        Self { columns, has_header: true, rows: None, decimal_comma: false, reader: Box::new(reader) }
+        Self {
+            columns,
+            levels: Vec::new(),
+            has_header: true,
+            rows: None,
+            decimal_comma: false,
+            reader: Box::new(reader),
+        }
     }
 }
 

@@ -1,13 +1,16 @@
 //! An open file of any format: its columns, and then its rows.
 
+mod given;
+
 use std::path::Path;
 use std::sync::Arc;
 
 use markhive_types::{Error, Result, suggestion};
 
 use crate::batch::{Batch, Origin};
-use crate::reader::{Chunks, Opened, check_width};
+use crate::reader::{Chunk, EmptyRows, Key, Opened, Piece, Pieces, check_width};
 use crate::source::{Kind, Source};
+use crate::text::JsonOptions;
 use crate::{binary, text};
 
 /// The most rows in a batch.
@@ -15,7 +18,7 @@ const BATCH_ROWS: usize = 32 << 10;
 /// The most cells in a batch, so that a wide file has shorter ones.
 const BATCH_CELLS: usize = 512 << 10;
 
-/// A user's file of rows: delimited text, JSON Lines, Parquet, Arrow or `.npy`, plain or in gzip or zstd.
+/// A user's file of rows: delimited text, JSON, Parquet, Arrow or `.npy`, plain or in gzip or zstd.
 pub struct Table {
     name: String,
     opened: Opened,
@@ -24,8 +27,11 @@ pub struct Table {
 impl Table {
     /// Reads as far as the column names. `-` is standard input.
     pub fn open(path: &Path) -> Result<Self> {
-        let name = if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() };
-        let opened = open_by_kind(path, &name).map_err(|error| error.in_file(&name))?;
+        Self::open_as(path, name_of(path), &JsonOptions::default())
+    }
+
+    pub(crate) fn open_as(path: &Path, name: String, json: &JsonOptions) -> Result<Self> {
+        let opened = open_by_kind(path, &name, json).map_err(|error| error.in_file(&name))?;
         Ok(Self { name, opened })
     }
 
@@ -39,7 +45,7 @@ impl Table {
         &self.opened.columns
     }
 
-    /// False for `.npy`, and for text whose first row is all numbers.
+    /// False for `.npy`, and for text whose first row is all numbers, or has times and numbers like the rows below.
     pub fn has_header(&self) -> bool {
         self.opened.has_header
     }
@@ -62,7 +68,27 @@ impl Table {
     /// For a caller who counts rows as steps: a line of separators alone, between rows of data, is then a row of
     /// empty cells and is not skipped.
     pub fn keep_empty_rows(&mut self) {
-        self.opened.reader.keep_empty_rows();
+        self.opened.reader.keep_empty_rows(EmptyRows::All);
+    }
+
+    /// For a caller who has been told that there is no header. One that plainly is there is still passed over.
+    pub(crate) fn name_all_columns(&mut self, names: &[String]) -> Result<()> {
+        if !self.columns().iter().zip(names).all(|(found, given)| found.eq_ignore_ascii_case(given.trim())) {
+            self.opened.reader.doubt_header();
+        }
+        self.name_columns(names)
+    }
+
+    pub(crate) fn keys(&self) -> Vec<Key> {
+        let levels = self.opened.levels.iter().copied().chain(std::iter::repeat(0));
+        self.columns().iter().zip(levels).map(|(name, level)| Key { name: name.clone(), level }).collect()
+    }
+
+    /// The rows without any empty ones, for a caller who splits text in parallel. `wanted` is in rising order.
+    pub(crate) fn into_pieces(mut self, wanted: Vec<usize>) -> Pieces {
+        self.opened.reader.keep_empty_rows(EmptyRows::None);
+        let most_rows = most_rows(&wanted);
+        self.opened.reader.read(wanted, most_rows)
     }
 
     /// Names the columns of a headerless file.
@@ -118,17 +144,25 @@ impl Table {
         let mut wanted = wanted.to_vec();
         wanted.sort_unstable();
         wanted.dedup();
-        let most_rows = (BATCH_CELLS / wanted.len().max(1)).min(BATCH_ROWS);
-        let chunks = reader.read(wanted.clone(), most_rows);
+        let pieces = reader.read(wanted.clone(), most_rows(&wanted));
         let origin = Arc::new(Origin { file: self.name, columns, wanted, decimal_comma });
-        Ok(Batches { origin, chunks: Some(chunks), rows_read: 0 })
+        Ok(Batches { origin, pieces: Some(pieces), chunks: Vec::new().into_iter(), rows_read: 0 })
     }
 }
 
-fn open_by_kind(path: &Path, name: &str) -> Result<Opened> {
+/// What messages call the file.
+pub(crate) fn name_of(path: &Path) -> String {
+    if path == Path::new("-") { "standard input".to_owned() } else { path.display().to_string() }
+}
+
+fn most_rows(wanted: &[usize]) -> usize {
+    (BATCH_CELLS / wanted.len().max(1)).min(BATCH_ROWS)
+}
+
+fn open_by_kind(path: &Path, name: &str, json: &JsonOptions) -> Result<Opened> {
     let source = Source::open(path)?;
     let opened = match source.kind()? {
-        Kind::Text => text::open(source.into_bytes(), name),
+        Kind::Text => text::open(source.into_bytes(), name, json),
         Kind::Parquet => binary::parquet::open(source.into_file()?),
         Kind::ArrowFile => binary::ipc::open_file(source.into_file()?),
         Kind::ArrowStream => binary::ipc::open_stream(source.into_bytes()),
@@ -141,7 +175,9 @@ fn open_by_kind(path: &Path, name: &str) -> Result<Opened> {
 /// A file's rows, in batches that are bounded and never empty. It ends after its first error.
 pub struct Batches {
     origin: Arc<Origin>,
-    chunks: Option<Chunks>,
+    pieces: Option<Pieces>,
+    /// What is left of the last piece.
+    chunks: std::vec::IntoIter<Chunk>,
     rows_read: u64,
 }
 
@@ -149,12 +185,21 @@ impl Iterator for Batches {
     type Item = Result<Batch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let mut chunks = self.chunks.take()?;
-        let chunk = match chunks.next()? {
-            Ok(chunk) => chunk,
-            Err(error) => return Some(Err(error.in_file(&self.origin.file))),
+        let Origin { file, wanted, .. } = &*self.origin;
+        let chunk = loop {
+            if let Some(chunk) = self.chunks.next() {
+                break chunk;
+            }
+            let mut pieces = self.pieces.take()?;
+            let chunks = pieces.next()?.and_then(|piece| match piece {
+                Piece::Decoded(chunk) => Ok(vec![chunk]),
+                Piece::Text(split) => split()?.into_chunks(wanted, most_rows(wanted), file),
+            });
+            match chunks {
+                Ok(chunks) => (self.chunks, self.pieces) = (chunks.into_iter(), Some(pieces)),
+                Err(error) => return Some(Err(error.in_file(file))),
+            }
         };
-        self.chunks = Some(chunks);
         let first_row = self.rows_read + 1;
         self.rows_read += chunk.rows as u64;
         Some(Ok(Batch::new(self.origin.clone(), chunk, first_row)))

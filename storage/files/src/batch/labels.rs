@@ -48,7 +48,9 @@ pub(super) fn as_text(array: &dyn Array) -> Result<ArrayRef, Fault> {
 }
 
 /// pandas stores integers with gaps as floats with NaN, so 7.0 is `7` and NaN is empty.
-fn floats_as_text<T: ArrowPrimitiveType<Native: Display + Into<f64>>>(array: &PrimitiveArray<T>) -> ArrayRef {
+pub(crate) fn floats_as_text<T: ArrowPrimitiveType<Native: Display + Into<f64>>>(
+    array: &PrimitiveArray<T>,
+) -> ArrayRef {
     let cells = array.iter().map(|cell| cell.filter(|&value| !value.into().is_nan()).map(|value| value.to_string()));
     Arc::new(cells.collect::<StringArray>())
 }

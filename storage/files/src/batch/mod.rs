@@ -1,8 +1,8 @@
 //! Some rows of a file, and the ways to read their columns.
 
-mod labels;
+pub(crate) mod labels;
 pub(crate) mod numbers;
-mod times;
+pub(crate) mod times;
 
 use std::sync::Arc;
 

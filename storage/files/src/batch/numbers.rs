@@ -33,7 +33,7 @@ pub(super) fn read(array: &dyn Array, decimal_comma: bool) -> Result<Vec<f64>, F
 }
 
 /// Reads a trimmed cell. `decimal_comma` says that others in the file are written as `0,5`.
-pub(super) fn parse(cell: &str, decimal_comma: bool) -> Result<f64> {
+pub(crate) fn parse(cell: &str, decimal_comma: bool) -> Result<f64> {
     if !decimal_comma && let Ok(number) = cell.parse() {
         return Ok(number);
     }
@@ -52,7 +52,7 @@ fn parse_with_either_mark(cell: &str) -> Option<f64> {
 }
 
 /// True of `1,234`, and not of `0,234` or `1,23`.
-fn may_group_thousands(cell: &str, mark: char) -> bool {
+pub(crate) fn may_group_thousands(cell: &str, mark: char) -> bool {
     cell.trim_start_matches(['-', '+', '\u{2212}']).split_once(mark).is_some_and(|(before, after)| {
         matches!((before.len(), after.len()), (1..=3, 3))
             && !before.starts_with('0')

@@ -2,7 +2,7 @@
 
 use arrow::array::{Array, AsArray, StringArray};
 use arrow::datatypes::{DataType, Int64Type, TimeUnit};
-use markhive_types::time::{Clock, SECOND, TimeReader, from_local, out_of_range, parse_zone};
+use markhive_types::time::{Clock, SECOND, TimeReader, Written, from_local, out_of_range, parse_zone};
 use markhive_types::{Error, Result};
 
 use super::labels::as_text;
@@ -31,7 +31,7 @@ pub(super) fn read(array: &dyn Array, reader: &TimeReader, decimal_comma: bool) 
     }
 }
 
-fn nanoseconds_in(unit: TimeUnit) -> i64 {
+pub(crate) fn nanoseconds_in(unit: TimeUnit) -> i64 {
     match unit {
         TimeUnit::Second => SECOND,
         TimeUnit::Millisecond => 1_000_000,
@@ -63,6 +63,10 @@ fn of_instants(
 
 fn of_text(cells: &StringArray, reader: &TimeReader, decimal_comma: bool) -> Result<(Clock, Vec<i64>), Fault> {
     let counted = !reader.has_format() && numbers::is_number(cells.value(0).trim());
+    // A date such as `25/02/2008` shows how to read the others.
+    let is_ordered = |cell: &&str| !counted && cell.bytes().take(3).any(|byte| byte == b'/' || byte == b'-');
+    let order = cells.iter().flatten().filter(is_ordered).find_map(|cell| Written::parse(cell.trim())?.order());
+    let reader = &reader.with_order(order);
     let mut times: Vec<i64> = Vec::with_capacity(cells.len());
     for row in 0..cells.len() {
         let time = match cells.value(row).trim() {
@@ -77,7 +81,7 @@ fn of_text(cells: &StringArray, reader: &TimeReader, decimal_comma: bool) -> Res
     Ok((if counted { Clock::Integer } else { Clock::Timestamp(reader.zone()) }, times))
 }
 
-fn integer(cell: &str, decimal_comma: bool) -> Result<i64> {
+pub(crate) fn integer(cell: &str, decimal_comma: bool) -> Result<i64> {
     if let Ok(time) = cell.strip_suffix(".0").unwrap_or(cell).parse() {
         return Ok(time);
     }
@@ -103,6 +107,6 @@ fn whole(number: f64) -> Result<i64> {
     }
 }
 
-fn missing() -> Error {
+pub(crate) fn missing() -> Error {
     Error::invalid("the time is missing").fix("fill it in, or remove the row")
 }

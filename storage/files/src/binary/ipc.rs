@@ -10,7 +10,7 @@ use arrow::ipc::root_as_footer;
 use markhive_types::Result;
 
 use super::{chunk_of, column_names, decode};
-use crate::reader::{Chunk, Chunks, Opened, Reader};
+use crate::reader::{Chunk, Opened, Piece, Pieces, Reader};
 use crate::source::Bytes;
 
 const FORMAT: &str = "Arrow";
@@ -70,7 +70,10 @@ impl Ipc {
 }
 
 impl Reader for Ipc {
-    fn read(mut self: Box<Self>, wanted: Vec<usize>, most_rows: usize) -> Chunks {
-        Box::new(std::iter::from_fn(move || self.next_chunk(&wanted, most_rows).transpose()))
+    fn read(mut self: Box<Self>, wanted: Vec<usize>, most_rows: usize) -> Pieces {
+        Box::new(
+            std::iter::from_fn(move || self.next_chunk(&wanted, most_rows).transpose())
+                .map(|chunk| chunk.map(Piece::Decoded)),
+        )
     }
 }

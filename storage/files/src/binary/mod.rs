@@ -41,10 +41,10 @@ fn damaged(format: &str, detail: impl Display) -> Error {
         .fix("copy or write it again")
 }
 
-fn column_names(schema: &Schema) -> Vec<String> {
+pub(crate) fn column_names(schema: &Schema) -> Vec<String> {
     schema.fields().iter().map(|field| field.name().trim().to_owned()).collect()
 }
 
-fn chunk_of(batch: &RecordBatch) -> Chunk {
+pub(crate) fn chunk_of(batch: &RecordBatch) -> Chunk {
     Chunk { rows: batch.num_rows(), arrays: batch.columns().to_vec(), lines: None }
 }

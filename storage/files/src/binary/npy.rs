@@ -11,7 +11,7 @@ use markhive_types::{Error, Result};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
 use super::{damaged, decode};
-use crate::reader::{Chunk, Chunks, Opened, Reader, check_width};
+use crate::reader::{Chunk, Opened, Piece, Pieces, Reader, check_width};
 
 const FORMAT: &str = "NumPy";
 /// Far more than the header of an array of numbers takes.
@@ -132,8 +132,12 @@ impl Npy {
 }
 
 impl Reader for Npy {
-    fn read(mut self: Box<Self>, wanted: Vec<usize>, most_rows: usize) -> Chunks {
+    fn read(mut self: Box<Self>, wanted: Vec<usize>, most_rows: usize) -> Pieces {
         let (rows, step) = (self.rows, most_rows.min(CHUNK_BYTES / (self.columns * self.item_bytes)));
-        Box::new((0..rows).step_by(step).map(move |first| self.chunk(first..rows.min(first + step as u64), &wanted)))
+        Box::new(
+            (0..rows)
+                .step_by(step)
+                .map(move |first| self.chunk(first..rows.min(first + step as u64), &wanted).map(Piece::Decoded)),
+        )
     }
 }

@@ -4,15 +4,20 @@ use std::fs::File;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, FieldRef, Schema};
-use markhive_types::Result;
+use markhive_types::time::{SECOND, out_of_range};
+use markhive_types::{Error, Result};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
+use parquet::basic::Type;
+use parquet::column::reader::{get_column_reader, get_typed_column_reader};
+use parquet::data_type::Int96Type;
 use parquet::errors::ParquetError;
+use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::{chunk_of, column_names, damaged, decode};
-use crate::reader::{Chunk, Chunks, Opened, Reader};
+use crate::reader::{Chunk, Opened, Piece, Pieces, Reader};
 
 const FORMAT: &str = "Parquet";
 
@@ -40,9 +45,9 @@ fn with_dictionaries(plain: ArrowReaderMetadata) -> ArrowReaderMetadata {
 }
 
 impl Reader for Parquet {
-    fn read(self: Box<Self>, wanted: Vec<usize>, most_rows: usize) -> Chunks {
+    fn read(self: Box<Self>, wanted: Vec<usize>, most_rows: usize) -> Pieces {
         let mut groups = RowGroups { parquet: *self, wanted, most_rows, begun: 0, current: None, rows_read: 0 };
-        Box::new(std::iter::from_fn(move || groups.next_chunk().transpose()))
+        Box::new(std::iter::from_fn(move || groups.next_chunk().transpose()).map(|chunk| chunk.map(Piece::Decoded)))
     }
 }
 
@@ -73,9 +78,36 @@ impl RowGroups {
                 }
                 return Ok(None);
             }
+            if let Some(column) = decode(FORMAT, || self.overflowing_column(self.begun))? {
+                return Err(Error::limit(format!("in column `{column:.60}`, {}", out_of_range())));
+            }
             self.current = Some(decode(FORMAT, || self.open_group(self.begun))?);
             self.begun += 1;
         }
+    }
+
+    /// A wanted column with an INT96 time that the decoder would wrap round, as it makes nanoseconds of it.
+    fn overflowing_column(&self, group: usize) -> Result<Option<String>, ParquetError> {
+        let Parquet { file, metadata } = &self.parquet;
+        let group = metadata.metadata().row_group(group);
+        for (leaf, column) in group.columns().iter().enumerate() {
+            if column.column_type() != Type::INT96
+                || !self.wanted.contains(&metadata.parquet_schema().get_column_root_idx(leaf))
+            {
+                continue;
+            }
+            let pages =
+                SerializedPageReader::new(Arc::new(file.try_clone()?), column, group.num_rows() as usize, None)?;
+            let mut reader =
+                get_typed_column_reader::<Int96Type>(get_column_reader(column.column_descr_ptr(), Box::new(pages)));
+            let mut times = Vec::new();
+            while reader.read_records(self.most_rows, Some(&mut Vec::new()), Some(&mut Vec::new()), &mut times)?.0 > 0 {
+                if times.drain(..).any(|time| time.to_seconds().unsigned_abs() >= (i64::MAX / SECOND) as u64) {
+                    return Ok(Some(column.column_path().string()));
+                }
+            }
+        }
+        Ok(None)
     }
 
     fn open_group(&self, group: usize) -> Result<ParquetRecordBatchReader, ParquetError> {

@@ -1,132 +1,167 @@
 //! CSV and its relatives.
 
-use std::collections::VecDeque;
-use std::ops::Range;
-
+use markhive_types::limits::LINE_BYTES;
 use markhive_types::{Error, Result};
 
-use super::cells::{Cells, chunks};
+use super::blocks::{Block, Blocks, count_lines};
+use super::cells::{BadRow, CellColumn, Cells, Span};
 use super::layout::Layout;
-use super::records::{Records, Row};
-use super::{empty, separator};
-use crate::reader::{Chunks, Opened, Reader, check_width};
-use crate::source::Bytes;
+use super::rows::Row;
+use super::split::{Dialect, Splitter};
+use super::{not_utf8, separator, too_long};
+use crate::reader::{EmptyRows, Opened, Piece, Pieces, Reader, check_width};
 
 struct Delimited {
-    file: String,
-    records: Records<Bytes>,
+    blocks: Blocks,
+    rules: Rules,
+    headerless_row: Option<Vec<String>>,
+    is_header_assumed: bool,
+}
+
+/// All that it takes to split any block of a file.
+#[derive(Clone, Copy)]
+struct Rules {
+    dialect: Dialect,
     width: usize,
     top_line: u64,
-    headerless_row: Option<Vec<String>>,
-    keeps_empty_rows: bool,
-    row: Row,
-    /// Whether `row` is data that has not been handed on yet.
-    is_waiting: bool,
-    has_data: bool,
-    /// Lines that are rows of empty cells if data follows them.
-    empty_lines: VecDeque<Range<u64>>,
+    /// The first line that may hold data.
+    data_line: u64,
+    empty_rows: EmptyRows,
 }
 
-pub fn open(sample: &str, text: Bytes, file: &str) -> Result<Opened> {
-    let (separator, rows) = separator::choose(sample);
-    let mut records = Records::new(text, separator);
-    let mut row = Row::default();
-    if rows.is_empty() {
-        // The sample may have ended at a faulty first row.
-        records.read(&mut row).map_err(|error| error.at(file, row.line))?;
-        return Err(empty());
-    }
+pub fn layout_of(sample: &[u8], file: &str) -> Result<(Dialect, Layout)> {
+    let (dialect, rows) = separator::choose(sample);
+    let first = rows.first().ok_or_else(|| Error::invalid("the file is empty").fix("check the step that wrote it"))?;
     // Checked before the names are copied, since a line can hold millions.
-    check_width(rows[0].filled()).map_err(|error| error.at(file, rows[0].line))?;
-    let Layout { columns, top_line, headerless_row, decimal_comma } = Layout::of(&rows, separator);
-    let has_header = headerless_row.is_none();
-    let reader = Delimited {
-        file: file.to_owned(),
-        records,
-        width: columns.len(),
-        top_line,
-        headerless_row,
-        keeps_empty_rows: false,
-        row,
-        is_waiting: false,
-        has_data: false,
-        empty_lines: VecDeque::new(),
-    };
-    Ok(Opened { has_header, decimal_comma, ..Opened::new(columns, reader) })
+    check_width(first.filled()).map_err(|error| error.at(file, first.line))?;
+    let layout = Layout::of(&rows, dialect.separator);
+    if layout.headerless_row.is_none() && rows.iter().any(|row| row.line == layout.top_line && !row.is_utf8) {
+        return Err(not_utf8().at(file, layout.top_line));
+    }
+    Ok((dialect, layout))
 }
 
-impl Delimited {
-    fn add_row(&mut self, cells: &mut Cells) -> Result<bool> {
-        while !self.is_waiting {
-            let first_unread = self.records.next_line();
-            if !self.records.read(&mut self.row).map_err(|error| error.at(&self.file, self.row.line))? {
-                return Ok(false);
-            }
-            if self.width == 1 && self.row.line > self.top_line {
-                self.note_empty(first_unread..self.row.line);
-            }
-            self.is_waiting = self.is_data()?;
+pub fn open(dialect: Dialect, layout: Layout, blocks: Blocks) -> Opened {
+    let Layout { columns, top_line, header_end, is_header_assumed, headerless_row, decimal_comma } = layout;
+    let has_header = headerless_row.is_none();
+    let data_line = if has_header { header_end + 1 } else { top_line };
+    let rules = Rules { dialect, width: columns.len(), top_line, data_line, empty_rows: EmptyRows::InOneColumn };
+    let reader = Delimited { blocks, rules, headerless_row, is_header_assumed };
+    Opened { has_header, decimal_comma, ..Opened::new(columns, reader) }
+}
+
+impl Rules {
+    fn keeps_empty(self, cells: usize) -> bool {
+        match self.empty_rows {
+            EmptyRows::None => false,
+            EmptyRows::InOneColumn => self.width == 1,
+            EmptyRows::All => self.width == 1 || cells >= self.width,
         }
-        if let Some(lines) = self.empty_lines.front_mut() {
-            cells.push(lines.start, |_| "");
-            lines.start += 1;
-            if lines.is_empty() {
-                self.empty_lines.pop_front();
-            }
+    }
+
+    fn block_end(self, text: &[u8]) -> Result<Option<usize>> {
+        let is_patient = text.len() <= LINE_BYTES;
+        let is_free_text = matches!(self.dialect.separator, b'\t' | b'|');
+        let Some(end) = self.dialect.last_record_end(text, is_patient || !is_free_text) else {
+            return if is_patient { Ok(None) } else { Err(too_long()) };
+        };
+        if !is_patient || !self.keeps_empty(self.width) {
+            return Ok(Some(end));
+        }
+        // Empty rows count only if data follows, so they go with the block that shows whether it does.
+        let last_data =
+            text[..end].iter().rposition(|&byte| byte != self.dialect.separator && !byte.is_ascii_whitespace());
+        Ok(last_data.and_then(|last| Some(last + memchr::memchr(b'\n', &text[last..])? + 1)))
+    }
+
+    fn split(self, Block { mut text, first_line, is_last }: Block) -> Cells {
+        let most_rows = (count_lines(&text) as usize).min(text.len() / self.width);
+        let column = |_| CellColumn { spans: Vec::with_capacity(most_rows), has_strings: false };
+        let (lines, rows) = (Vec::with_capacity(most_rows), Vec::with_capacity(most_rows));
+        let mut cells = Cells { columns: (0..self.width).map(column).collect(), lines, rows, ..Cells::default() };
+        let is_utf8 = str::from_utf8(&text).is_ok();
+        let (mut splitter, mut record, mut rows_to_keep) =
+            (Splitter::new(&text, self.dialect, first_line), Vec::new(), 0);
+        while !splitter.is_done() {
+            let (start, line) = (splitter.position, splitter.line);
+            let is_whole = splitter.record(&mut record);
+            let written = &text[start..splitter.position - 1];
+            let filled = record.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
+            let error = if !is_whole && line >= self.top_line {
+                never_closes()
+            } else if line < self.data_line {
+                continue;
+            } else if filled == 0 {
+                // `""` is how a lone empty cell is written.
+                let is_data = self.width == 1 && written.trim_ascii() == b"\"\"";
+                if is_data || self.keeps_empty(record.len()) {
+                    record.resize(self.width, Span::NULL);
+                    push_row(&mut cells, &record, line, Span::of(written, &text));
+                    rows_to_keep = if is_data { cells.lines.len() } else { rows_to_keep };
+                }
+                continue;
+            } else if written.len() > LINE_BYTES {
+                too_long()
+            } else if !is_utf8 && str::from_utf8(written).is_err() {
+                not_utf8()
+            } else if record.len() >= self.width && filled <= self.width || splitter.unwrap_row(&mut record, self.width)
+            {
+                push_row(&mut cells, &record, line, Span::of(written, &text));
+                rows_to_keep = cells.lines.len();
+                continue;
+            } else {
+                let row = Row::new(line, &record, &splitter);
+                // An entity may be named `#7`, so only `# ` makes a comment here.
+                if row.is_rule() || row.cell(0).starts_with("# ") || row.cell(0) == "#" {
+                    continue;
+                }
+                if is_last && row.is_footer() && text[splitter.position..].trim_ascii().is_empty() {
+                    cells.footer = Some(line);
+                    continue;
+                }
+                self.ragged(&row)
+            };
+            let written = written.strip_suffix(b"\r").unwrap_or(written).to_vec();
+            cells.bad_rows.push(BadRow { line, error, written });
+        }
+        if is_last {
+            cells.truncate(rows_to_keep);
+        }
+        let unescaped = splitter.unescaped;
+        text.extend(unescaped);
+        Cells { text, ..cells }
+    }
+
+    fn ragged(self, row: &Row) -> Error {
+        let (cells, fix) = if row.len() < self.width {
+            (row.len(), "give every row all its cells, even empty ones")
         } else {
-            cells.push(self.row.line, |column| self.row.cell(column));
-            (self.is_waiting, self.has_data) = (false, true);
-        }
-        Ok(true)
-    }
-
-    fn note_empty(&mut self, lines: Range<u64>) {
-        match self.empty_lines.back_mut() {
-            _ if lines.is_empty() => {}
-            Some(last) if last.end == lines.start => last.end = lines.end,
-            _ => self.empty_lines.push_back(lines),
-        }
-    }
-
-    fn is_data(&mut self) -> Result<bool> {
-        let (row, width) = (&self.row, self.width);
-        if row.line <= self.top_line {
-            return Ok(row.line == self.top_line && self.headerless_row.is_some());
-        }
-        let filled = row.filled();
-        if filled == 0 && !(width == 1 && row.is_quoted_nothing()) {
-            if width == 1 || self.keeps_empty_rows && row.len() >= width {
-                self.note_empty(row.line..row.line + 1);
-            }
-            return Ok(false);
-        }
-        if row.len() >= width && filled <= width {
-            return Ok(self.has_data || !row.is_rule());
-        }
-        // An entity may be named `#7`, so only `# ` makes a comment here.
-        if row.is_rule() || row.cell(0).starts_with("# ") || row.cell(0) == "#" {
-            return Ok(false);
-        }
-        Err(self.ragged())
-    }
-
-    fn ragged(&self) -> Error {
-        let (cells, fix) = if self.row.len() < self.width {
-            (self.row.len(), "give every row all its cells, even empty ones")
-        } else {
-            (self.row.filled(), "put quotes around a cell that holds the separator, or name the extra column")
+            (row.filled(), "put quotes around a cell that holds the separator, or name the extra column")
         };
         let plural = if cells == 1 { "" } else { "s" };
         let (top, width) = (self.top_line, self.width);
         Error::invalid(format!("the row has {cells} cell{plural}, but the table that begins on line {top} has {width}"))
             .fix(fix)
-            .at(&self.file, self.row.line)
     }
 }
 
+#[inline]
+fn push_row(cells: &mut Cells, record: &[Span], line: u64, written: Span) {
+    cells.columns.iter_mut().zip(record).for_each(|(column, &cell)| column.spans.push(cell));
+    cells.lines.push(line);
+    cells.rows.push(written);
+}
+
+fn never_closes() -> Error {
+    Error::invalid("a quote opens in this row and never closes")
+        .fix("close it, and write a quote inside a quoted cell as \"\"")
+}
+
 impl Reader for Delimited {
-    fn read(mut self: Box<Self>, wanted: Vec<usize>, most_rows: usize) -> Chunks {
-        chunks(wanted, most_rows, move |cells| self.add_row(cells))
+    fn read(self: Box<Self>, _wanted: Vec<usize>, _most_rows: usize) -> Pieces {
+        let Self { mut blocks, rules, .. } = *self;
+        let blocks = std::iter::from_fn(move || blocks.next(|text| rules.block_end(text)).transpose());
+        Box::new(blocks.map(move |block| block.map(|block| Piece::Text(Box::new(move || Ok(rules.split(block)))))))
     }
 
     fn first_row(&self) -> Option<&[String]> {
@@ -134,10 +169,16 @@ impl Reader for Delimited {
     }
 
     fn take_first_row(&mut self) -> Option<Vec<String>> {
-        self.headerless_row.take()
+        self.headerless_row.take().inspect(|_| self.rules.data_line += 1)
     }
 
-    fn keep_empty_rows(&mut self) {
-        self.keeps_empty_rows = true;
+    fn doubt_header(&mut self) {
+        if self.is_header_assumed {
+            self.rules.data_line = self.rules.top_line;
+        }
+    }
+
+    fn keep_empty_rows(&mut self, which: EmptyRows) {
+        self.rules.empty_rows = which;
     }
 }

@@ -3,16 +3,21 @@
 //! A row above the header is passed over only if it cannot be data. In doubt the earlier row is taken to begin the
 //! table, so that a row which does not fit it is reported.
 
+use markhive_types::time::{Written, parse_time_of_day};
 use rustc_hash::FxHashSet;
 
-use super::records::Row;
+use super::rows::Row;
 use super::separator::{commonest, table_rows};
-use crate::batch::numbers::shows_decimal_comma;
+use crate::batch::numbers::{is_missing, is_number, shows_decimal_comma};
 
 pub struct Layout {
     pub columns: Vec<String>,
     /// The table's first line, which holds its header if it has one.
     pub top_line: u64,
+    /// The last line of the header, or of the rules under it.
+    pub header_end: u64,
+    /// Whether nothing but its place marks the header, as in a table that is all words.
+    pub is_header_assumed: bool,
     /// The first row's cells, where they are data.
     pub headerless_row: Option<Vec<String>>,
     pub decimal_comma: bool,
@@ -24,7 +29,11 @@ impl Layout {
         let first = first_of_table(&table_rows(rows));
         let above = rows.iter().take_while(|row| row.line < first.line).last();
         let commented = above.and_then(|row| Some((row, names_in_comment(row, first, separator)?)));
-        let is_headerless = commented.is_none() && first.is_all_numbers() && !is_numbered_header(first);
+        let below: Vec<_> = table_rows(rows).into_iter().filter(|row| row.line > first.line).collect();
+        let likeness = likeness(first, &below);
+        let is_data = first.is_all_numbers() && !is_numbered_header(first) || likeness == Likeness::Data;
+        let is_headerless = commented.is_none() && is_data;
+        let is_header_assumed = commented.is_none() && likeness == Likeness::Unknown;
         let (top, mut names) = commented.unwrap_or_else(|| (first, first.cells().map(str::to_owned).collect()));
 
         let body: Vec<_> = table_rows(rows).into_iter().filter(|row| row.line > top.line).collect();
@@ -37,8 +46,62 @@ impl Layout {
 
         let decimal_comma = body.iter().chain([&first]).any(|row| row.cells().any(shows_decimal_comma));
         let columns = if is_headerless { vec![String::new(); names.len()] } else { names.clone() };
-        Self { columns, top_line: top.line, headerless_row: is_headerless.then_some(names), decimal_comma }
+        let rules = rows.iter().skip_while(|row| row.line <= top.line).take_while(|row| row.is_rule());
+        let header_end = rules.last().unwrap_or(top).line;
+        let headerless_row = is_headerless.then_some(names);
+        Self { columns, top_line: top.line, header_end, is_header_assumed, headerless_row, decimal_comma }
     }
+}
+
+/// What a first row seems to be, beside the rows below it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Likeness {
+    Header,
+    Data,
+    Unknown,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Content {
+    Word,
+    Integer,
+    Fraction,
+    Time,
+}
+
+fn content(cell: &str) -> Option<Content> {
+    Some(match cell {
+        _ if is_missing(cell) => return None,
+        _ if cell.parse::<i128>().is_ok() => Content::Integer,
+        _ if is_number(cell) => Content::Fraction,
+        _ if Written::parse(cell).is_some() || parse_time_of_day(cell).is_some() => Content::Time,
+        _ => Content::Word,
+    })
+}
+
+fn likeness(first: &Row, below: &[&Row]) -> Likeness {
+    use Content::*;
+    const ROWS_COMPARED: usize = 20;
+    // Columns may be named by numbers, such as states or years, and then these count up.
+    let integers: Vec<i128> = first.cells().filter_map(|cell| cell.parse().ok()).collect();
+    let counts_up = integers.len() > 1 && integers.windows(2).all(|pair| pair[0].checked_add(1) == Some(pair[1]));
+    let mut likeness = Likeness::Unknown;
+    for (column, top) in first.cells().enumerate().filter_map(|(column, cell)| Some((column, content(cell)?))) {
+        let under: Vec<_> = below.iter().take(ROWS_COMPARED).filter_map(|row| content(row.cell(column))).collect();
+        let mostly = |kinds: &[Content]| 2 * under.iter().filter(|kind| kinds.contains(kind)).count() > under.len();
+        let is_like = match top {
+            Word if mostly(&[Integer, Fraction, Time]) => return Likeness::Header,
+            Time if mostly(&[Integer, Fraction]) => return Likeness::Header,
+            Word => false,
+            Integer => !counts_up && mostly(&[Integer]) && !under.contains(&Fraction),
+            Fraction => mostly(&[Integer, Fraction]),
+            Time => mostly(&[Time]) || below.is_empty(),
+        };
+        if is_like {
+            likeness = Likeness::Data;
+        }
+    }
+    likeness
 }
 
 fn first_of_table<'a>(rows: &[&'a Row]) -> &'a Row {

@@ -1,6 +1,12 @@
-//! One kind of line end, so that every later step counts the lines that an editor shows.
+//! Lines that end with CR alone, as old Macs and some instruments write them.
 
 use std::io::{self, Read};
+
+/// Whether the first line does. In other files a CR is white space, or part of a quoted cell.
+pub fn ends_lines_with_cr(text: &[u8]) -> bool {
+    memchr::memchr2(b'\r', b'\n', text)
+        .is_some_and(|end| text[end..].iter().find(|&&byte| byte != b'\r') != Some(&b'\n'))
+}
 
 /// Turns CR and CRLF into LF, and ends the last line.
 pub struct LineEnds<R> {

@@ -1,77 +1,71 @@
 //! Text files. Their start is read twice: as a sample that settles the layout, and then with the rest.
 
-mod cells;
+mod blocks;
+pub mod cells;
 mod delimited;
-mod jsonl;
+mod json;
 mod layout;
 mod line_ends;
-mod records;
+mod rows;
 mod separator;
+mod split;
 
-use std::io::{BufRead, BufReader, Cursor, Read};
+use std::io::{Cursor, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use markhive_types::limits::LINE_BYTES;
 use markhive_types::{Error, Result};
+use memchr::{memchr, memrchr};
 
 use crate::reader::Opened;
 use crate::source::Bytes;
-use line_ends::LineEnds;
+use blocks::{Blocks, count_lines};
+pub use json::JsonOptions;
+use line_ends::{LineEnds, ends_lines_with_cr};
 
-const BUFFER_BYTES: usize = 64 << 10;
-const SAMPLE_BYTES: usize = 1 << 20;
+const SAMPLE_BYTES: u64 = 1 << 20;
 
-pub fn open(bytes: Bytes, file: &str) -> Result<Opened> {
-    let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-    let mut rest = BufReader::with_capacity(BUFFER_BYTES, LineEnds::new(decoded));
-    let sample = read_sample(&mut rest, file)?;
-    let whole: Bytes = Box::new(Cursor::new(sample.clone()).chain(rest));
-    let mut marks = sample.chars().filter(|mark| !mark.is_whitespace());
-    match (marks.next(), marks.next()) {
-        (None, _) => Err(empty()),
-        (Some('{'), Some('"' | '}')) => jsonl::open(&sample, whole, file),
-        (Some('['), Some('{' | '[')) => Err(Error::invalid("this is one JSON array, and not JSON Lines")
-            .fix("write one object on each line, as jq -c '.[]' does")),
-        _ => delimited::open(&sample, whole, file),
+pub fn open(bytes: Bytes, file: &str, options: &JsonOptions) -> Result<Opened> {
+    let mut rest: Bytes = Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes));
+    let mut start = Vec::new();
+    let mut has_more = read_more(&mut rest, &mut start)?;
+    if ends_lines_with_cr(&start) {
+        rest = Box::new(LineEnds::new(Cursor::new(std::mem::take(&mut start)).chain(rest)));
+        has_more = read_more(&mut rest, &mut start)?;
     }
-}
-
-/// The first whole lines.
-fn read_sample(text: &mut impl BufRead, file: &str) -> Result<String> {
-    let (mut sample, mut buffer) = (String::new(), Vec::new());
-    for number in 1.. {
-        let Some(line) = read_line(text, &mut buffer).map_err(|error| error.at(file, number))? else { break };
-        if number == 1 && line.contains('\0') {
-            return Err(unknown_format());
+    let first_line = &start[..memchr(b'\n', &start).unwrap_or(start.len())];
+    if first_line.contains(&0) || start.contains(&0) && str::from_utf8(&start).is_err_and(|it| it.error_len().is_some())
+    {
+        return Err(Error::invalid("this is not UTF-8 text, Parquet, Arrow or .npy").fix("save it as one of those"));
+    }
+    if let Some(form) = json::Form::of(&start) {
+        return json::open(form, Blocks::new(start, rest, file), file, options);
+    }
+    if options.records.is_some() {
+        return Err(Error::invalid("--records is for JSON, and this is not").fix("leave it out"));
+    }
+    // The sample ends with a whole line, however long that is.
+    let mut whole_lines = memrchr(b'\n', &start).map_or(0, |end| end + 1);
+    while has_more && start.len() - whole_lines > start.len() / 2 {
+        if start.len() - whole_lines > LINE_BYTES {
+            return Err(too_long().at(file, count_lines(&start) + 1));
         }
-        sample.push_str(line);
-        if sample.len() >= SAMPLE_BYTES {
-            break;
-        }
+        has_more = read_more(&mut rest, &mut start)?;
+        whole_lines = memrchr(b'\n', &start).map_or(0, |end| end + 1);
     }
-    Ok(sample)
-}
-
-/// The next line, with its end.
-fn read_line<'a>(text: &mut impl BufRead, buffer: &'a mut Vec<u8>) -> Result<Option<&'a str>> {
-    buffer.clear();
-    match text.take(LINE_BYTES as u64 + 1).read_until(b'\n', buffer)? {
-        0 => Ok(None),
-        _ if buffer.last() != Some(&b'\n') => Err(too_long()),
-        _ => match str::from_utf8(buffer) {
-            Ok(line) => Ok(Some(line)),
-            Err(_) if buffer.contains(&0) => Err(unknown_format()),
-            Err(_) => Err(not_utf8()),
-        },
+    if !has_more {
+        // A terminal would wait for a second end of input.
+        rest = Box::new(std::io::empty());
+        start.extend((whole_lines < start.len()).then_some(b'\n'));
+        whole_lines = start.len();
     }
+    let (dialect, layout) = delimited::layout_of(&start[..whole_lines], file)?;
+    Ok(delimited::open(dialect, layout, Blocks::new(start, rest, file)))
 }
 
-fn empty() -> Error {
-    Error::invalid("the file is empty").fix("check the step that wrote it")
-}
-
-fn unknown_format() -> Error {
-    Error::invalid("this is not UTF-8 text, Parquet, Arrow or .npy").fix("save it as one of those")
+/// Says whether there may be still more.
+fn read_more(rest: &mut Bytes, text: &mut Vec<u8>) -> Result<bool> {
+    Ok(rest.take(SAMPLE_BYTES).read_to_end(text)? as u64 == SAMPLE_BYTES)
 }
 
 fn not_utf8() -> Error {

@@ -3,48 +3,66 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::records::{Records, Row};
+use super::rows::{Row, first_rows};
+use super::split::Dialect;
 use crate::batch::numbers::is_number;
 
 /// On a tie the earlier wins: commas turn up inside other files' cells, as in `0,5;0,5`.
 const MARKS: [u8; 4] = [b'\t', b';', b'|', b','];
-const SAMPLE_ROWS: usize = 200;
 
-/// The separator, and the sample's first rows that hold anything.
-pub fn choose(sample: &str) -> (u8, Vec<Row>) {
-    if let Some(separator) = declared(sample) {
-        let mut rows = split(sample, separator);
+/// The dialect, and the sample's first rows that hold anything.
+pub fn choose(sample: &[u8]) -> (Dialect, Vec<Row>) {
+    if let Some(dialect) = declared(sample).map(Dialect::new) {
+        let mut rows = first_rows(sample, dialect);
         rows.retain(|row| row.line > 1);
-        return (separator, rows);
+        return (dialect, rows);
     }
-    let marks = MARKS.into_iter().filter_map(|mark| Some((mark, evenness(&split(sample, mark))?)));
-    let best_mark = marks.min_by_key(|&(_, evenness)| Reverse(evenness));
-    let separator = match (best_mark, evenness(&split(sample, b' '))) {
-        // Names and timestamps hold spaces too, so these have to fit every row where the mark does not.
-        (Some((_, by_mark)), Some(Evenness::ALL)) if by_mark < Evenness::ALL => b' ',
-        (Some((mark, _)), _) => mark,
-        (None, Some(_)) if !is_one_column_of_phrases(sample) => b' ',
-        (None, _) => b',',
+    let marks = MARKS.into_iter().filter(|&mark| memchr::memchr(mark, sample).is_some()).filter_map(|mark| {
+        let (dialect, rows) = split_at_mark(sample, mark);
+        Some((evenness(&rows)?, dialect, rows))
+    });
+    // A mark that only trails the rows gives way to one that parts cells. Tabs also stray into text, so need more.
+    let parts_cells = |dialect: &Dialect, rows: &[Row]| {
+        let parted = rows.iter().filter(|row| row.filled() > 1).count();
+        parted > if dialect.separator == b'\t' { rows.len() / 4 } else { 0 }
     };
-    (separator, split(sample, separator))
+    let best_mark = marks.min_by_key(|(evenness, dialect, rows)| Reverse((parts_cells(dialect, rows), *evenness)));
+    let best_mark = match best_mark {
+        Some((Evenness::ALL, dialect, rows)) => return (dialect, rows),
+        uneven => uneven,
+    };
+    let (spaces, commas) = (Dialect::new(b' '), Dialect::new(b','));
+    let by_spaces = first_rows(sample, spaces);
+    match (best_mark, evenness(&by_spaces)) {
+        // Names and timestamps hold spaces too, so these have to fit every row where the mark does not.
+        (Some(_), Some(Evenness::ALL)) => (spaces, by_spaces),
+        (Some((_, dialect, rows)), _) => (dialect, rows),
+        (None, Some(_)) if !is_one_column_of_phrases(&by_spaces) => (spaces, by_spaces),
+        (None, _) => (commas, first_rows(sample, commas)),
+    }
+}
+
+/// Tabs that line columns up come in runs, which then part the rows more evenly than single tabs do.
+fn split_at_mark(sample: &[u8], mark: u8) -> (Dialect, Vec<Row>) {
+    let single = Dialect::new(mark);
+    let rows = first_rows(sample, single);
+    if mark == b'\t' && rows.iter().any(|row| row.cells().take(row.filled()).any(str::is_empty)) {
+        let in_runs = Dialect { in_runs: true, ..single };
+        let by_runs = first_rows(sample, in_runs);
+        if evenness(&by_runs) > evenness(&rows) {
+            return (in_runs, by_runs);
+        }
+    }
+    (single, rows)
 }
 
 /// Excel's first line of `sep=;`.
-fn declared(sample: &str) -> Option<u8> {
-    match sample.lines().next()?.trim_matches('"').as_bytes() {
+fn declared(sample: &[u8]) -> Option<u8> {
+    let first_line = str::from_utf8(sample.split(|&byte| byte == b'\n').next()?).ok()?;
+    match first_line.trim_matches(['"', '\r']).as_bytes() {
         [word @ .., separator] if word.eq_ignore_ascii_case(b"sep=") => Some(*separator),
         _ => None,
     }
-}
-
-/// A faulty row ends the sample. It is reported when it is read in earnest.
-fn split(sample: &str, separator: u8) -> Vec<Row> {
-    let mut records = Records::new(sample.as_bytes(), separator);
-    let rows = std::iter::from_fn(|| {
-        let mut row = Row::default();
-        records.read(&mut row).ok()?.then_some(row)
-    });
-    rows.filter(|row| row.filled() > 0).take(SAMPLE_ROWS).collect()
 }
 
 /// Thousandths of the rows that have the usual number of cells.
@@ -63,9 +81,8 @@ fn evenness(rows: &[Row]) -> Option<Evenness> {
 }
 
 /// A header of one word over values such as `living room`.
-fn is_one_column_of_phrases(sample: &str) -> bool {
-    let rows = split(sample, b' ');
-    let rows = table_rows(&rows);
+fn is_one_column_of_phrases(by_spaces: &[Row]) -> bool {
+    let rows = table_rows(by_spaces);
     let starts_with_one_word = rows.first().is_some_and(|first| first.len() == 1);
     starts_with_one_word && rows.last().is_none_or(|last| last.cells().filter(|cell| is_number(cell)).count() < 2)
 }

@@ -147,7 +147,7 @@ fn limits_are_named() {
     let long = "x".repeat(LINE_BYTES + 1);
     assert_refused(format!("a,b\n{long}"), Some(2), "limit of 16 MiB");
     assert_refused(format!("a,b\n{}{long}\n", "1,2\n".repeat(300_000)), Some(300_002), "limit of 16 MiB");
-    assert_refused(format!("a,b\n1,\"{}", "123456,8\n".repeat(2 << 20)), Some(2), "close every quote");
+    assert_refused(format!("a,b\n1,\"{}", "123456,8\n".repeat(3 << 20)), Some(2), "close every quote");
 }
 
 #[test]

@@ -27,9 +27,14 @@ fn a_late_key_is_not_dropped_in_silence() {
 }
 
 #[test]
-fn other_json_is_refused_with_its_fix() {
+fn bad_json_is_refused_with_its_fix() {
     assert_refused("{\"a\":1}\n{\"a\":", Some(2), "not a JSON object");
     assert_refused("{\"a\":1}\n[1]\n", Some(2), "not a JSON object");
-    assert_refused("{\n  \"a\": 1\n}\n", Some(1), "one whole object on each line");
-    assert_refused("[\n  {\"a\": 1}\n]\n", None, "one JSON array");
+}
+
+#[test]
+fn objects_may_be_indented_or_in_an_array() {
+    for text in ["{\n  \"a\": 1\n}\n", "[\n  {\"a\": 1}\n]\n", "# a comment\n{\"a\": 1}\n"] {
+        assert_eq!(rows(text), ["a", "1"]);
+    }
 }

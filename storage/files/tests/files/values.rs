@@ -44,6 +44,11 @@ fn times_are_integers_or_timestamps() {
         times(&["1970-01-01 01:00:05", "1970-01-01T00:00:06Z"]).unwrap(),
         (Clock::Timestamp(Tz::Europe__Berlin), vec![5 * SECOND, 6 * SECOND])
     );
+    assert_eq!(
+        times(&["01/02/1970 01:00", "13/01/1970 01:00"]).unwrap().1,
+        [31 * 86_400 * SECOND, 12 * 86_400 * SECOND]
+    );
+    assert_error(times(&["01/02/1970"]), Some(2), "day or the month");
     assert_error(times(&["1", "1.5"]), Some(3), "count in a smaller unit");
     assert_error(times(&["1", ""]), Some(3), "the time is missing");
     assert_error(times(&["1", "2024-03-01"]), Some(3), "as the times before it are");
@@ -55,5 +60,6 @@ fn times_are_integers_or_timestamps() {
 fn digits_go_through_a_time_format() {
     let times = |cell, format| column(&[cell]).times(0, &TimeReader::new(Tz::UTC, Some(format))).unwrap();
     assert_eq!(times("19700102", "%Y%m%d"), (Clock::Timestamp(Tz::UTC), vec![86_400 * SECOND]));
+    assert_eq!(times("1500", "unix_ms").1, [3 * SECOND / 2]);
     assert_eq!(times("1.5", "%s%.f").1, [3 * SECOND / 2]);
 }

@@ -1,0 +1,67 @@
+//! The file of bad rows. They wait in a temporary one, since a pass may be abandoned.
+
+use std::fs::{self, File};
+use std::io::{self, Seek};
+use std::path::Path;
+
+use markhive_types::{Error, IoContext, Result};
+
+use super::inputs::Input;
+use crate::text::cells::BadRow;
+
+pub struct Rejects {
+    waiting: csv::Writer<File>,
+    pub count: u64,
+}
+
+impl Rejects {
+    /// Refuses a path that cannot be written, or that is one of the inputs under any name.
+    pub fn check(path: &Path, inputs: &[Input]) -> Result<()> {
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+        if path.is_dir() || folder.is_some_and(|folder| !folder.is_dir()) {
+            return Err(Error::invalid("--rejects cannot write here")
+                .fix("name a file in a directory that exists")
+                .in_file(path.display()));
+        }
+        let Some(own) = identity(path) else { return Ok(()) };
+        let is_input = |input: &Input| {
+            identity(if input.path == Path::new("-") { Path::new("/dev/stdin") } else { &input.path }).as_ref()
+                == Some(&own)
+        };
+        if inputs.iter().any(is_input) {
+            return Err(Error::invalid("--rejects would overwrite this input file")
+                .fix("name another file")
+                .in_file(path.display()));
+        }
+        Ok(())
+    }
+
+    pub fn new() -> Result<Self> {
+        let mut waiting = csv::Writer::from_writer(tempfile::tempfile()?);
+        waiting.write_record(["file", "line", "cause", "row"]).map_err(io::Error::from)?;
+        Ok(Self { waiting, count: 0 })
+    }
+
+    pub fn add(&mut self, file: &str, BadRow { line, error, written }: &BadRow) -> Result<()> {
+        self.count += 1;
+        let record = [file, &line.to_string(), &error.to_string(), &String::from_utf8_lossy(written)];
+        Ok(self.waiting.write_record(record).map_err(io::Error::from)?)
+    }
+
+    pub fn write(self, path: &Path) -> Result<()> {
+        let mut waiting = self.waiting.into_inner().map_err(|error| error.into_error())?;
+        waiting.rewind()?;
+        File::create(path).and_then(|mut file| io::copy(&mut waiting, &mut file)).map(drop).for_path(path)
+    }
+}
+
+#[cfg(unix)]
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    use std::os::unix::fs::MetadataExt;
+    fs::metadata(path).ok().map(|metadata| (metadata.dev(), metadata.ino()))
+}
+
+#[cfg(not(unix))]
+fn identity(path: &Path) -> Option<std::path::PathBuf> {
+    fs::canonicalize(path).ok()
+}
