@@ -23,7 +23,7 @@ fn open_whole_and_append(version: &str) -> Sandbox {
     sandbox.write("m.csv", "entity,time,a,b\nx,4,0,1\n");
     sandbox.write("t.csv", "entity,time,from,to,p\nx,4,a,b,1\nx,4,b,b,1\n");
     sandbox.run("import hive explicit --append --marginals m.csv --transitions t.csv");
-    sandbox.run("compact hive");
+    sandbox.run("compact hive explicit");
     sandbox.assert_matches("hive explicit 'a b'", "p", &[0.2, 0.15, 0.15]);
     sandbox
 }
@@ -34,4 +34,22 @@ fn version_1_opens_whole_and_takes_appends() {
     sandbox.write("log.csv", "time,n\n1,5\n");
     sandbox.run("ingest hive log log.csv");
     assert_eq!(sandbox.info("hive log")["rows"], 1);
+}
+
+#[test]
+fn version_2_opens_whole_and_takes_appends() {
+    let sandbox = open_whole_and_append("v2");
+    assert_eq!(sandbox.csv("export hive people"), "name,age\nzoe,31\nada,36\n");
+    let rows = "entity,time,n,x,ok,day,note,tag\n\
+        a,2026-01-01T00:00:05+01:00,2,,false,2026-01-02,a window opens,\n\
+        a,2026-01-01T00:00:05+01:00,3,,,,the door shuts,007\n\
+        b,2026-01-01T00:00:02+01:00,1,0.5,true,2026-01-01,the door opens,\n";
+    assert_eq!(sandbox.csv("export hive log"), rows);
+
+    sandbox.write("more.csv", "entity,time,n,note\nc,2026-01-01T00:00:09,4,a door\n");
+    sandbox.run("ingest hive log more.csv --append");
+    assert_eq!(
+        sandbox.column("sql hive -c \"SELECT n FROM log WHERE text_match(note, 'door')\"", "n"),
+        [3.0, 1.0, 4.0]
+    );
 }

@@ -28,10 +28,12 @@ fn every_damaged_byte_of_the_manifest_is_an_error() {
             bytes
         });
         for bytes in flipped.into_iter().chain([whole[..position].to_vec()]) {
+            // A damaged version can only be taken at its word.
+            let kind = if bytes.starts_with(b"markhive-archive 3") { ErrorKind::Invalid } else { ErrorKind::Damaged };
             fs::remove_file(&path).unwrap();
             fs::write(&path, bytes).unwrap();
-            assert_eq!(failure(archive.snapshot(None)).kind(), ErrorKind::Damaged, "byte {position}");
-            assert_eq!(failure(archive.begin()).kind(), ErrorKind::Damaged, "byte {position}");
+            assert_eq!(failure(archive.snapshot(None)).kind(), kind, "byte {position}");
+            assert_eq!(failure(archive.begin()).kind(), kind, "byte {position}");
         }
     }
 }
