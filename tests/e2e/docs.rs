@@ -1,4 +1,4 @@
-//! Runs the examples in `README.md` and `docs/*.md`.
+//! Runs the examples in `README.md` and `docs/*.md`, and the query tests in `tests/queries`.
 //!
 //! In a `console` block, a line that begins with `$ ` is a command, which a trailing `\` or a here-document continues.
 //! The lines after it are its output, standard error included, in which `...` matches anything. A command must fail
@@ -68,7 +68,8 @@ fn fault(example: &Example, directory: &Path) -> Option<String> {
 
 fn pages() -> Vec<PathBuf> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap();
-    let docs = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let docs = ["docs", "tests/queries"].into_iter().flat_map(|folder| fs::read_dir(root.join(folder)).unwrap());
+    let docs = docs.map(|entry| entry.unwrap().path());
     docs.filter(|path| path.extension().is_some_and(|end| end == "md")).chain([root.join("README.md")]).collect()
 }
 

@@ -35,7 +35,7 @@ pub fn unwrap(error: DataFusionError) -> Error {
 }
 
 fn plain(error: &DataFusionError) -> Error {
-    Error::invalid(format_args!("{:.1000}", error.message()))
+    Error::invalid(format_args!("{:.1000}", error.message().replace("While expanding wildcard, ", "")))
 }
 
 fn missing_column(wanted: &Column, known: &[Column]) -> Error {

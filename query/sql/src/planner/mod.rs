@@ -1,15 +1,16 @@
 //! A bound query to a plan that can run.
 
-mod literals;
 mod names;
+mod zones;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Result, config::ConfigNonZeroUsize};
 use datafusion::execution::memory_pool::FairSpillPool;
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{SessionState, SessionStateBuilder, SessionStateDefaults, TaskContext};
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder, SessionStateDefaults, TaskContext};
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::Optimizer;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
@@ -30,6 +31,37 @@ use crate::time_functions::{time_functions, time_planner};
 const LOOKUP_RULES: [&str; 4] =
     ["simplify_expressions", "eliminate_filter", "push_down_filter", "optimize_projections"];
 
+/// A planner for each time zone that a query has had. They share one memory pool.
+pub(crate) struct Planners {
+    config: SessionConfig,
+    runtime: Arc<RuntimeEnv>,
+    by_zone: Mutex<HashMap<String, Arc<Planner>>>,
+}
+
+impl Planners {
+    /// Their plans hold at most `memory` bytes, and spill what else they need.
+    pub fn new(memory: usize, partitions: usize, spill: Spill) -> Result<Self> {
+        let runtime = RuntimeEnvBuilder::new()
+            .with_memory_pool(Arc::new(FairSpillPool::new(memory)))
+            .with_disk_manager_builder(spill.into_disk_manager())
+            .build_arc()?;
+        Ok(Self { config: config(memory, partitions)?, runtime, by_zone: Mutex::default() })
+    }
+
+    /// The one for which a time without an offset is in `zone`.
+    pub fn in_zone(&self, zone: &str) -> Result<Arc<Planner>> {
+        let mut by_zone = self.by_zone.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(planner) = by_zone.get(zone) {
+            return Ok(planner.clone());
+        }
+        let mut config = self.config.clone();
+        config.options_mut().execution.time_zone = Some(zone.parse()?);
+        let planner = Arc::new(Planner::new(config, &self.runtime)?);
+        by_zone.insert(zone.to_owned(), planner.clone());
+        Ok(planner)
+    }
+}
+
 pub(crate) struct Planner {
     full: SessionState,
     /// Has few rules, since trying them all would take longer than a lookup itself.
@@ -38,19 +70,13 @@ pub(crate) struct Planner {
 }
 
 impl Planner {
-    /// Its plans hold at most `memory` bytes, and spill what else they need.
-    pub fn new(memory: usize, partitions: usize, spill: Spill) -> Result<Self> {
-        let runtime = RuntimeEnvBuilder::new()
-            .with_memory_pool(Arc::new(FairSpillPool::new(memory)))
-            .with_disk_manager_builder(spill.into_disk_manager())
-            .build_arc()?;
-        let mut config = config(memory, partitions)?;
+    fn new(mut config: SessionConfig, runtime: &Arc<RuntimeEnv>) -> Result<Self> {
         let builder = |config: &SessionConfig| {
             SessionStateBuilder::new().with_config(config.clone()).with_runtime_env(runtime.clone())
         };
         let mut scalars = SessionStateDefaults::default_scalar_functions();
         scalars.extend(time_functions().into_iter().chain(text_functions()).map(Arc::new));
-        let full = builder(&config)
+        let mut full = builder(&config)
             .with_expr_planners([vec![time_planner()], SessionStateDefaults::default_expr_planners()].concat())
             .with_scalar_functions(scalars)
             .with_higher_order_functions(SessionStateDefaults::default_higher_order_functions())
@@ -61,8 +87,12 @@ impl Planner {
             .build();
         config.options_mut().optimizer.max_passes = 1;
         let rules = Optimizer::new().rules.into_iter().filter(|rule| LOOKUP_RULES.contains(&rule.name()));
-        let lookup = builder(&config).with_optimizer_rules(rules.collect()).with_physical_optimizer_rules(Vec::new());
-        Ok(Self { task: full.task_ctx(), full, lookup: lookup.build() })
+        let mut lookup =
+            builder(&config).with_optimizer_rules(rules.collect()).with_physical_optimizer_rules(Vec::new()).build();
+        let local_casts = Arc::new(zones::LocalCasts(full.udf("to_local_time")?));
+        full.register_function_rewrite(local_casts.clone())?;
+        lookup.register_function_rewrite(local_casts)?;
+        Ok(Self { task: full.task_ctx(), full, lookup })
     }
 
     pub fn task(&self) -> Arc<TaskContext> {
@@ -75,7 +105,7 @@ impl Planner {
     }
 
     pub fn plan(&self, mut query: Box<Query>, bound: &Bound) -> Result<Arc<dyn ExecutionPlan>> {
-        literals::keep_offsets(&mut query);
+        zones::keep_offsets(&mut query);
         let names = names::Names { state: &self.full, bound };
         let options =
             ParserOptions::new().with_enable_ident_normalization(false).with_map_string_types_to_utf8view(false);
@@ -91,8 +121,6 @@ fn config(memory: usize, partitions: usize) -> Result<SessionConfig> {
     let mut config = SessionConfig::new().with_target_partitions(partitions);
     let options = config.options_mut();
     options.catalog.create_default_catalog_and_schema = false;
-    // Gives `now()` a zone. Without one it would be read as the local time of any column that it meets.
-    options.execution.time_zone = Some("UTC".parse()?);
     options.execution.sort_spill_reservation_bytes = (memory / 16 / partitions).min(10 << 20);
     options.execution.batch_size = ConfigNonZeroUsize::try_new((memory >> 15).clamp(1 << 10, 8 << 10))?;
     // Scans are already split, and dealing their batches out would lose the order of rows.

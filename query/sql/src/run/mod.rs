@@ -36,30 +36,34 @@ const STACK_BYTES: usize = 8 << 20;
 static RUNTIME: LazyLock<Result<Runtime>> =
     LazyLock::new(|| Ok(Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_time().build()?));
 
-/// Starts the plan. Its rows take the names in `schema`.
-pub(crate) fn run(
-    plan: Arc<dyn ExecutionPlan>,
-    schema: SchemaRef,
-    task: Arc<TaskContext>,
-    context: &Context,
-) -> Result<Rows> {
-    let stream = if runs_on_caller(plan.as_ref()) {
-        plan.execute(0, task)
-    } else {
-        let _entered = RUNTIME.as_ref().map_err(Error::clone)?.enter();
-        let is_ordered = plan.output_partitioning().partition_count() == 1 || keeps_stretches(plan.as_ref());
-        let plan = if is_ordered { plan } else { Arc::new(CoalescePartitionsExec::new(plan)) };
-        // It runs even a lone partition as a task, which leaves this thread free to notice a cancellation.
-        ConcatExec::new(plan, None).execute(0, task)
-    };
-    let batches = Batches { stream: stream.map_err(unwrap)?, context: context.clone() };
-    let names = schema.clone();
-    let rename = move |batch: Result<RecordBatch>| {
-        let (_, columns, rows) = batch?.into_parts();
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        RecordBatch::try_new_with_options(names.clone(), columns, &options).map_err(Error::invalid)
-    };
-    Ok(Rows::new(schema, batches.map(rename)))
+pub(crate) struct Planned {
+    pub plan: Arc<dyn ExecutionPlan>,
+    /// The plan's columns, with the names that the result gives them.
+    pub schema: SchemaRef,
+    pub task: Arc<TaskContext>,
+}
+
+impl Planned {
+    pub fn run(self, context: &Context) -> Result<Rows> {
+        let Self { plan, schema, task } = self;
+        let stream = if runs_on_caller(plan.as_ref()) {
+            plan.execute(0, task)
+        } else {
+            let _entered = RUNTIME.as_ref().map_err(Error::clone)?.enter();
+            let is_ordered = plan.output_partitioning().partition_count() == 1 || keeps_stretches(plan.as_ref());
+            let plan = if is_ordered { plan } else { Arc::new(CoalescePartitionsExec::new(plan)) };
+            // It runs even a lone partition as a task, which leaves this thread free to notice a cancellation.
+            ConcatExec::new(plan, None).execute(0, task)
+        };
+        let batches = Batches { stream: stream.map_err(unwrap)?, context: context.clone() };
+        let names = schema.clone();
+        let rename = move |batch: Result<RecordBatch>| {
+            let (_, columns, rows) = batch?.into_parts();
+            let options = RecordBatchOptions::new().with_row_count(Some(rows));
+            RecordBatch::try_new_with_options(names.clone(), columns, &options).map_err(Error::invalid)
+        };
+        Ok(Rows::new(schema, batches.map(rename)))
+    }
 }
 
 /// A filtered scan of one partition needs no other thread, and checks for cancellation itself.

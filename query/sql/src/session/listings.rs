@@ -12,15 +12,14 @@ use markhive_engine::{AnyStream, Rows, type_name};
 use markhive_types::{Context, Error, Result};
 
 use super::Session;
-use crate::run::run;
 use crate::syntax::KEYWORDS;
-use crate::tables::TABLE_FUNCTIONS;
+use crate::tables::{TABLE_FUNCTIONS, UTC};
 
 impl Session {
     /// The names of streams, columns, states and functions, and the keywords, for a shell to complete.
     pub fn words(&self) -> Vec<String> {
         let mut words: BTreeSet<_> = KEYWORDS.split_whitespace().chain(TABLE_FUNCTIONS).map(str::to_owned).collect();
-        words.extend(self.planner.function_names().cloned());
+        words.extend(self.planners.in_zone(UTC).iter().flat_map(|planner| planner.function_names().cloned()));
         for catalog in self.streams().0.iter().flatten() {
             words.extend(catalog.names().map(str::to_owned));
             for stream in catalog.names().filter_map(|name| catalog.stream(name).ok()) {
@@ -51,7 +50,7 @@ impl Session {
     }
 
     pub(super) fn describe(&self, query: Box<Query>, context: &Context) -> Result<Rows> {
-        let (_, schema) = self.plan(query, context)?;
+        let schema = self.plan(query, context)?.schema;
         let (names, types) =
             schema.fields().iter().map(|field| (field.name().clone(), type_name(field.data_type()))).unzip();
         text_rows([("column", names), ("type", types)])
@@ -59,9 +58,10 @@ impl Session {
 
     pub(super) fn explain(&self, query: Box<Query>, analyze: bool, context: &Context) -> Result<Rows> {
         let started = Instant::now();
-        let (plan, schema) = self.plan(query, context)?;
+        let planned = self.plan(query, context)?;
+        let plan = planned.plan.clone();
         let text = if analyze {
-            let batches = run(plan.clone(), schema, self.planner.task(), context)?;
+            let batches = planned.run(context)?;
             let rows = batches.map(|batch| Ok(batch?.num_rows())).sum::<Result<usize>>()?;
             let milliseconds = started.elapsed().as_secs_f64() * 1e3;
             let shown = DisplayableExecutionPlan::with_metrics(plan.as_ref())

@@ -7,15 +7,14 @@ use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow::datatypes::{Schema, SchemaRef};
-use datafusion::physical_plan::ExecutionPlan;
+use arrow::datatypes::Schema;
 use datafusion::sql::sqlparser::ast::Query;
 use markhive_engine::{Archive, Catalog, ColumnCache, Rows};
 use markhive_types::{Context, Result};
 
 use crate::errors::unwrap;
-use crate::planner::Planner;
-use crate::run::{Spill, run};
+use crate::planner::Planners;
+use crate::run::{Planned, Spill};
 use crate::syntax::{Command, Statement, statements};
 use crate::tables::{Access, Streams, bind};
 
@@ -26,7 +25,7 @@ const PARTITION_BYTES: usize = 32 << 20;
 pub struct Session {
     archive: Option<Archive>,
     catalog: Mutex<Option<Arc<Catalog>>>,
-    planner: Planner,
+    planners: Planners,
     cache: ColumnCache,
     partitions: usize,
     use_indexes: AtomicBool,
@@ -43,7 +42,7 @@ impl Session {
         Ok(Self {
             archive,
             catalog: Mutex::default(),
-            planner: Planner::new(memory / 2, partitions, spill).map_err(unwrap)?,
+            planners: Planners::new(memory / 2, partitions, spill).map_err(unwrap)?,
             cache: ColumnCache::new(memory / 4),
             partitions,
             use_indexes: AtomicBool::new(true),
@@ -94,8 +93,7 @@ impl Session {
         }))
     }
 
-    /// The plan, and the columns of its result.
-    fn plan(&self, mut query: Box<Query>, context: &Context) -> Result<(Arc<dyn ExecutionPlan>, SchemaRef)> {
+    fn plan(&self, mut query: Box<Query>, context: &Context) -> Result<Planned> {
         let access = Access {
             context: context.clone(),
             cache: self.cache.clone(),
@@ -103,13 +101,12 @@ impl Session {
             partitions: self.partitions,
         };
         let bound = bind(&mut query, &self.streams(), &access)?;
-        let plan = self.planner.plan(query, &bound).map_err(unwrap)?;
-        let schema = bound.spelling.restore_aliases(&plan.schema());
-        Ok((plan, schema))
+        let planner = self.planners.in_zone(&bound.zone).map_err(unwrap)?;
+        let plan = planner.plan(query, &bound).map_err(unwrap)?;
+        Ok(Planned { schema: bound.spelling.restore_aliases(&plan.schema()), plan, task: planner.task() })
     }
 
     fn rows(&self, query: Box<Query>, context: &Context) -> Result<Rows> {
-        let (plan, schema) = self.plan(query, context)?;
-        run(plan, schema, self.planner.task(), context)
+        self.plan(query, context)?.run(context)
     }
 }

@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
 use datafusion::sql::sqlparser::ast::{
     Ident, ObjectName, ObjectNamePart, Query, TableAlias, TableFactor, VisitMut, VisitorMut,
 };
@@ -13,6 +14,8 @@ use markhive_types::{Error, ErrorKind, Result};
 
 use super::spelling::{Spelling, is_file};
 use super::{Access, Source, TABLE_FUNCTIONS, Table, functions, sources};
+
+pub const UTC: &str = "UTC";
 
 /// The archive's streams as a statement sees them, or the reason why there are none.
 pub struct Streams(pub Option<Result<Arc<Catalog>>>);
@@ -32,6 +35,8 @@ pub struct Bound {
     /// A failure waits for the planner, which knows whether the name is instead that of a WITH query.
     tables: HashMap<String, Result<Arc<Table>>>,
     pub spelling: Spelling,
+    /// That of the first table whose times are not in UTC, or else UTC.
+    pub zone: String,
 }
 
 impl Bound {
@@ -48,6 +53,11 @@ pub fn bind(query: &mut Query, streams: &Streams, access: &Access) -> Result<Bou
     }
     let schemas: Vec<_> = finder.found.iter().filter_map(|(_, source)| Some(source.as_ref().ok()?.schema())).collect();
     let spelling = Spelling::settle(query, &schemas);
+    let zone = schemas.iter().flat_map(|schema| schema.fields()).find_map(|field| match field.data_type() {
+        DataType::Timestamp(_, Some(zone)) if &**zone != UTC => Some(zone.to_string()),
+        _ => None,
+    });
+    let zone = zone.unwrap_or_else(|| UTC.to_owned());
     let table = |(name, source): (Ident, Result<Arc<dyn Source>>)| {
         let table = source.map(|source| {
             let schema = spelling.respell_columns(&source.schema());
@@ -55,7 +65,7 @@ pub fn bind(query: &mut Query, streams: &Streams, access: &Access) -> Result<Bou
         });
         (if is_file(&name) { name.value } else { spelling.of(&name.value).to_owned() }, table)
     };
-    Ok(Bound { tables: finder.found.into_iter().map(table).collect(), spelling })
+    Ok(Bound { tables: finder.found.into_iter().map(table).collect(), spelling, zone })
 }
 
 struct Finder<'a> {
