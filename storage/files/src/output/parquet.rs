@@ -43,11 +43,13 @@ fn portable(field: &FieldRef) -> FieldRef {
             DataType::Time32(_) => DataType::Time32(TimeUnit::Millisecond),
             DataType::Timestamp(TimeUnit::Second, zone) => DataType::Timestamp(TimeUnit::Millisecond, zone.clone()),
             DataType::List(item) => DataType::List(portable(item)),
+            DataType::Map(entries, is_sorted) => DataType::Map(portable(entries), *is_sorted),
             DataType::Struct(fields) => DataType::Struct(fields.iter().map(portable).collect()),
             other => other.clone(),
         }
     }
-    Arc::new(field.as_ref().clone().with_data_type(nearest(field.data_type())))
+    let is_nullable = field.is_nullable() || field.data_type().is_null();
+    Arc::new(field.as_ref().clone().with_data_type(nearest(field.data_type())).with_nullable(is_nullable))
 }
 
 impl Encoder for Parquet {

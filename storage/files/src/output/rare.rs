@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, Float32Type, Float64Type};
+use arrow::datatypes::{DataType, Field, FieldRef, Float32Type, Float64Type};
 use arrow::error::ArrowError;
-use arrow::json::writer::{EncoderOptions, make_encoder};
+use arrow::json::writer::{Encoder, EncoderFactory, EncoderOptions, NullableEncoder, make_encoder};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use markhive_types::{Error, Result};
 
@@ -50,7 +50,7 @@ impl Spelled {
 
     fn as_json(array: &ArrayRef, style: Style) -> Result<Self, ArrowError> {
         let field = Arc::new(Field::new("", array.data_type().clone(), true));
-        let options = EncoderOptions::default().with_explicit_nulls(true);
+        let options = EncoderOptions::default().with_explicit_nulls(true).with_encoder_factory(Arc::new(Floats));
         let (mut encoder, mut json) = (make_encoder(&field, array, &options)?, Vec::new());
         Self::each(array, |row, out| {
             json.clear();
@@ -90,5 +90,30 @@ impl Spelled {
             ends.push(text.len());
         }
         Ok(Self { text, ends })
+    }
+}
+
+/// Spells the floats inside lists and structs like any others. Arrow would turn NaN and the infinities into nulls.
+#[derive(Debug)]
+struct Floats;
+
+impl EncoderFactory for Floats {
+    fn make_default_encoder<'a>(
+        &self,
+        _: &'a FieldRef,
+        array: &'a dyn Array,
+        _: &'a EncoderOptions,
+    ) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
+        if !array.data_type().is_floating() {
+            return Ok(None);
+        }
+        let cells = Spelled::of_type(&array.slice(0, array.len()), Style::Json)?;
+        Ok(Some(NullableEncoder::new(Box::new(cells), array.logical_nulls())))
+    }
+}
+
+impl Encoder for Spelled {
+    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
+        out.extend_from_slice(self.get(row));
     }
 }

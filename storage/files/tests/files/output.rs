@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use arrow::array::*;
-use arrow::datatypes::{Int8Type, IntervalMonthDayNano};
+use arrow::datatypes::{Float64Type, Int8Type, IntervalMonthDayNano};
 use markhive_files::{Format, write, write_file};
 use markhive_types::{Error, ErrorKind};
 
@@ -77,7 +77,8 @@ fn every_kind_of_column_is_written() {
 fn the_types_that_sql_gives_are_written_in_every_format() {
     let point: ArrayRef = Arc::new(Int32Array::from(vec![None]));
     let point = StructArray::try_from(vec![("x", point)]).unwrap();
-    let cells: [(ArrayRef, &str, &str); 17] = [
+    let floats = ListArray::from_iter_primitive::<Float64Type, _, _>([Some([Some(0.5), Some(f64::NAN)])]);
+    let cells: [(ArrayRef, &str, &str); 18] = [
         (Arc::new(Int8Array::from(vec![-8])), "-8", "-8"),
         (Arc::new(Float32Array::from(vec![0.1])), "0.1", "0.1"),
         (Arc::new(Float64Array::from(vec![0.1 + 0.2])), "0.30000000000000004", "0.30000000000000004"),
@@ -97,6 +98,7 @@ fn the_types_that_sql_gives_are_written_in_every_format() {
         (Arc::new(DictionaryArray::<Int8Type>::from_iter(["name"])), "name", r#""name""#),
         (Arc::new(BinaryArray::from(vec![&b"\x00\xff"[..]])), "00ff", r#""00ff""#),
         (Arc::new(ListArray::from_iter_primitive::<Int8Type, _, _>([Some([Some(1), None])])), "[1,null]", "[1,null]"),
+        (Arc::new(floats), r#"[0.5,"NaN"]"#, r#"[0.5,"NaN"]"#),
         (Arc::new(point), r#"{"x":null}"#, r#"{"x":null}"#),
         (Arc::new(NullArray::new(1)), "NULL", "null"),
     ];
