@@ -40,7 +40,8 @@ def run(program: Path, *arguments: str | Path, script: str = "") -> str:
 
 def load(program: Path, archive: Path, rng: random.Random) -> Any:
     """Ingests each stream, and gives a DuckDB that holds what it read from the segments."""
-    db = duckdb.connect(config={"TimeZone": "UTC"})
+    # With no time-zone extension, DuckDB casts instants to UTC wherever this runs.
+    db = duckdb.connect(config={"autoload_known_extensions": False, "autoinstall_known_extensions": False})
     for stream, types in COLUMNS.items():
         written = []
         for number, rows in enumerate(appends(rng, stream)):

@@ -23,8 +23,8 @@ const FIRST_HOUR: usize = 9;
 const BREWING_SECONDS: usize = 20;
 
 /// Joins events to a Markov stream: how sure were the antennas of the kitchen, each time a drink was poured?
-const JOIN: &str =
-    "SELECT drink, count(*), avg(kitchen) FROM coffees JOIN marginals('badges') USING (entity, time) GROUP BY drink";
+const JOIN: &str = "SELECT drink, count(*) AS cups, avg(kitchen) AS p \
+    FROM coffees JOIN marginals('badges') USING (entity, time) GROUP BY drink";
 
 const QUESTIONS: [(&str, &str); 5] = [
     ("Visits to the kitchen", "[^kitchen] kitchen"),

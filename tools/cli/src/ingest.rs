@@ -102,8 +102,13 @@ impl Ingest {
     pub fn run(self, shell: &Shell) -> Result<()> {
         let Self { target, files, reading, table, text, mode, again } = self;
         spare_archive(&target.archive, reading.rejects.as_deref())?;
+        let rejects = reading.rejects.clone();
         let options = IngestOptions { files, read: reading.into(), table, text, mode: mode.into(), again };
         let ingested = shell.archive(&target.archive).ingest(&target.stream, &options)?;
+        if let Some(path) = rejects.filter(|_| ingested.rejected > 0) {
+            let bad_rows = counted(ingested.rejected, "bad row", "bad rows");
+            shell.console.say(format_args!("set {bad_rows} aside in {}", path.display()));
+        }
         let rows = counted(ingested.rows, "row", "rows");
         shell.console.say(format_args!("stored {rows} as `{}` ({})", target.stream, HumanBytes(ingested.bytes)));
         Ok(())

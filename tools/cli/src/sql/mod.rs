@@ -1,6 +1,6 @@
 //! `markhive sql`.
 
-mod completion;
+mod editing;
 mod interrupt;
 mod prompt;
 
@@ -40,6 +40,9 @@ pub struct Script {
 impl Script {
     fn session(&self, shell: &Shell) -> Result<Session> {
         let session = match &self.archive {
+            Some(path) if !path.exists() && is_query(&path.to_string_lossy()) => {
+                return Err(Error::invalid("a query stands where the archive should").fix("put -c before it"));
+            }
             Some(path) => shell.archive(path).sql()?,
             None => Session::new(None, &shell.context)?,
         };
@@ -100,6 +103,10 @@ impl Sql {
         interrupt::stop_process(shell.context.clone())?;
         run_all(&session, &statements, &output, &shell.context, shell)
     }
+}
+
+fn is_query(text: &str) -> bool {
+    text.contains(char::is_whitespace) && markhive::statements(text, "query").is_ok()
 }
 
 fn holds_one_result(output: &Output) -> bool {

@@ -8,7 +8,7 @@ use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{Behavior, CompletionType, Config};
 
-use super::completion::Completion;
+use super::editing::{Editing, is_command};
 use super::interrupt::Jobs;
 use super::run_all;
 use crate::Shell;
@@ -24,7 +24,7 @@ A statement ends with `;`, and may take several lines.
   COPY (SELECT ...) TO 'out.csv';      a result, to a file
 Tab completes a name, and Ctrl-R searches the history. Ctrl-C stops a query. Ctrl-D or .quit leaves.";
 
-type Editor<'a> = rustyline::Editor<Completion<'a>, FileHistory>;
+type Editor<'a> = rustyline::Editor<Editing<'a>, FileHistory>;
 
 /// Runs what the user types until they leave. An error ends only its statement.
 pub fn converse(session: &Session, output: &Output, shell: &Shell) -> Result<()> {
@@ -64,28 +64,16 @@ fn editor(session: &Session) -> rustyline::Result<Editor<'_>> {
     // Prompts go to the terminal even if the rows are sent elsewhere.
     let config = Config::builder().behavior(Behavior::PreferTerm).completion_type(CompletionType::List);
     let mut editor = Editor::with_config(config.max_history_size(HISTORY_ENTRIES)?.build())?;
-    editor.set_helper(Some(Completion(session)));
+    editor.set_helper(Some(Editing(session)));
     Ok(editor)
 }
 
-fn is_command(text: &str) -> bool {
-    text.trim_start().starts_with('.')
-}
-
-/// Lines up to the end of a statement or a command, or nothing at the end of input.
+/// A whole statement or command, or nothing at the end of input.
 fn read_entry(editor: &mut Editor<'_>) -> Result<Option<String>> {
-    let mut entry = String::new();
     loop {
-        match editor.readline(if entry.is_empty() { "markhive> " } else { "      ... " }) {
-            Ok(line) if entry.is_empty() && line.trim().is_empty() => {}
-            Ok(line) => {
-                entry += &line;
-                if is_command(&entry) || markhive::is_complete(&entry) {
-                    return Ok(Some(entry));
-                }
-                entry.push('\n');
-            }
-            Err(ReadlineError::Interrupted) => entry.clear(),
+        match editor.readline("markhive> ") {
+            Ok(entry) if !entry.trim().is_empty() => return Ok(Some(entry)),
+            Ok(_) | Err(ReadlineError::Interrupted) => {}
             Err(ReadlineError::Eof) => return Ok(None),
             Err(error) => return Err(Error::invalid(error).in_file("the terminal")),
         }

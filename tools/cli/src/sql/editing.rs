@@ -1,15 +1,15 @@
-//! What Tab offers in the shell.
+//! What Tab offers in the shell, and whether Enter runs the text or begins another line.
 
 use markhive::Session;
 use rustyline::completion::Completer;
 use rustyline::highlight::Highlighter;
 use rustyline::hint::Hinter;
-use rustyline::validate::Validator;
+use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Context, Helper};
 
-pub struct Completion<'a>(pub &'a Session);
+pub struct Editing<'a>(pub &'a Session);
 
-impl Completer for Completion<'_> {
+impl Completer for Editing<'_> {
     type Candidate = String;
 
     fn complete(&self, line: &str, cursor: usize, _: &Context<'_>) -> rustyline::Result<(usize, Vec<String>)> {
@@ -18,15 +18,26 @@ impl Completer for Completion<'_> {
     }
 }
 
-impl Hinter for Completion<'_> {
+impl Hinter for Editing<'_> {
     type Hint = String;
 }
 
-impl Highlighter for Completion<'_> {}
+impl Highlighter for Editing<'_> {}
 
-impl Validator for Completion<'_> {}
+impl Validator for Editing<'_> {
+    fn validate(&self, typed: &mut ValidationContext<'_>) -> rustyline::Result<ValidationResult> {
+        let text = typed.input();
+        let is_whole = text.trim().is_empty() || is_command(text) || markhive::is_complete(text);
+        Ok(if is_whole { ValidationResult::Valid(None) } else { ValidationResult::Incomplete })
+    }
+}
 
-impl Helper for Completion<'_> {}
+impl Helper for Editing<'_> {}
+
+/// Whether it is for the shell itself, as `.help` is.
+pub fn is_command(text: &str) -> bool {
+    text.trim_start().starts_with('.')
+}
 
 /// Where the last word of `typed` starts, and the words that begin like it in any letter case.
 fn complete(typed: &str, mut words: Vec<String>) -> (usize, Vec<String>) {
