@@ -11,6 +11,7 @@ mod damage;
 mod demo;
 mod docs;
 mod durations_and_groups;
+mod events;
 mod importing;
 mod inference;
 mod killed_writer;

@@ -3,13 +3,11 @@
 //! `MARKHIVE_DATA=DIRECTORY cargo test --release --test e2e real_data -- --ignored`
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
-use crate::support::{PLANS, PROMISE, Row, Sandbox, assert_near, lines};
+use crate::support::{PLANS, PROMISE, Row, Sandbox, assert_near, data_path, lines};
 
 fn data(name: &str) -> String {
-    let root = std::env::var_os("MARKHIVE_DATA").expect("set MARKHIVE_DATA to the directory of real data sets");
-    std::fs::read_to_string(PathBuf::from(root).join(name)).expect(name)
+    std::fs::read_to_string(data_path(name)).expect(name)
 }
 
 fn assert_sleep_answers(files: [&str; 2], writer: &str) {

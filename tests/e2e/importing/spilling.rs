@@ -1,24 +1,9 @@
 //! Input larger than `--memory` spills to disk, and gives the same stream.
 
-use std::process::Child;
-use std::time::Duration;
-
 use crate::support::{Sandbox, lines};
 
 const ENTITIES: u64 = 8;
 const STEPS: u64 = 800_000;
-
-/// The most that a process holds before it ends, where Linux tells.
-fn peak_bytes(child: &mut Child) -> Option<u64> {
-    let mut peak = None;
-    while child.try_wait().unwrap().is_none() {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-        peak = peak.max(kib.map(|kib| kib.trim().parse::<u64>().unwrap() << 10));
-        std::thread::sleep(Duration::from_millis(5));
-    }
-    peak
-}
 
 #[test]
 fn scattered_rows_import_in_64_mib() {
@@ -29,10 +14,7 @@ fn scattered_rows_import_in_64_mib() {
         format!("e{},{},0.{share:02},0.{:02},0.2,0.3,0.1", step % ENTITIES, step / ENTITIES, 40 - share)
     });
     sandbox.write("m.csv", lines("entity,time,a,b,c,d,e", rows));
-    let mut child = sandbox.command("import small s --marginals m.csv --independent --memory 64MiB").spawn().unwrap();
-    let peak = peak_bytes(&mut child);
-    let output = child.wait_with_output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let (_, peak) = sandbox.run_measured("import small s --marginals m.csv --independent --memory 64MiB");
     assert!(peak.is_none_or(|bytes| bytes <= 64 << 20), "it held {peak:?} bytes");
 
     sandbox.run("import large s --marginals m.csv --independent");

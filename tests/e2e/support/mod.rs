@@ -11,6 +11,12 @@ pub const PROMISE: f64 = 1e-5;
 
 pub const PLANS: [&str; 4] = ["auto", "scan", "btree", "bitmap"];
 
+/// Where a real data set's file is. They are not in the repository.
+pub fn data_path(name: &str) -> std::path::PathBuf {
+    let root = std::env::var_os("MARKHIVE_DATA").expect("set MARKHIVE_DATA to the directory of real data sets");
+    std::path::PathBuf::from(root).join(name)
+}
+
 #[track_caller]
 pub fn assert_near(found: &[f64], exact: &[f64]) {
     assert_eq!(found.len(), exact.len(), "{found:?} against {exact:?}");

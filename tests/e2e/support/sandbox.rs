@@ -5,7 +5,8 @@ use std::fs;
 use std::io::Write;
 use std::ops::Index;
 use std::path::PathBuf;
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -76,6 +77,23 @@ impl Sandbox {
         succeeded(line, self.command(line).output().unwrap())
     }
 
+    /// For a command that prints little. It also gives the most memory that the command held.
+    #[track_caller]
+    pub fn run_measured(&self, line: &str) -> (Printed, Option<u64>) {
+        let mut child = self.command(line).spawn().unwrap();
+        let peak = peak_bytes(&mut child);
+        (succeeded(line, child.wait_with_output().unwrap()), peak)
+    }
+
+    /// The CSV of a query on `hive`, without its header. It must be the same with indexes off.
+    #[track_caller]
+    pub fn sql(&self, query: &str) -> String {
+        let line = format!("sql hive -c {}", shlex::try_quote(query).unwrap());
+        let printed = self.csv(&line);
+        assert_eq!(printed, self.csv(&format!("{line} --no-indexes")), "{query}");
+        printed.split_once('\n').expect(query).1.trim_end().to_owned()
+    }
+
     #[track_caller]
     pub fn pipe(&self, input: &[u8], line: &str) -> Printed {
         let mut child = self.command(line).stdin(Stdio::piped()).spawn().unwrap();
@@ -123,6 +141,18 @@ impl Sandbox {
     pub fn info(&self, target: &str) -> Value {
         serde_json::from_str(&self.run(&format!("info {target} --format jsonl")).stdout).unwrap()
     }
+}
+
+/// The most that a process holds before it ends, where Linux tells.
+fn peak_bytes(child: &mut Child) -> Option<u64> {
+    let mut peak = None;
+    while child.try_wait().unwrap().is_none() {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+        peak = peak.max(kib.map(|kib| kib.trim().parse::<u64>().unwrap() << 10));
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    peak
 }
 
 #[track_caller]
