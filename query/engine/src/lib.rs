@@ -35,5 +35,7 @@ pub use markov_table::{MarkovTable, MatchSource};
 pub use matching::{Explanation, MatchOptions, Per, Plan, match_events, matches};
 pub use rows::Rows;
 pub use stream::MarkovStream;
-pub use upkeep::{ColumnInfo, Compacted, StreamInfo, Verified, compact, drop_stream, info, info_rows, segment_files, verify};
+pub use upkeep::{
+    ColumnInfo, Compacted, StreamInfo, Verified, compact, drop_stream, info, info_rows, segment_files, verify,
+};
 pub use write::{Correlations, Group, Layout, MaxGap, WriteMode, WriteOptions, Written};

@@ -15,6 +15,8 @@ mod table;
 mod text;
 
 pub use batch::{Batch, Labels};
-pub use dataset::{ColumnType, Dataset, ReadOptions, Shape, TimeColumn, entity_in_path, stored_schema, to_stored_types};
+pub use dataset::{
+    ColumnType, Dataset, ReadOptions, Shape, TimeColumn, entity_in_path, stored_schema, to_stored_types,
+};
 pub use output::{Format, write, write_file, write_text_file};
 pub use table::{Batches, Table};

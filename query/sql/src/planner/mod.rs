@@ -15,13 +15,14 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::Optimizer;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
-use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::prelude::SessionConfig;
 use datafusion::sql::planner::{ParserOptions, SqlToRel};
 use datafusion::sql::sqlparser::ast::{Query, Statement};
+use futures::executor::block_on;
 
 use crate::interval_join::IntervalJoinRule;
-use crate::run::{ConcatRule, Spill};
+use crate::run::{ConcatRule, Planned, Spill};
 use crate::sorted_aggregate::SortedAggregateRule;
 use crate::tables::Bound;
 use crate::text::{bind_scores, text_functions};
@@ -95,16 +96,12 @@ impl Planner {
         Ok(Self { task: full.task_ctx(), full, lookup })
     }
 
-    pub fn task(&self) -> Arc<TaskContext> {
-        self.task.clone()
-    }
-
     pub fn function_names(&self) -> impl Iterator<Item = &String> {
         let (scalar, aggregate) = (self.full.scalar_functions().keys(), self.full.aggregate_functions().keys());
         scalar.chain(aggregate).chain(self.full.window_functions().keys()).chain(self.full.table_functions().keys())
     }
 
-    pub fn plan(&self, mut query: Box<Query>, bound: &Bound) -> Result<Arc<dyn ExecutionPlan>> {
+    pub fn plan(&self, mut query: Box<Query>, bound: &Bound) -> Result<Planned> {
         zones::keep_offsets(&mut query);
         let names = names::Names { state: &self.full, bound };
         let options =
@@ -113,7 +110,18 @@ impl Planner {
         let logical = bind_scores(logical)?;
         let mut state = if is_lookup(&logical)? { self.lookup.clone() } else { self.full.clone() };
         state.mark_start_execution();
-        futures::executor::block_on(state.create_physical_plan(&logical))
+        let plan = block_on(state.create_physical_plan(&logical))?;
+        let with_sorted_joins = move || {
+            state.config_mut().options_mut().optimizer.prefer_hash_join = false;
+            block_on(state.create_physical_plan(&logical))
+        };
+        let has_hash_join = plan.exists(|node| Ok(node.is::<HashJoinExec>()))?;
+        Ok(Planned {
+            schema: bound.spelling.restore_aliases(&plan.schema()),
+            plan,
+            task: self.task.clone(),
+            frugal: has_hash_join.then(|| Box::new(with_sorted_joins) as _),
+        })
     }
 }
 

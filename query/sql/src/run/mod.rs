@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;
+use datafusion::common::DataFusionError;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::filter::FilterExec;
@@ -17,7 +18,7 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use futures::StreamExt;
 use markhive_engine::Rows;
-use markhive_types::{Context, Error, Result};
+use markhive_types::{Context, Error, ErrorKind, Result};
 use tokio::runtime::{Builder, Runtime};
 
 pub(crate) use concat::ConcatRule;
@@ -29,6 +30,7 @@ use concat::{ConcatExec, keeps_stretches};
 
 /// How long a cancelled query may keep its caller waiting.
 const PATIENCE: Duration = Duration::from_millis(20);
+const TIMES_TO_WAIT: usize = 50;
 /// As large as a main thread's, since expressions are evaluated by recursion.
 const STACK_BYTES: usize = 8 << 20;
 
@@ -36,16 +38,43 @@ const STACK_BYTES: usize = 8 << 20;
 static RUNTIME: LazyLock<Result<Runtime>> =
     LazyLock::new(|| Ok(Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_time().build()?));
 
+type Replan = Box<dyn FnOnce() -> Result<Arc<dyn ExecutionPlan>, DataFusionError>>;
+
 pub(crate) struct Planned {
     pub plan: Arc<dyn ExecutionPlan>,
     /// The plan's columns, with the names that the result gives them.
     pub schema: SchemaRef,
     pub task: Arc<TaskContext>,
+    /// Makes a slower plan whose joins can spill, if this one's cannot.
+    pub frugal: Option<Replan>,
 }
 
 impl Planned {
-    pub fn run(self, context: &Context) -> Result<Rows> {
-        let Self { plan, schema, task } = self;
+    /// Starts the plan. If it runs out of memory before its first row, the frugal one takes its place.
+    pub fn run(&mut self, context: &Context) -> Result<Rows> {
+        let pool = self.task.memory_pool().clone();
+        let reserved = pool.reserved();
+        let mut batches = self.start(context)?.peekable();
+        if let Some(frugal) = self.frugal.take()
+            && matches!(batches.peek(), Some(Err(error)) if error.kind() == ErrorKind::Limit)
+        {
+            drop(batches);
+            self.plan = frugal().map_err(unwrap)?;
+            // The first plan's tasks give their memory back as they end.
+            (0..TIMES_TO_WAIT).take_while(|_| pool.reserved() > reserved).for_each(|_| thread::sleep(PATIENCE));
+            batches = self.start(context)?.peekable();
+        }
+        let names = self.schema.clone();
+        let rename = move |batch: Result<RecordBatch>| {
+            let (_, columns, rows) = batch?.into_parts();
+            let options = RecordBatchOptions::new().with_row_count(Some(rows));
+            RecordBatch::try_new_with_options(names.clone(), columns, &options).map_err(Error::invalid)
+        };
+        Ok(Rows::new(self.schema.clone(), batches.map(rename)))
+    }
+
+    fn start(&self, context: &Context) -> Result<Batches> {
+        let (plan, task) = (self.plan.clone(), self.task.clone());
         let stream = if runs_on_caller(plan.as_ref()) {
             plan.execute(0, task)
         } else {
@@ -55,14 +84,7 @@ impl Planned {
             // It runs even a lone partition as a task, which leaves this thread free to notice a cancellation.
             ConcatExec::new(plan, None).execute(0, task)
         };
-        let batches = Batches { stream: stream.map_err(unwrap)?, context: context.clone() };
-        let names = schema.clone();
-        let rename = move |batch: Result<RecordBatch>| {
-            let (_, columns, rows) = batch?.into_parts();
-            let options = RecordBatchOptions::new().with_row_count(Some(rows));
-            RecordBatch::try_new_with_options(names.clone(), columns, &options).map_err(Error::invalid)
-        };
-        Ok(Rows::new(schema, batches.map(rename)))
+        Ok(Batches { stream: stream.map_err(unwrap)?, context: context.clone() })
     }
 }
 

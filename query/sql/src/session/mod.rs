@@ -101,9 +101,7 @@ impl Session {
             partitions: self.partitions,
         };
         let bound = bind(&mut query, &self.streams(), &access)?;
-        let planner = self.planners.in_zone(&bound.zone).map_err(unwrap)?;
-        let plan = planner.plan(query, &bound).map_err(unwrap)?;
-        Ok(Planned { schema: bound.spelling.restore_aliases(&plan.schema()), plan, task: planner.task() })
+        self.planners.in_zone(&bound.zone).and_then(|planner| planner.plan(query, &bound)).map_err(unwrap)
     }
 
     fn rows(&self, query: Box<Query>, context: &Context) -> Result<Rows> {

@@ -46,7 +46,9 @@ impl BucketFunction {
                     (0, Some(rest)) => Duration::Nanoseconds(rest),
                     (months, Some(0)) => return Ok(Width::Months(months)),
                     _ => {
-                        return exec_err!("the width of {name} must be whole months, or a fixed length under 292 years");
+                        return exec_err!(
+                            "the width of {name} must be whole months, or a fixed length under 292 years"
+                        );
                     }
                 }
             }
