@@ -41,8 +41,15 @@ pub fn ingest(archive: &Archive, stream: &str, options: &IngestOptions, context:
             return Ok(Ingested::default());
         }
     }
-    let staged =
-        dataset.load(|shape, rows| writer.stage(shape, rows, &options.text, Widening::Allowed, &fingerprints))?;
+    let (staged, has_rows) = dataset.load(|shape, rows| {
+        let mut rows = rows.peekable();
+        let has_rows = rows.peek().is_some();
+        Ok((writer.stage(shape, &mut rows, &options.text, Widening::Allowed, &fingerprints)?, has_rows))
+    })?;
+    if let Some(rejects) = options.read.rejects.as_ref().filter(|_| !has_rows && dataset.rejected() > 0) {
+        return Err(Error::invalid("every row is bad, so nothing was stored")
+            .fix(format!("see the causes in {}", rejects.display())));
+    }
     let stored = writer.commit(staged, if options.again { &[] } else { &fingerprints })?;
     Ok(Ingested { rejected: dataset.rejected(), ..stored })
 }

@@ -13,6 +13,7 @@ mod reader;
 mod source;
 mod table;
 mod text;
+mod time_names;
 
 pub use batch::{Batch, Labels};
 pub use dataset::{

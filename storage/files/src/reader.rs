@@ -69,6 +69,9 @@ pub(crate) struct Opened {
     pub has_header: bool,
     pub rows: Option<u64>,
     pub decimal_comma: bool,
+    /// Whether the first column is one that the header leaves out.
+    pub has_row_names: bool,
+    pub has_semicolons: bool,
     pub reader: Box<dyn Reader>,
 }
 
@@ -80,6 +83,8 @@ impl Opened {
             has_header: true,
             rows: None,
             decimal_comma: false,
+            has_row_names: false,
+            has_semicolons: false,
             reader: Box::new(reader),
         }
     }

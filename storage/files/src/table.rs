@@ -50,6 +50,14 @@ impl Table {
         self.opened.has_header
     }
 
+    pub(crate) fn has_row_names(&self) -> bool {
+        self.opened.has_row_names
+    }
+
+    pub(crate) fn has_semicolons(&self) -> bool {
+        self.opened.has_semicolons
+    }
+
     /// The first row of a text file that seems to have no header.
     pub fn first_row(&self) -> Option<&[String]> {
         self.opened.reader.first_row().filter(|_| !self.opened.has_header)

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use markhive_archive::sort::Order;
-use markhive_types::{Context, Error, Names, Result};
+use markhive_files::entity_in_path;
+use markhive_types::{Context, Names, Result};
 use regex_lite::Regex;
 
 use super::Record;
@@ -63,11 +64,7 @@ impl Order<Record> for Entities {
 /// The entity of a file with no entity column: what `pattern` finds in its path, or else its bare name.
 pub fn name_from_path(path: &Path, pattern: Option<&Regex>) -> Result<String> {
     if let Some(pattern) = pattern {
-        let text = path.to_string_lossy();
-        let found = pattern.captures(&text).and_then(|groups| groups.iter().skip(1).flatten().next().or(groups.get(0)));
-        return found.filter(|name| !name.is_empty()).map(|name| name.as_str().to_owned()).ok_or_else(|| {
-            Error::invalid(format!("--entity-from `{pattern}` finds no name in this path")).in_file(&text)
-        });
+        return entity_in_path(path, pattern);
     }
     if path == Path::new("-") {
         return Ok("stdin".to_owned());

@@ -1,7 +1,7 @@
 //! What an append may change, what it must keep, and which files it skips.
 
 use markhive_engine::{
-    CorrelationSource, ImportOptions, MarkovStream, WriteMode, compact, import, segment_files, verify,
+    CorrelationSource, ImportOptions, IngestOptions, MarkovStream, WriteMode, compact, import, segment_files, verify,
 };
 use markhive_files::TimeColumn;
 use markhive_types::Context;
@@ -146,4 +146,17 @@ fn the_kinds_of_stream_do_not_mix() {
     imported(WriteMode::Replace).unwrap();
     assert_mentions(&fixture.refusal(|| fixture.try_append(text, |_| {})), "Markov stream");
     assert_mentions(&segment_files(&fixture.archive, "s").unwrap_err().to_string(), "Markov stream");
+}
+
+#[test]
+fn a_load_with_no_good_row_changes_nothing() {
+    let fixture = Fixture::new();
+    fixture.append("time,v\n1,2\n");
+    for mode in [WriteMode::Replace, WriteMode::Append] {
+        let rejects = fixture.file("");
+        let choose = |options: &mut IngestOptions| (options.mode, options.read.rejects) = (mode, Some(rejects.clone()));
+        let message = fixture.refusal(|| fixture.try_append("time,v\n5,2,3\n9,2,4\n", choose));
+        assert!(message.contains("every row is bad"), "{message}");
+        assert_eq!(std::fs::read_to_string(rejects).unwrap().lines().count(), 3);
+    }
 }

@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use markhive_types::time::Written;
-use markhive_types::{Context, Error, IoContext, Result};
+use markhive_types::{Context, Error, Result};
 use regex_lite::Regex;
 use tempfile::{NamedTempFile, TempPath};
 use twox_hash::XxHash64;
 
 use super::ReadOptions;
+use crate::source::Source;
 use crate::table::{Table, name_of};
 use crate::text::JsonOptions;
 
@@ -27,6 +28,7 @@ pub struct Input {
     pub columns: Option<Arc<[String]>>,
     /// What `--entity-from` finds in the path.
     pub entity: Option<String>,
+    pub has_semicolons: bool,
     /// The dataset's columns whose numbers this file writes as `0,5`.
     pub decimal_commas: Vec<usize>,
 }
@@ -48,6 +50,7 @@ pub fn gather(paths: &[PathBuf], options: &ReadOptions, context: &Context) -> Re
                 path,
                 json: json.clone(),
                 columns: columns.clone(),
+                has_semicolons: false,
                 decimal_commas: Vec::new(),
             });
         }
@@ -125,13 +128,15 @@ impl Input {
         Ok(table)
     }
 
-    /// A hash of the contents, and of the `other` things that the rows depend on. Archives keep it.
+    /// A hash of the decompressed contents, and of the `other` things that the rows depend on. Archives keep it.
     pub fn fingerprint(&self, other: &[Option<&str>], context: &Context) -> Result<u64> {
         let mut hasher = XxHash64::with_seed(0);
-        each_buffer(File::open(self.bytes_path()).for_path(&self.path)?, context, |bytes| {
+        let in_file = |error: Error| error.in_file(&self.name);
+        each_buffer(Source::open(self.bytes_path()).map_err(in_file)?.into_bytes(), context, |bytes| {
             hasher.write(bytes);
             Ok(())
-        })?;
+        })
+        .map_err(in_file)?;
         for text in other.iter().flatten() {
             hasher.write(&[0xff]);
             hasher.write(text.as_bytes());

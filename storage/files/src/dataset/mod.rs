@@ -15,6 +15,7 @@ mod pass;
 mod plan;
 mod rejects;
 mod seen;
+mod short_years;
 mod stored;
 mod survey;
 mod time_column;
@@ -69,7 +70,8 @@ impl Dataset {
         }
         let mut survey = Survey::of_samples(&mut inputs, &times, context)?;
         let mut plan = Plan::new(&survey, &inputs, options, true);
-        if !survey.is_complete && (plan.is_err() || survey.seen.iter().any(|seen| seen.needs_more(&times))) {
+        let is_in_doubt = survey.lacks_decimal_mark || survey.seen.iter().any(|seen| seen.needs_more(&times));
+        if !survey.is_complete && (plan.is_err() || is_in_doubt) {
             survey = survey.complete(&mut inputs, &times, context)?;
             plan = Plan::new(&survey, &inputs, options, true);
         }

@@ -42,6 +42,8 @@ pub enum Column<'a> {
 pub struct FileParts {
     pub keys: Arc<[Key]>,
     pub has_header: bool,
+    pub has_row_names: bool,
+    pub has_semicolons: bool,
     pub parts: Box<dyn Iterator<Item = Result<Unread>> + Send>,
 }
 
@@ -50,6 +52,7 @@ impl FileParts {
     pub fn open(input: usize, source: &Input, wanted: impl Fn(&[Key]) -> Vec<usize>) -> Result<Self> {
         let (table, file) = (source.open()?, source.name.clone());
         let (keys, has_header): (Arc<[Key]>, _) = (table.keys().into(), table.has_header());
+        let (has_row_names, has_semicolons) = (table.has_row_names(), table.has_semicolons());
         let (shared_keys, wanted, mut next_row) = (keys.clone(), Arc::<[usize]>::from(wanted(&keys)), 1);
         let parts = table.into_pieces(wanted.to_vec()).map(move |piece| {
             let (piece, first_row) = (piece.map_err(|error| error.in_file(&file))?, next_row);
@@ -65,7 +68,7 @@ impl FileParts {
                 piece,
             })
         });
-        Ok(Self { keys, has_header, parts: Box::new(parts) })
+        Ok(Self { keys, has_header, has_row_names, has_semicolons, parts: Box::new(parts) })
     }
 }
 

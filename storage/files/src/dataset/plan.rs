@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema};
-use markhive_types::time::{SECOND, TimeReader, Tz, day_or_month, unix_unit};
+use markhive_types::time::{Clock, DAY, SECOND, TimeReader, Tz, day_or_month, name_the_order, unix_unit};
 use markhive_types::{Error, Names, Result, suggestion};
 
 use super::columns::Columns;
@@ -17,6 +17,7 @@ use super::time_column::{self, DateFrom};
 use super::{ColumnType, ReadOptions, Shape, TimeColumn};
 
 const ENTITY: &str = "entity";
+const DAY_OR_YEAR: &str = "may put the day or the year first";
 
 pub struct Plan {
     pub shape: Shape,
@@ -82,7 +83,10 @@ impl Plan {
                 _ => candidate.reading(entity == Some(place), &times)?,
             };
             if reading.is_guess && reading.kind == DataType::Utf8 && entity != Some(place) {
-                notices.extend(candidate.why_text(&times));
+                notices.extend(candidate.why_text(&times, inputs));
+            }
+            if matches!(reading.kind, DataType::Date32 | DataType::Timestamp(..)) {
+                notices.extend(candidate.how_short_years_are_read(&times));
             }
             fields.push(Field::new(
                 &candidate.name,
@@ -91,6 +95,11 @@ impl Plan {
             ));
             targets.push((candidate.origin, reading));
         }
+        notices.extend(survey.file_with_row_names.iter().map(|file| {
+            format!(
+                "{file}: each row has one cell more than the header, so its first is read as a row name, as R writes"
+            )
+        }));
         let entity_notice = entity.map(|entity| match candidates[entity].origin {
             Origin::EntityInPath => "entity from the file's path".to_owned(),
             _ => format!("entity from `{}`", candidates[entity].name),
@@ -201,7 +210,12 @@ impl Candidate {
                 return Err(Error::invalid(format!("the entity `{}` can only be text or an integer", self.name))
                     .fix("change its --type"));
             }
-            Some(DataType::Int64) if self.declared.is_none() && seen.floats > 0 && !seen.has_big_integer => {
+            Some(DataType::Int64)
+                if self.declared.is_none()
+                    && seen.floats > 0
+                    && !seen.has_big_integer
+                    && seen.doubtful_point.is_none() =>
+            {
                 DataType::Float64
             }
             Some(kind) => kind,
@@ -220,6 +234,9 @@ impl Candidate {
                     day.cell, day.file, day.line, month.cell, month.file, month.line
                 ))
                 .fix("load each kind with its own --time-format, such as '%d/%m/%Y'"),
+                _ if self.seen.seems_year_first() => {
+                    Error::invalid(format!("dates like `{cell}` {DAY_OR_YEAR}")).fix(name_the_order(cell))
+                }
                 _ => day_or_month(cell),
             };
             return Err(in_column(&self.name, &error).at(file, *line));
@@ -235,9 +252,20 @@ impl Candidate {
         Ok(Reading { kind, notation, is_guess, is_declared, times })
     }
 
+    fn how_short_years_are_read(&self, times: &TimeReader) -> Option<String> {
+        let Example { file, line, cell } =
+            self.seen.first_value.as_deref().filter(|_| self.seen.may_be_year_first())?;
+        let midnight = Clock::Timestamp(Tz::UTC).show(i64::from(times.take_apart(cell)?.days[0]?) * DAY);
+        Some(format!(
+            "{file}:{line}: `{cell}` is read as {midnight:.10}; if its year is first, {}",
+            name_the_order(cell)
+        ))
+    }
+
     /// Explains a column of text that a user may have expected to have another type.
-    fn why_text(&self, times: &TimeReader) -> Option<String> {
+    fn why_text(&self, times: &TimeReader, inputs: &[Input]) -> Option<String> {
         let (name, seen) = (&self.name, &self.seen);
+        let has_decimal_commas = inputs.iter().any(|input| !input.decimal_commas.is_empty());
         let (usual, kind) = [
             (seen.integers, "integer"),
             (seen.numbers(), "float"),
@@ -257,10 +285,14 @@ impl Candidate {
                     "is unlike its other values",
                     format!("give --type '{name}={kind}' to insist, and --rejects FILE to set such rows aside"),
                 ),
-                (Some(date), ..) => (
-                    date,
-                    "may put the day or the month first",
-                    "name the order as in --time-format '%d/%m/%Y'".to_owned(),
+                (Some(date), ..) if seen.seems_year_first() => (date, DAY_OR_YEAR, name_the_order(&date.cell)),
+                (Some(date), ..) => (date, "may put the day or the month first", name_the_order(&date.cell)),
+                (_, Some(number), _) if seen.doubtful_comma.is_none() && !has_decimal_commas => (
+                    number,
+                    "may mark decimals or thousands",
+                    format!(
+                        "write nothing between thousands, or give --type '{name}=float' if the points mark decimals"
+                    ),
                 ),
                 (_, Some(number), _) => (
                     number,

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::{DataType, TimeUnit, UInt64Type};
 use markhive_types::Result;
-use markhive_types::time::{DAY, DateOrder, TimeReader, Tz, Written, parse_time_of_day};
+use markhive_types::time::{DAY, DateOrder, TimeReader, Tz, Written, day_if_year_first, parse_time_of_day};
 
 use super::numerals::{EXACT_IN_FLOAT, Mark, Scale, float_mark, plain_integer};
 use super::parts::{Column, as_cells};
+use super::short_years::ShortYears;
 use super::stored::{stored_type, timestamp_type, zone_of};
 use crate::batch::numbers::is_missing;
 use crate::text::cells::Span;
@@ -60,6 +61,7 @@ pub struct Seen {
     /// Dates that make sense in just one [`DateOrder`], and one that does in both.
     pub ordered_dates: [First; 2],
     pub doubtful_date: First,
+    short_years: Option<ShortYears>,
 }
 
 /// Where cells come from, and how to read their times.
@@ -159,6 +161,11 @@ impl Seen {
             self.booleans += 1;
         } else if let Some(written) = times.take_apart(cell) {
             self.add_date(&written, example);
+            if !times.has_format()
+                && let Some((day_first, year_first)) = written.days[0].zip(day_if_year_first(cell))
+            {
+                self.short_years = ShortYears::merge(self.short_years, Some(ShortYears::of(day_first, year_first)));
+            }
         } else if parse_time_of_day(cell).is_some() {
             self.times_of_day += 1;
         } else {
@@ -198,6 +205,7 @@ impl Seen {
         ] {
             *first = first.take().or(later);
         }
+        self.short_years = ShortYears::merge(self.short_years, later.short_years);
         self.zone = self.zone.or(later.zone);
         self.native =
             [self.native.take(), later.native].into_iter().flatten().reduce(|one, other| self.common_type(one, other));
@@ -234,17 +242,28 @@ impl Seen {
 
     /// A date that neither the other dates nor `times` can settle.
     pub fn unsettled_date(&self, times: &TimeReader) -> Option<&Example> {
-        self.doubtful_date.as_deref().filter(|_| self.order().or(times.order()).is_none())
+        let doubtful = self.doubtful_date.as_deref().filter(|_| self.order().or(times.order()).is_none());
+        doubtful.or(self.first_value.as_deref().filter(|_| self.seems_year_first()))
+    }
+
+    /// Whether every date would also make sense with its year first.
+    pub fn may_be_year_first(&self) -> bool {
+        self.short_years.is_some_and(|short| short.count == self.dates + self.timestamps)
+    }
+
+    pub fn seems_year_first(&self) -> bool {
+        self.may_be_year_first() && self.short_years.is_some_and(ShortYears::are_closer_with_year_first)
     }
 
     pub fn unsettled_number(&self) -> Option<&Example> {
         self.doubtful_comma.as_deref().or(self.doubtful_point.as_deref())
     }
 
-    /// Whether the column is text for now, but further rows might show it to be something else.
+    /// Whether the column is in a doubt that further rows might settle.
     pub fn needs_more(&self, times: &TimeReader) -> bool {
         let is_in_doubt = self.unsettled_date(times).or(self.unsettled_number()).is_some();
-        self.has_cells && self.words == 0 && (is_in_doubt || self.missing > 0 && self.values() == 0)
+        self.may_be_year_first()
+            || self.has_cells && self.words == 0 && (is_in_doubt || self.missing > 0 && self.values() == 0)
     }
 
     pub fn guess(&self, times: &TimeReader) -> DataType {

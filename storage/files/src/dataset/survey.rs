@@ -26,6 +26,10 @@ pub struct Survey {
     pub is_complete: bool,
     /// Whether every file states its types, and no row can change them.
     pub are_types_stated: bool,
+    /// The first file whose rows begin with names that its header leaves out.
+    pub file_with_row_names: Option<Arc<str>>,
+    /// Whether some file of semicolons has floats, and none that shows its decimal mark.
+    pub lacks_decimal_mark: bool,
     /// What has been seen in the current file, which settles its own decimal mark.
     in_file: Vec<Seen>,
 }
@@ -40,6 +44,8 @@ struct Tally {
 struct Sample {
     tally: Tally,
     has_header: bool,
+    has_row_names: bool,
+    has_semicolons: bool,
     is_whole_file: bool,
     are_types_stated: bool,
 }
@@ -55,13 +61,17 @@ impl Survey {
         let mut survey = Self { is_complete: true, are_types_stated: true, ..Self::default() };
         let (mut headers, mut headerless) = (FxHashMap::<_, Arc<[String]>>::default(), Vec::new());
         for sample in samples {
-            let Sample { tally, has_header, is_whole_file, are_types_stated } = sample?;
+            let Sample { tally, has_header, has_row_names, has_semicolons, is_whole_file, are_types_stated } = sample?;
             let (input, width) = (tally.input, tally.keys.len());
             if has_header {
                 headers.entry(width).or_insert_with(|| tally.keys.iter().map(|key| key.name.clone()).collect());
             } else if inputs[input].columns.is_none() {
                 headerless.push((input, width));
             }
+            if has_row_names {
+                survey.file_with_row_names.get_or_insert_with(|| inputs[input].name.clone());
+            }
+            inputs[input].has_semicolons = has_semicolons;
             survey.is_complete &= is_whole_file;
             survey.are_types_stated &= are_types_stated;
             survey.add(tally).map_err(|error| error.in_file(&inputs[input].name))?;
@@ -115,12 +125,16 @@ impl Survey {
     /// A column that shows no decimal mark of its own has that of the file's other numbers.
     fn end_file(&mut self, input: &mut Input) {
         let has_commas = self.in_file.iter().any(|seen| seen.has_comma && seen.is_mostly(seen.numbers()));
+        let has_points = self.in_file.iter().any(|seen| seen.has_point && seen.is_mostly(seen.numbers()));
+        // Semicolons are usual where a point parts thousands.
+        let doubts_points = input.has_semicolons && !has_points;
+        self.lacks_decimal_mark |= doubts_points && !has_commas && self.in_file.iter().any(|seen| seen.floats > 0);
         input.decimal_commas.clear();
         for (column, mut seen) in self.in_file.drain(..).enumerate() {
             if seen.has_comma || has_commas && !seen.has_point {
                 input.decimal_commas.push(column);
                 seen.doubtful_comma = None;
-            } else {
+            } else if seen.has_point || !doubts_points {
                 seen.doubtful_point = None;
             }
             self.seen[column].merge(seen);
@@ -133,16 +147,26 @@ fn every_column(keys: &[Key]) -> Vec<usize> {
 }
 
 fn sample(number: usize, input: &Input, most_rows: usize, times: &TimeReader) -> Result<Sample> {
-    let FileParts { keys, has_header, mut parts } = FileParts::open(number, input, every_column)?;
+    let FileParts { keys, has_header, has_row_names, has_semicolons, mut parts } =
+        FileParts::open(number, input, every_column)?;
     let Some(part) = parts.next().map(|unread| unread?.read()).transpose()? else {
         let tally = Tally { input: number, keys: keys.to_vec(), seen: Vec::new() };
-        return Ok(Sample { tally, has_header, is_whole_file: true, are_types_stated: true });
+        return Ok(Sample {
+            tally,
+            has_header,
+            has_row_names,
+            has_semicolons,
+            is_whole_file: true,
+            are_types_stated: true,
+        });
     };
     let is_stated =
         |column| matches!(part.column(column), Some(Column::Array(it)) if *it.data_type() != DataType::UInt64);
     Ok(Sample {
         tally: tally(&part, &input.name, part.rows().min(most_rows), times)?,
         has_header,
+        has_row_names,
+        has_semicolons,
         is_whole_file: part.rows() <= most_rows && parts.next().is_none(),
         are_types_stated: !keys.is_empty() && (0..keys.len()).all(is_stated),
     })

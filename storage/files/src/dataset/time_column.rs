@@ -10,22 +10,7 @@ use super::numerals::{Scale, unit_name};
 use super::plan::{Candidate, Origin};
 use super::stored::timestamp_type;
 use super::{ColumnType, ReadOptions};
-
-/// In order of preference, and without spaces or punctuation.
-const NAMES: [&str; 12] = [
-    "time",
-    "timestamp",
-    "datetime",
-    "date",
-    "ts",
-    "eventtime",
-    "start",
-    "starttime",
-    "startdate",
-    "t",
-    "epoch",
-    "step",
-];
+use crate::time_names::{NAMES, plain_name};
 
 pub struct Choice {
     pub column: usize,
@@ -102,7 +87,7 @@ pub fn choose(
 
 impl Candidate {
     fn plain_name(&self) -> String {
-        self.name.to_lowercase().replace(|mark: char| !mark.is_alphanumeric(), "")
+        plain_name(&self.name)
     }
 
     fn is_unnamed(&self) -> bool {

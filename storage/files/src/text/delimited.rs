@@ -42,12 +42,14 @@ pub fn layout_of(sample: &[u8], file: &str) -> Result<(Dialect, Layout)> {
 }
 
 pub fn open(dialect: Dialect, layout: Layout, blocks: Blocks) -> Opened {
-    let Layout { columns, top_line, header_end, is_header_assumed, headerless_row, decimal_comma } = layout;
+    let Layout { columns, top_line, header_end, is_header_assumed, headerless_row, decimal_comma, has_row_names } =
+        layout;
     let has_header = headerless_row.is_none();
     let data_line = if has_header { header_end + 1 } else { top_line };
     let rules = Rules { dialect, width: columns.len(), top_line, data_line, empty_rows: EmptyRows::InOneColumn };
     let reader = Delimited { blocks, rules, headerless_row, is_header_assumed };
-    Opened { has_header, decimal_comma, ..Opened::new(columns, reader) }
+    let has_semicolons = dialect.separator == b';';
+    Opened { has_header, decimal_comma, has_row_names, has_semicolons, ..Opened::new(columns, reader) }
 }
 
 impl Rules {

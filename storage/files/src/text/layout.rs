@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 use super::rows::Row;
 use super::separator::{commonest, table_rows};
 use crate::batch::numbers::{is_missing, is_number, shows_decimal_comma};
+use crate::time_names::{NAMES, plain_name};
 
 pub struct Layout {
     pub columns: Vec<String>,
@@ -21,6 +22,7 @@ pub struct Layout {
     /// The first row's cells, where they are data.
     pub headerless_row: Option<Vec<String>>,
     pub decimal_comma: bool,
+    pub has_row_names: bool,
 }
 
 impl Layout {
@@ -37,7 +39,8 @@ impl Layout {
         let (top, mut names) = commented.unwrap_or_else(|| (first, first.cells().map(str::to_owned).collect()));
 
         let body: Vec<_> = table_rows(rows).into_iter().filter(|row| row.line > top.line).collect();
-        if !is_headerless && has_row_names(&names, &body) {
+        let has_row_names = !is_headerless && has_row_names(&names, &body, separator);
+        if has_row_names {
             names.insert(0, String::new());
         }
         // Trailing separators make columns with neither a name nor a value.
@@ -49,7 +52,15 @@ impl Layout {
         let rules = rows.iter().skip_while(|row| row.line <= top.line).take_while(|row| row.is_rule());
         let header_end = rules.last().unwrap_or(top).line;
         let headerless_row = is_headerless.then_some(names);
-        Self { columns, top_line: top.line, header_end, is_header_assumed, headerless_row, decimal_comma }
+        Self {
+            columns,
+            top_line: top.line,
+            header_end,
+            is_header_assumed,
+            headerless_row,
+            decimal_comma,
+            has_row_names,
+        }
     }
 }
 
@@ -140,10 +151,27 @@ fn is_numbered_header(row: &Row) -> bool {
     row.len() > 2 && row.cell(0).is_empty() && row.cells().skip(1).zip(0..).all(|(cell, n)| cell.parse() == Ok(n))
 }
 
-/// R begins each row with its own name, and gives that column no place in the header.
-fn has_row_names(names: &[String], body: &[&Row]) -> bool {
+/// R begins each row with its own name, and gives that column no place in the header. Rows can also be a cell too long
+/// by mistake, as with a decimal comma outside quotes, so their first cells must look like names.
+fn has_row_names(names: &[String], body: &[&Row], separator: u8) -> bool {
     let mut seen = FxHashSet::default();
-    body.len() > 1
+    let has_room = body.len() > 1
         && body.iter().all(|row| row.len() == names.len() + 1 && seen.insert(row.cell(0)))
-        && 2 * body.iter().filter(|row| row.filled() > names.len()).count() > body.len()
+        && 2 * body.iter().filter(|row| row.filled() > names.len()).count() > body.len();
+    if !has_room {
+        return false;
+    }
+    let number = |row: &Row| row.cell(0).parse::<u64>().ok();
+    let counts_up = body.windows(2).all(|pair| number(pair[0]).is_some_and(|n| n.checked_add(1) == number(pair[1])));
+    let are_quoted = body.iter().all(|row| row.begins_with_quote);
+    let is_matrix = body.iter().all(|row| names.iter().any(|name| name == row.cell(0)));
+
+    let is_time = |cell: &str| content(cell) == Some(Content::Time) || cell.parse().is_ok_and(|n: f64| n >= 1e8);
+    let has_times = |column| body.iter().any(|row| is_time(row.cell(column)));
+    let first_name = plain_name(&names[0]);
+    let is_named_as_time = NAMES.contains(&&*first_name) || first_name.contains("time") || first_name.contains("date");
+    // Numbers that count up may be the steps themselves.
+    let may_be_steps = counts_up && !are_quoted && separator == b',';
+    let displaces_time = is_named_as_time && !has_times(1) && (has_times(0) || may_be_steps);
+    (counts_up || are_quoted || is_matrix) && !displaces_time
 }

@@ -12,16 +12,17 @@ pub struct Row {
     text: String,
     bounds: Vec<usize>,
     pub is_utf8: bool,
+    pub begins_with_quote: bool,
 }
 
 /// The sample's first rows that hold anything.
 pub fn first_rows(sample: &[u8], dialect: Dialect) -> Vec<Row> {
     let (mut splitter, mut cells, mut rows) = (Splitter::new(sample, dialect, 1), Vec::new(), Vec::new());
     while !splitter.is_done() && rows.len() < SAMPLE_ROWS {
-        let line = splitter.line;
+        let (line, begins_with_quote) = (splitter.line, sample.get(splitter.position) == Some(&b'"'));
         splitter.record(&mut cells);
         if cells.iter().any(|cell| !cell.is_empty()) {
-            rows.push(Row::new(line, &cells, &splitter));
+            rows.push(Row { begins_with_quote, ..Row::new(line, &cells, &splitter) });
         }
     }
     rows
@@ -29,7 +30,7 @@ pub fn first_rows(sample: &[u8], dialect: Dialect) -> Vec<Row> {
 
 impl Row {
     pub fn new(line: u64, cells: &[Span], splitter: &Splitter) -> Self {
-        let mut row = Self { line, text: String::new(), bounds: vec![0], is_utf8: true };
+        let mut row = Self { line, text: String::new(), bounds: vec![0], is_utf8: true, begins_with_quote: false };
         for &cell in cells {
             let text = String::from_utf8_lossy(splitter.cell(cell));
             row.is_utf8 &= text.as_bytes() == splitter.cell(cell);

@@ -72,3 +72,25 @@ fn blocks_split_as_the_csv_crate_does() {
         assert_error(load(&text, &ReadOptions::default()), &[&format!("data:{line}:"), "has 1 cell"]);
     }
 }
+
+#[test]
+fn row_names_need_evidence() {
+    for rows in ["1741932600,20,5\n1741932660,21,7", "1741932600,20,5\n1741932601,21,7", "1,20,5\n2,21,7"] {
+        assert_error(load(format!("time,level\n{rows}\n"), &timed()), &["data:2", "has 3 cells"]);
+    }
+    assert_error(load("name,level\nada,20,5\nbo,21,7\n", &ReadOptions::default()), &["data:2", "has 3 cells"]);
+    for rows in ["\"7\",2024-03-01,5\n\"3\",2024-03-02,7", "7,2024-03-01,5\n8,2024-03-02,7"] {
+        let loaded = events(format!("date,level\n{rows}\n"));
+        assert_eq!(loaded.row(0), "7|2024-03-01T00:00:00Z|5");
+        loaded.assert_notice("read as a row name");
+    }
+    assert_eq!(table("a b\na 0.9 0.1\nb 0.2 0.8\n").row(1), "b|0.2|0.8");
+}
+
+#[test]
+fn compression_leaves_the_fingerprint_alone() {
+    let packed = zstd::encode_all(PLAIN.as_bytes(), 0).unwrap();
+    let (_folder, paths) = write(&[("a", PLAIN.as_bytes()), ("b", &packed), ("c", PLAIN.trim_end().as_bytes())]);
+    let prints = Dataset::open(&paths, &timed(), &Context::default()).unwrap().fingerprints().unwrap();
+    assert!(prints[0] == prints[1] && prints[0] != prints[2]);
+}

@@ -99,3 +99,25 @@ fn a_time_of_day_finds_its_date() {
     loaded.assert_notice("the date in the file's name");
     assert_error(load("time,v\n10:00,1\n", &timed()), &["times of day", "--table"]);
 }
+
+#[test]
+fn a_short_year_may_come_first() {
+    let text = format!("date,v\n{}25/03/15,2\n", "25/03/14,1\n".repeat(9000));
+    assert_error(load(&text, &timed()), &["data:2", "day or the year", "'%d/%m/%y' or '%y/%m/%d'"]);
+    assert_eq!(load(&text, &formatted("%y/%m/%d")).unwrap().time(0), "2025-03-14T00:00:00Z");
+    assert_eq!(load(&text, &formatted("%d/%m/%y")).unwrap().time(0), "2014-03-25T00:00:00Z");
+    table(&text).assert_notice("day or the year");
+    events("date,v\n25/03/14,1\n26/03/14,2\n")
+        .assert_notice("read as 2014-03-25; if its year is first, name the order");
+}
+
+#[test]
+fn the_suggested_formats_fit() {
+    for (time, ending) in [("", ""), (" 10:30", " %H:%M"), (" 1:30:05 PM", " %I:%M:%S %p")] {
+        let text = format!("date,v\n04/05/2025{time},1\n");
+        let [day, month] = ["%d/%m/%Y", "%m/%d/%Y"].map(|date| format!("{date}{ending}"));
+        assert_error(load(&text, &timed()), &[&format!("--time-format '{day}' or '{month}'")]);
+        assert!(load(&text, &formatted(&day)).unwrap().time(0).starts_with("2025-05-04"));
+        assert!(load(&text, &formatted(&month)).unwrap().time(0).starts_with("2025-04-05"));
+    }
+}

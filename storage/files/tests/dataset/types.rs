@@ -183,3 +183,17 @@ fn binary_columns_take_stored_types() {
     let far = TimestampMillisecondArray::from(vec![0, 250_000_000_000_000]);
     assert_error(load(parquet(vec![("v", Arc::new(far))]), &timed()), &["data:2", "outside the years"]);
 }
+
+#[test]
+fn points_among_semicolons_may_part_thousands() {
+    let text = column(&["1.200", "45.000", "3"]);
+    assert_eq!(table(&text).row(0), "1.200|x");
+    table(&text).assert_notice("`1.200` may mark decimals or thousands");
+    assert_eq!(load(&text, &typed("v", ColumnType::Float)).unwrap().row(0), "1.2|x");
+    assert_eq!(table(text.replace(';', ",")).row(0), "1.2|x");
+    assert_eq!(table("v;w\n1.200;0.125\n").row(0), "1.2|0.125");
+    assert_eq!(table("v;w\n1.200;0,5\n").row(0), "1.200|0.5");
+    assert_eq!(table(column(&[vec!["1e3"; 9000], vec!["1.200"]].concat())).row(9000), "1.200|x");
+    let counts = ReadOptions { stored: Some(table(column(&["1"])).shape.schema), ..ReadOptions::default() };
+    assert_error(load(&text, &counts), &["`1.200` is not an integer"]);
+}

@@ -10,7 +10,7 @@ pub use bucket::{Buckets, FIRST_MONDAY, Width};
 pub use chrono_tz::Tz;
 pub use duration::Duration;
 pub use offsets::Offsets;
-pub use spelling::{TimeReader, day_or_month, parse_unix, parse_zone, unix_unit};
+pub use spelling::{TimeReader, day_if_year_first, day_or_month, name_the_order, parse_unix, parse_zone, unix_unit};
 pub use written::{DateOrder, Written, parse_time_of_day};
 
 use chrono::{DateTime, LocalResult, NaiveDateTime, Offset, SecondsFormat, TimeDelta, TimeZone};

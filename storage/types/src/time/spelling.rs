@@ -50,7 +50,7 @@ pub struct TimeReader {
 impl TimeReader {
     /// `format` is in strftime's notation, or names a [`unix_unit`].
     pub fn new(zone: Tz, format: Option<&str>) -> Self {
-        let order = format.filter(|format| !format.starts_with("%Y")).and_then(|format| {
+        let order = format.filter(|format| !format.starts_with("%Y") && !format.starts_with("%y")).and_then(|format| {
             let place = |fields: [&str; 2]| fields.iter().find_map(|field| format.find(field));
             let is_day_first = place(["%d", "%-d"])? < place(["%m", "%-m"])?;
             Some(if is_day_first { DateOrder::DayFirst } else { DateOrder::MonthFirst })
@@ -128,10 +128,33 @@ fn by_format(text: &str, format: &str) -> Option<Written> {
     Some(Written { days: [Some(days_since_1970(date)); 2], time_of_day, offset })
 }
 
+/// The day since 1970 of a date such as `25/03/14`, if its year is taken to come first.
+pub fn day_if_year_first(text: &str) -> Option<i32> {
+    let (date, rest) = NaiveDate::parse_and_remainder(text, "%y/%m/%d").ok()?;
+    let has_two_digits = text.as_bytes().get(2) == Some(&b'/');
+    (has_two_digits && !rest.starts_with(|next: char| next.is_ascii_digit())).then(|| days_since_1970(date))
+}
+
+/// The advice for a date whose order is in doubt: a `--time-format` for each order that fits it.
+pub fn name_the_order(text: &str) -> String {
+    const CLOCKS: [&str; 5] = ["%H:%M", "%H:%M:%S", "%H:%M:%S%.f", "%I:%M %p", "%I:%M:%S %p"];
+    let mark = text.matches(['/', '-', '.']).next().unwrap_or("/");
+    let last_digits = text.split(mark).nth(2).map_or(0, |rest| rest.bytes().take_while(u8::is_ascii_digit).count());
+    let year = if last_digits > 2 { "%Y" } else { "%y" };
+    let mut endings = vec![String::new()];
+    for (gap, clock) in [" ", "T", ", ", " - ", "_", ":"].into_iter().flat_map(|gap| CLOCKS.map(|clock| (gap, clock))) {
+        endings.extend(["", "%#z", " %#z"].map(|offset| format!("{gap}{clock}{offset}")));
+    }
+    let fitting = [["%d", "%m", year], ["%m", "%d", year], ["%y", "%m", "%d"]].into_iter().filter_map(|fields| {
+        let mut formats = endings.iter().map(|ending| fields.join(mark) + ending);
+        formats.find(|format| by_format(text, format).is_some()).map(|format| format!(" '{format}'"))
+    });
+    format!("name the order with --time-format{}", Vec::from_iter(fitting).join(" or"))
+}
+
 /// The error for a date such as `01/02/2024`.
 pub fn day_or_month(text: &str) -> Error {
-    Error::invalid(format!("dates like `{text:.60}` may put the day or the month first"))
-        .fix("write the year first, or name a file's order as in --time-format '%d/%m/%Y %H:%M:%S'")
+    Error::invalid(format!("dates like `{text:.60}` may put the day or the month first")).fix(name_the_order(text))
 }
 
 fn unreadable(text: &str) -> Error {
