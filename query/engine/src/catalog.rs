@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use markhive_archive::{Archive, Snapshot};
 use markhive_types::Result;
+use markhive_types::time::{Clock, Tz};
 
 use crate::{EventStream, MarkovStream};
 
@@ -19,6 +20,15 @@ impl AnyStream {
     /// Opens the stream as the latest commit left it.
     pub fn open(archive: &Archive, name: &str) -> Result<Self> {
         Self::from_snapshot(&archive.snapshot(Some(name))?, name)
+    }
+
+    /// The zone of its times, if they are timestamps.
+    pub fn zone(&self) -> Option<Tz> {
+        let clock = match self {
+            Self::Markov(stream) => stream.clock(),
+            Self::Events(stream) => stream.clock()?,
+        };
+        if let Clock::Timestamp(zone) = clock { Some(zone) } else { None }
     }
 
     pub(crate) fn from_snapshot(snapshot: &Snapshot, name: &str) -> Result<Self> {

@@ -5,11 +5,13 @@ use std::ops::{Bound, Range};
 /// Above every key: a number has eight bytes, and UTF-8 has no 0xFF.
 const TOP: [u8; 9] = [0xFF; 9];
 
+#[inline]
 pub fn integer_key(value: i64) -> [u8; 8] {
     (value ^ i64::MIN).to_be_bytes()
 }
 
 /// Undoes [`integer_key`]. Bytes past the eighth are ignored, and missing ones count as zero.
+#[inline]
 pub fn key_integer(key: &[u8]) -> i64 {
     i64::from_be_bytes(std::array::from_fn(|index| key.get(index).copied().unwrap_or(0))) ^ i64::MIN
 }

@@ -1,7 +1,8 @@
 //! A bound query to a plan that can run.
 
+mod casts;
+mod literals;
 mod names;
-mod zones;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -20,6 +21,7 @@ use datafusion::prelude::SessionConfig;
 use datafusion::sql::planner::{ParserOptions, SqlToRel};
 use datafusion::sql::sqlparser::ast::{Query, Statement};
 use futures::executor::block_on;
+use markhive_types::time::Tz;
 
 use crate::interval_join::IntervalJoinRule;
 use crate::run::{ConcatRule, Planned, Spill};
@@ -36,7 +38,7 @@ const LOOKUP_RULES: [&str; 4] =
 pub(crate) struct Planners {
     config: SessionConfig,
     runtime: Arc<RuntimeEnv>,
-    by_zone: Mutex<HashMap<String, Arc<Planner>>>,
+    by_zone: Mutex<HashMap<Tz, Arc<Planner>>>,
 }
 
 impl Planners {
@@ -50,15 +52,15 @@ impl Planners {
     }
 
     /// The one for which a time without an offset is in `zone`.
-    pub fn in_zone(&self, zone: &str) -> Result<Arc<Planner>> {
+    pub fn in_zone(&self, zone: Tz) -> Result<Arc<Planner>> {
         let mut by_zone = self.by_zone.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(planner) = by_zone.get(zone) {
+        if let Some(planner) = by_zone.get(&zone) {
             return Ok(planner.clone());
         }
         let mut config = self.config.clone();
-        config.options_mut().execution.time_zone = Some(zone.parse()?);
+        config.options_mut().execution.time_zone = Some(zone.name().parse()?);
         let planner = Arc::new(Planner::new(config, &self.runtime)?);
-        by_zone.insert(zone.to_owned(), planner.clone());
+        by_zone.insert(zone, planner.clone());
         Ok(planner)
     }
 }
@@ -90,9 +92,9 @@ impl Planner {
         let rules = Optimizer::new().rules.into_iter().filter(|rule| LOOKUP_RULES.contains(&rule.name()));
         let mut lookup =
             builder(&config).with_optimizer_rules(rules.collect()).with_physical_optimizer_rules(Vec::new()).build();
-        let local_casts = Arc::new(zones::LocalCasts(full.udf("to_local_time")?));
-        full.register_function_rewrite(local_casts.clone())?;
-        lookup.register_function_rewrite(local_casts)?;
+        let casts = Arc::new(casts::Casts { to_local_time: full.udf("to_local_time")? });
+        full.register_function_rewrite(casts.clone())?;
+        lookup.register_function_rewrite(casts)?;
         Ok(Self { task: full.task_ctx(), full, lookup })
     }
 
@@ -102,12 +104,12 @@ impl Planner {
     }
 
     pub fn plan(&self, mut query: Box<Query>, bound: &Bound) -> Result<Planned> {
-        zones::keep_offsets(&mut query);
+        literals::keep_offsets(&mut query);
         let names = names::Names { state: &self.full, bound };
         let options =
             ParserOptions::new().with_enable_ident_normalization(false).with_map_string_types_to_utf8view(false);
         let logical = SqlToRel::new_with_options(&names, options).sql_statement_to_plan(Statement::Query(query))?;
-        let logical = bind_scores(logical)?;
+        let logical = casts::equate_join_keys(bind_scores(logical)?)?;
         let mut state = if is_lookup(&logical)? { self.lookup.clone() } else { self.full.clone() };
         state.mark_start_execution();
         let plan = block_on(state.create_physical_plan(&logical))?;

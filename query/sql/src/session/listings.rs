@@ -9,18 +9,19 @@ use datafusion::common::format::MetricType;
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
 use datafusion::sql::sqlparser::ast::Query;
 use markhive_engine::{AnyStream, Rows, type_name};
+use markhive_types::time::Tz;
 use markhive_types::{Context, Error, Result};
 
 use super::Session;
 use crate::syntax::KEYWORDS;
-use crate::tables::{TABLE_FUNCTIONS, UTC};
+use crate::tables::TABLE_FUNCTIONS;
 
 impl Session {
     /// The names of streams, columns, states and functions, and the keywords, for a shell to complete.
     pub fn words(&self) -> Vec<String> {
         let mut words: BTreeSet<_> = KEYWORDS.split_whitespace().chain(TABLE_FUNCTIONS).map(str::to_owned).collect();
-        words.extend(self.planners.in_zone(UTC).iter().flat_map(|planner| planner.function_names().cloned()));
-        for catalog in self.streams().0.iter().flatten() {
+        words.extend(self.planners.in_zone(Tz::UTC).iter().flat_map(|planner| planner.function_names().cloned()));
+        for catalog in self.streams().catalog.iter().flatten() {
             words.extend(catalog.names().map(str::to_owned));
             for stream in catalog.names().filter_map(|name| catalog.stream(name).ok()) {
                 match stream {
@@ -39,7 +40,7 @@ impl Session {
 
     pub(super) fn show_streams(&self) -> Result<Rows> {
         let (mut names, mut kinds) = (Vec::new(), Vec::new());
-        if let Some(catalog) = self.streams().0.transpose()? {
+        if let Some(catalog) = self.streams().catalog.transpose()? {
             for name in catalog.names() {
                 let kind = if matches!(catalog.stream(name)?, AnyStream::Markov(_)) { "markov" } else { "events" };
                 names.push(name.to_owned());
@@ -50,7 +51,7 @@ impl Session {
     }
 
     pub(super) fn describe(&self, query: Box<Query>, context: &Context) -> Result<Rows> {
-        let schema = self.plan(query, context)?.schema;
+        let schema = self.plan(query, &self.streams(), context)?.schema;
         let (names, types) =
             schema.fields().iter().map(|field| (field.name().clone(), type_name(field.data_type()))).unzip();
         text_rows([("column", names), ("type", types)])
@@ -58,7 +59,7 @@ impl Session {
 
     pub(super) fn explain(&self, query: Box<Query>, analyze: bool, context: &Context) -> Result<Rows> {
         let started = Instant::now();
-        let mut planned = self.plan(query, context)?;
+        let mut planned = self.plan(query, &self.streams(), context)?;
         let text = if analyze {
             let batches = planned.run(context)?;
             let rows = batches.map(|batch| Ok(batch?.num_rows())).sum::<Result<usize>>()?;

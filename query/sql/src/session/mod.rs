@@ -3,6 +3,7 @@
 mod listings;
 mod writes;
 
+use std::cell::RefCell;
 use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -72,11 +73,11 @@ impl Session {
 
     fn perform(&self, command: Command, context: &Context) -> Result<Option<Rows>> {
         match command {
-            Command::Query(query) => return self.rows(query, context).map(Some),
+            Command::Query(query) => return self.rows(query, &self.streams(), context).map(Some),
             Command::Explain { analyze, query } => return self.explain(query, analyze, context).map(Some),
             Command::Describe(query) => return self.describe(query, context).map(Some),
             Command::Show => return self.show_streams().map(Some),
-            Command::Create { stream, options, query } => self.create(&stream, &options, query, context)?,
+            Command::Create { stream, options, query } => self.create(&stream, options, query, context)?,
             Command::Insert { stream, columns, query } => self.insert(&stream, columns, query, context)?,
             Command::Drop { stream, if_exists } => self.drop_stream(&stream, if_exists, context)?,
             Command::Copy { query, path, format } => self.copy(query, &path, format, context)?,
@@ -86,25 +87,26 @@ impl Session {
     }
 
     fn streams(&self) -> Streams {
-        Streams(self.archive.as_ref().map(|archive| {
+        let catalog = self.archive.as_ref().map(|archive| {
             let mut held = self.catalog.lock().unwrap_or_else(PoisonError::into_inner);
             let latest = Catalog::latest(archive, held.clone())?;
             Ok(held.insert(latest).clone())
-        }))
+        });
+        Streams { catalog, opened: RefCell::default() }
     }
 
-    fn plan(&self, mut query: Box<Query>, context: &Context) -> Result<Planned> {
+    fn plan(&self, mut query: Box<Query>, streams: &Streams, context: &Context) -> Result<Planned> {
         let access = Access {
             context: context.clone(),
             cache: self.cache.clone(),
             use_indexes: self.use_indexes.load(Ordering::Relaxed),
             partitions: self.partitions,
         };
-        let bound = bind(&mut query, &self.streams(), &access)?;
-        self.planners.in_zone(&bound.zone).and_then(|planner| planner.plan(query, &bound)).map_err(unwrap)
+        let bound = bind(&mut query, streams, &access)?;
+        self.planners.in_zone(bound.zone).and_then(|planner| planner.plan(query, &bound)).map_err(unwrap)
     }
 
-    fn rows(&self, query: Box<Query>, context: &Context) -> Result<Rows> {
-        self.plan(query, context)?.run(context)
+    fn rows(&self, query: Box<Query>, streams: &Streams, context: &Context) -> Result<Rows> {
+        self.plan(query, streams, context)?.run(context)
     }
 }

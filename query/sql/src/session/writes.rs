@@ -16,16 +16,32 @@ impl Session {
     pub(super) fn create(
         &self,
         stream: &str,
-        options: &StoreOptions,
+        mut options: StoreOptions,
         query: Box<Query>,
         context: &Context,
     ) -> Result<()> {
         let (archive, stream) = self.target(stream)?;
-        if options.mode == WriteMode::Create && self.streams().open(&stream).is_ok() {
-            return Err(Error::conflict(format!("stream `{stream}` already exists"))
-                .fix("write CREATE OR REPLACE or INSERT INTO, or choose another name"));
+        match self.streams().open(&stream) {
+            Ok(_) if options.mode == WriteMode::Create => {
+                return Err(Error::conflict(format!("stream `{stream}` already exists"))
+                    .fix("write CREATE OR REPLACE or INSERT INTO, or choose another name"));
+            }
+            Ok(AnyStream::Markov(_)) => {
+                return Err(Error::conflict(format!(
+                    "`{stream}` is a Markov stream, and rows cannot hold its correlations"
+                ))
+                .fix("choose another name, or drop it first"));
+            }
+            _ => {}
         }
-        store(archive, &stream, self.rows(query, context)?, options, context)
+        let streams = self.streams();
+        let rows = self.rows(query, &streams, context)?;
+        for origin in streams.opened.take() {
+            if let AnyStream::Events(origin) = origin {
+                options.inherit(&origin, &rows.schema(), origin.name() == stream)?;
+            }
+        }
+        store(archive, &stream, rows, &options, context)
     }
 
     /// As everywhere in SQL, the query's columns go by their positions.
@@ -37,7 +53,8 @@ impl Session {
         context: &Context,
     ) -> Result<()> {
         let (archive, stream) = self.target(stream)?;
-        let AnyStream::Events(events) = self.streams().open(&stream)? else {
+        let streams = self.streams();
+        let AnyStream::Events(events) = streams.open(&stream)? else {
             return Err(Error::invalid(format!("`{stream}` is a Markov stream")).fix("add to it with import --append"));
         };
         let stored: Vec<_> = events.shape().schema.fields().iter().map(|field| field.name().clone()).collect();
@@ -50,7 +67,7 @@ impl Session {
         if columns.is_empty() {
             columns = stored;
         }
-        let rows = self.rows(query, context)?;
+        let rows = self.rows(query, &streams, context)?;
         let fields = rows.schema().fields().clone();
         if fields.len() != columns.len() {
             let cause = format!("the query gives {} columns, but {} are to be filled", fields.len(), columns.len());
@@ -75,7 +92,7 @@ impl Session {
     }
 
     pub(super) fn copy(&self, query: Box<Query>, path: &Path, format: Option<Format>, context: &Context) -> Result<()> {
-        let rows = self.rows(query, context)?;
+        let rows = self.rows(query, &self.streams(), context)?;
         let schema = rows.schema();
         let count = write_file(rows, schema, format, path)?;
         context.notice(format_args!("wrote {} to {}", counted(count), path.display()));
@@ -85,7 +102,7 @@ impl Session {
     /// The archive to write to, and its spelling of the stream's name.
     fn target(&self, stream: &str) -> Result<(&Archive, String)> {
         let no_archive = || Error::invalid("no archive is open").fix("name one, as in markhive sql ARCHIVE");
-        let catalog = self.streams().0.and_then(Result::ok);
+        let catalog = self.streams().catalog.and_then(Result::ok);
         let stream = catalog.as_ref().map_or(stream, |catalog| catalog.spelling(stream)).to_owned();
         Ok((self.archive.as_ref().ok_or_else(no_archive)?, stream))
     }

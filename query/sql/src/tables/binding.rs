@@ -1,32 +1,41 @@
 //! Finds the tables that a query names, before it is planned.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ops::ControlFlow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
 use datafusion::sql::sqlparser::ast::{
     Ident, ObjectName, ObjectNamePart, Query, TableAlias, TableFactor, VisitMut, VisitorMut,
 };
 use markhive_engine::{AnyStream, Catalog};
+use markhive_types::time::Tz;
 use markhive_types::{Error, ErrorKind, Result};
 
 use super::spelling::{Spelling, is_file};
 use super::{Access, Source, TABLE_FUNCTIONS, Table, functions, sources};
 
-pub const UTC: &str = "UTC";
-
-/// The archive's streams as a statement sees them, or the reason why there are none.
-pub struct Streams(pub Option<Result<Arc<Catalog>>>);
+/// The archive's streams as one statement sees them.
+pub struct Streams {
+    /// `None` without an archive.
+    pub catalog: Option<Result<Arc<Catalog>>>,
+    /// Those that the statement has asked for, in that order.
+    pub opened: RefCell<Vec<AnyStream>>,
+}
 
 impl Streams {
     pub fn open(&self, name: &str) -> Result<AnyStream> {
-        let catalog = self.0.clone().ok_or_else(|| {
+        let catalog = self.catalog.clone().ok_or_else(|| {
             Error::new(ErrorKind::NotFound, format_args!("there is no table `{name}`, as no archive is open"))
                 .fix("name an archive, or put a file's name in single quotes")
         })??;
-        catalog.stream(catalog.spelling(name))
+        catalog.stream(catalog.spelling(name)).inspect(|stream| self.opened.borrow_mut().push(stream.clone()))
+    }
+
+    /// That of the first opened stream that is not in UTC.
+    fn zone(&self) -> Option<Tz> {
+        self.opened.borrow().iter().filter_map(AnyStream::zone).find(|&zone| zone != Tz::UTC)
     }
 }
 
@@ -35,8 +44,8 @@ pub struct Bound {
     /// A failure waits for the planner, which knows whether the name is instead that of a WITH query.
     tables: HashMap<String, Result<Arc<Table>>>,
     pub spelling: Spelling,
-    /// That of the first table whose times are not in UTC, or else UTC.
-    pub zone: String,
+    /// The zone of times that are written without one, in the query and in its files.
+    pub zone: Tz,
 }
 
 impl Bound {
@@ -47,17 +56,16 @@ impl Bound {
 
 /// Opens the query's tables. Each file and each call of a table function becomes a plain name in it.
 pub fn bind(query: &mut Query, streams: &Streams, access: &Access) -> Result<Bound> {
-    let mut finder = Finder { streams, access, found: Vec::new() };
+    let mut finder = Finder { streams, found: Vec::new(), files: Vec::new() };
     if let ControlFlow::Break(error) = query.visit(&mut finder) {
         return Err(error);
     }
+    let zone = streams.zone();
+    for (label, path) in std::mem::take(&mut finder.files) {
+        finder.add(&label, || sources::files(&path, zone, &access.context));
+    }
     let schemas: Vec<_> = finder.found.iter().filter_map(|(_, source)| Some(source.as_ref().ok()?.schema())).collect();
     let spelling = Spelling::settle(query, &schemas);
-    let zone = schemas.iter().flat_map(|schema| schema.fields()).find_map(|field| match field.data_type() {
-        DataType::Timestamp(_, Some(zone)) if &**zone != UTC => Some(zone.to_string()),
-        _ => None,
-    });
-    let zone = zone.unwrap_or_else(|| UTC.to_owned());
     let table = |(name, source): (Ident, Result<Arc<dyn Source>>)| {
         let table = source.map(|source| {
             let schema = spelling.respell_columns(&source.schema());
@@ -65,13 +73,14 @@ pub fn bind(query: &mut Query, streams: &Streams, access: &Access) -> Result<Bou
         });
         (if is_file(&name) { name.value } else { spelling.of(&name.value).to_owned() }, table)
     };
-    Ok(Bound { tables: finder.found.into_iter().map(table).collect(), spelling, zone })
+    Ok(Bound { tables: finder.found.into_iter().map(table).collect(), spelling, zone: zone.unwrap_or(Tz::UTC) })
 }
 
 struct Finder<'a> {
     streams: &'a Streams,
-    access: &'a Access,
     found: Vec<(Ident, Result<Arc<dyn Source>>)>,
+    /// They wait until the streams have settled the zone.
+    files: Vec<(Ident, PathBuf)>,
 }
 
 impl Finder<'_> {
@@ -99,7 +108,7 @@ impl VisitorMut for Finder<'_> {
             let fix = "put a file's name in single quotes, and a stream's in double quotes";
             return ControlFlow::Break(Error::invalid(format!("`{name}` is not a table's name")).fix(fix));
         };
-        let (streams, context, function) = (self.streams, &self.access.context, written.value.to_lowercase());
+        let (streams, function) = (self.streams, written.value.to_lowercase());
         let (label, default_alias) = match args.take_if(|_| TABLE_FUNCTIONS.contains(&function.as_str())) {
             Some(call) => {
                 let arguments: Vec<_> = call.args.iter().map(ToString::to_string).collect();
@@ -110,7 +119,7 @@ impl VisitorMut for Finder<'_> {
             None if args.is_some() => return ControlFlow::Continue(()),
             None if is_file(written) => {
                 let (path, label) = (Path::new(&written.value), Ident::with_quote('\'', written.to_string()));
-                self.add(&label, || sources::files(path, context));
+                self.files.push((label.clone(), path.to_owned()));
                 (label, path.file_prefix().unwrap_or_default().to_string_lossy().into_owned())
             }
             None => {

@@ -14,7 +14,7 @@ use markhive_engine::{ColumnCache, Condition, Rows};
 use markhive_text::TextIndex;
 use markhive_types::{Context, Result};
 
-pub(crate) use binding::{Bound, Streams, UTC, bind};
+pub(crate) use binding::{Bound, Streams, bind};
 pub(crate) use functions::TABLE_FUNCTIONS;
 pub(crate) use provider::Table;
 

@@ -8,6 +8,7 @@ use datafusion::common::stats::Precision;
 use markhive_engine::{AnyStream, Condition, EventStream, MarkovTable, Plan, Rows, ScanOptions, Share};
 use markhive_files::{Dataset, ReadOptions};
 use markhive_text::TextIndex;
+use markhive_types::time::Tz;
 use markhive_types::{Context, Error, Result};
 
 use super::{Access, Feed, Source};
@@ -24,8 +25,8 @@ pub fn markov(table: MarkovTable) -> Result<Arc<dyn Source>> {
 }
 
 /// A file, or the files that a glob names.
-pub fn files(path: &Path, context: &Context) -> Result<Arc<dyn Source>> {
-    let mut dataset = Dataset::open(&[path.to_owned()], &ReadOptions::default(), context)?;
+pub fn files(path: &Path, tz: Option<Tz>, context: &Context) -> Result<Arc<dyn Source>> {
+    let mut dataset = Dataset::open(&[path.to_owned()], &ReadOptions { tz, ..ReadOptions::default() }, context)?;
     dataset.settle()?;
     Ok(Arc::new(Files(Arc::new(dataset))))
 }

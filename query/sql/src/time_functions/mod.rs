@@ -4,6 +4,7 @@
 
 mod bucket;
 mod calendar;
+mod local_date;
 mod zone;
 
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use datafusion::logical_expr::{Expr, ScalarUDF};
 
 use bucket::BucketFunction;
 use calendar::CalendarFunction;
+pub(crate) use local_date::local_date;
 
 /// To be registered over DataFusion's functions of the same names.
 pub(crate) fn time_functions() -> Vec<ScalarUDF> {

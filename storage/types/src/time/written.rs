@@ -82,6 +82,7 @@ pub fn parse_time_of_day(text: &str) -> Option<i64> {
     scanner.time_of_day().filter(|_| scanner.0.is_empty())
 }
 
+#[inline]
 pub(super) fn days_since_1970(date: NaiveDate) -> i32 {
     date.num_days_from_ce() - DAYS_BEFORE_1970
 }

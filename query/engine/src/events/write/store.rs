@@ -12,8 +12,8 @@ use rustc_hash::FxHashSet;
 use super::columns::{Widening, fields, find_column, names, require_column, type_name};
 use super::writer::first_zone;
 use super::{EventWriter, Ingested};
-use crate::Rows;
 use crate::write::WriteMode;
+use crate::{EventStream, Rows};
 
 /// How rows become an event stream. On an append, the stream's own choices are the defaults.
 #[derive(Clone, Debug, Default)]
@@ -27,6 +27,34 @@ pub struct StoreOptions {
     /// The columns to index word by word.
     pub text: Vec<String>,
     pub mode: WriteMode,
+    /// Of the files that the rows came from, so that they are not loaded again.
+    pub fingerprints: Vec<u64>,
+}
+
+impl StoreOptions {
+    /// Fills the open choices from a stream that the rows were made of, wherever they kept its columns. A stream
+    /// that they `replace` also hands on its text indexes and its record of files.
+    pub fn inherit(&mut self, origin: &EventStream, rows: &Schema, replace: bool) -> Result<()> {
+        let shape = origin.shape();
+        let kept = |column: usize| {
+            let field = shape.schema.field(column);
+            let alike =
+                find_column(rows, field.name()).filter(|&found| rows.field(found).data_type() == field.data_type());
+            alike.map(|_| field.name().clone())
+        };
+        if self.entity_column.is_none() && find_column(rows, "entity").is_none() {
+            self.entity_column = shape.entity.and_then(kept);
+        }
+        if self.time_column.is_none() && !self.table && (replace || find_column(rows, "time").is_none()) {
+            self.time_column = shape.time.and_then(kept);
+        }
+        if replace {
+            self.table |= self.time_column.is_none() && shape.time.is_none();
+            self.text.extend(origin.text_columns().iter().copied().filter_map(kept));
+            self.fingerprints = origin.fingerprints()?;
+        }
+        Ok(())
+    }
 }
 
 /// Writes the rows to `stream`, in one commit. An append converts them to the stored types, if that loses nothing.
@@ -47,7 +75,7 @@ pub fn store_rows(
         None => choose_keys(&schema, options, zone)?,
     };
     let batches = rows.map(|batch| to_stored_types(&batch?, zone));
-    let staged = writer.stage(&shape, batches, &options.text, Widening::Refused, &[])?;
+    let staged = writer.stage(&shape, batches, &options.text, Widening::Refused, &options.fingerprints)?;
     writer.commit(staged, &[])
 }
 

@@ -28,7 +28,9 @@ pub(super) fn sort_block(mut parts: Vec<Keyed>, shape: &Shape) -> Result<Keyed> 
 fn sorted_rows(block: &Keyed) -> Vec<u32> {
     let (mut numbers, mut counts) = (FxHashMap::default(), Vec::<u32>::new());
     let number_of = |row| {
-        let number = *numbers.entry(block.entity(row)).or_insert_with(|| {
+        let entity = block.entity(row);
+        let number = numbers.get(&entity).copied().unwrap_or_else(|| {
+            numbers.insert(entity, counts.len() as u32);
             counts.push(0);
             counts.len() as u32 - 1
         });
