@@ -3,8 +3,8 @@
 use crate::support::{Sandbox, lines};
 
 const ROWS: u64 = 1_000_000;
-/// The budget, and as much again for what is not data: the program's own pages, and mapped files.
-const MOST_BYTES: u64 = 128 << 20;
+/// The budget, and room for what the allocator keeps of memory that was freed.
+const MOST_BYTES: u64 = 96 << 20;
 
 #[test]
 fn a_load_a_sort_and_a_join_fit_in_64_mib() {

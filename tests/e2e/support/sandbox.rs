@@ -20,6 +20,15 @@ pub struct Printed {
     pub stderr: String,
 }
 
+impl Printed {
+    /// The number on the line of standard error that begins with `name: `.
+    #[track_caller]
+    pub fn figure(&self, name: &str) -> f64 {
+        let found = self.stderr.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")?.parse().ok());
+        found.expect(&self.stderr)
+    }
+}
+
 /// A row of CSV, indexed by the names in its header.
 #[derive(Debug, PartialEq)]
 pub struct Row(BTreeMap<String, String>);
@@ -143,12 +152,12 @@ impl Sandbox {
     }
 }
 
-/// The most that a process holds before it ends, where Linux tells.
+/// The most that a process is seen to hold, where Linux tells. Mapped files, its own code among them, do not count.
 fn peak_bytes(child: &mut Child) -> Option<u64> {
     let mut peak = None;
     while child.try_wait().unwrap().is_none() {
         let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+        let kib = status.lines().find_map(|line| line.strip_prefix("RssAnon:")?.strip_suffix("kB"));
         peak = peak.max(kib.map(|kib| kib.trim().parse::<u64>().unwrap() << 10));
         std::thread::sleep(Duration::from_millis(5));
     }

@@ -3,6 +3,7 @@
 mod casts;
 mod literals;
 mod names;
+mod sorted_joins;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -16,7 +17,6 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::Optimizer;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
-use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::prelude::SessionConfig;
 use datafusion::sql::planner::{ParserOptions, SqlToRel};
 use datafusion::sql::sqlparser::ast::{Query, Statement};
@@ -110,19 +110,22 @@ impl Planner {
             ParserOptions::new().with_enable_ident_normalization(false).with_map_string_types_to_utf8view(false);
         let logical = SqlToRel::new_with_options(&names, options).sql_statement_to_plan(Statement::Query(query))?;
         let logical = casts::equate_join_keys(bind_scores(logical)?)?;
-        let mut state = if is_lookup(&logical)? { self.lookup.clone() } else { self.full.clone() };
+        let is_lookup = is_lookup(&logical)?;
+        let mut state = if is_lookup { self.lookup.clone() } else { self.full.clone() };
         state.mark_start_execution();
         let plan = block_on(state.create_physical_plan(&logical))?;
-        let with_sorted_joins = move || {
-            state.config_mut().options_mut().optimizer.prefer_hash_join = false;
+        let frugal = move || {
+            // Hash joins cannot spill, and each partition's sorts need some room of their own.
+            let options = state.config_mut().options_mut();
+            options.execution.target_partitions = 1;
+            options.optimizer.prefer_hash_join = false;
             block_on(state.create_physical_plan(&logical))
         };
-        let has_hash_join = plan.exists(|node| Ok(node.is::<HashJoinExec>()))?;
         Ok(Planned {
             schema: bound.spelling.restore_aliases(&plan.schema()),
             plan,
             task: self.task.clone(),
-            frugal: has_hash_join.then(|| Box::new(with_sorted_joins) as _),
+            frugal: (!is_lookup).then(|| Box::new(frugal) as _),
         })
     }
 }
@@ -144,6 +147,7 @@ fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     for rule in PhysicalOptimizer::new().rules {
         if rule.name() == "EnsureRequirements" {
             rules.push(Arc::new(IntervalJoinRule));
+            rules.push(Arc::new(sorted_joins::SortedJoinRule));
             rules.push(Arc::new(SortedAggregateRule));
         }
         rules.push(rule);

@@ -45,7 +45,7 @@ pub(crate) struct Planned {
     /// The plan's columns, with the names that the result gives them.
     pub schema: SchemaRef,
     pub task: Arc<TaskContext>,
-    /// Makes a slower plan whose joins can spill, if this one's cannot.
+    /// Makes a slower plan that needs less memory.
     pub frugal: Option<Replan>,
 }
 

@@ -28,7 +28,6 @@ pub struct Session {
     catalog: Mutex<Option<Arc<Catalog>>>,
     planners: Planners,
     cache: ColumnCache,
-    partitions: usize,
     use_indexes: AtomicBool,
     context: Context,
 }
@@ -45,7 +44,6 @@ impl Session {
             catalog: Mutex::default(),
             planners: Planners::new(memory / 2, partitions, spill).map_err(unwrap)?,
             cache: ColumnCache::new(memory / 4),
-            partitions,
             use_indexes: AtomicBool::new(true),
             context: context.clone(),
         })
@@ -100,7 +98,6 @@ impl Session {
             context: context.clone(),
             cache: self.cache.clone(),
             use_indexes: self.use_indexes.load(Ordering::Relaxed),
-            partitions: self.partitions,
         };
         let bound = bind(&mut query, streams, &access)?;
         self.planners.in_zone(bound.zone).and_then(|planner| planner.plan(query, &bound)).map_err(unwrap)

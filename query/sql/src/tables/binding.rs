@@ -56,7 +56,7 @@ impl Bound {
 
 /// Opens the query's tables. Each file and each call of a table function becomes a plain name in it.
 pub fn bind(query: &mut Query, streams: &Streams, access: &Access) -> Result<Bound> {
-    let mut finder = Finder { streams, found: Vec::new(), files: Vec::new() };
+    let mut finder = Finder { streams, found: Vec::new(), files: Vec::new(), subqueries: 0 };
     if let ControlFlow::Break(error) = query.visit(&mut finder) {
         return Err(error);
     }
@@ -81,6 +81,7 @@ struct Finder<'a> {
     found: Vec<(Ident, Result<Arc<dyn Source>>)>,
     /// They wait until the streams have settled the zone.
     files: Vec<(Ident, PathBuf)>,
+    subqueries: usize,
 }
 
 impl Finder<'_> {
@@ -98,6 +99,12 @@ impl VisitorMut for Finder<'_> {
         let (name, alias, args) = match factor {
             TableFactor::Table { sample: Some(_), .. } => return unsupported("TABLESAMPLE"),
             TableFactor::Table { name, alias, args, .. } => (name, alias, args),
+            // USING cannot tell the columns of a nameless table from the other's.
+            TableFactor::Derived { alias, .. } => {
+                self.subqueries += 1;
+                name_by_default(alias, format!("subquery {}", self.subqueries));
+                return ControlFlow::Continue(());
+            }
             TableFactor::MatchRecognize { .. } => return unsupported("MATCH_RECOGNIZE"),
             TableFactor::Pivot { .. } | TableFactor::Unpivot { .. } => {
                 return unsupported("The PIVOT or UNPIVOT clause");
@@ -128,14 +135,13 @@ impl VisitorMut for Finder<'_> {
             }
         };
         *name = ObjectName::from(vec![label]);
-        alias.get_or_insert(TableAlias {
-            explicit: true,
-            name: Ident::new(default_alias),
-            columns: Vec::new(),
-            at: None,
-        });
+        name_by_default(alias, default_alias);
         ControlFlow::Continue(())
     }
+}
+
+fn name_by_default(alias: &mut Option<TableAlias>, name: String) {
+    alias.get_or_insert(TableAlias { explicit: true, name: Ident::new(name), columns: Vec::new(), at: None });
 }
 
 fn unsupported(what: &str) -> ControlFlow<Error> {

@@ -24,14 +24,13 @@ pub(crate) struct Access {
     pub context: Context,
     pub cache: ColumnCache,
     pub use_indexes: bool,
-    pub partitions: usize,
 }
 
 pub(crate) trait Source: Send + Sync {
     fn schema(&self) -> SchemaRef;
 
-    /// Plans to read these columns of at least the rows that pass `condition`.
-    fn feed(&self, columns: &[usize], condition: Condition, access: &Access) -> Result<Feed>;
+    /// Plans to read these columns of at least the rows that pass `condition`, in at most so many partitions.
+    fn feed(&self, columns: &[usize], condition: Condition, partitions: usize, access: &Access) -> Result<Feed>;
 
     /// Whether the column has a text index, so that a feed holds no row that fails a text condition on it.
     fn indexes_text(&self, _column: usize) -> bool {

@@ -52,7 +52,7 @@ impl TableProvider for Table {
 
     async fn scan(
         &self,
-        _: &dyn Session,
+        session: &dyn Session,
         projection: Option<&[usize]>,
         filters: &[Expr],
         _limit: Option<usize>,
@@ -62,7 +62,8 @@ impl TableProvider for Table {
             [] => Condition::Anything,
             _ => Condition::All(filters.iter().map(|filter| condition(filter, &self.schema)).collect()),
         };
-        let feed = self.source.feed(&columns, condition, &self.access).map_err(wrap)?;
+        let feed =
+            self.source.feed(&columns, condition, session.config().target_partitions(), &self.access).map_err(wrap)?;
         let schema = Arc::new(self.schema.project(&columns)?);
         Ok(Arc::new(ScanExec::new(self.name.clone(), schema, feed, self.access.context.clone())))
     }

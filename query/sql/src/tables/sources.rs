@@ -47,9 +47,9 @@ impl Source for Events {
         self.0.shape().schema.clone()
     }
 
-    fn feed(&self, columns: &[usize], condition: Condition, access: &Access) -> Result<Feed> {
+    fn feed(&self, columns: &[usize], condition: Condition, partitions: usize, access: &Access) -> Result<Feed> {
         let is_whole = condition == Condition::Anything;
-        let (partitions, cache) = (access.partitions, Some(access.cache.clone()));
+        let cache = Some(access.cache.clone());
         let options = ScanOptions { columns: columns.to_vec(), condition, partitions, cache };
         let (scan, shape) = (self.0.scan(&options, &access.context)?, self.0.shape());
         let (reading, rows) = (scan.reading(), scan.most_rows() as usize);
@@ -85,7 +85,7 @@ impl Source for Markov {
         self.schema.clone()
     }
 
-    fn feed(&self, columns: &[usize], condition: Condition, access: &Access) -> Result<Feed> {
+    fn feed(&self, columns: &[usize], condition: Condition, _: usize, access: &Access) -> Result<Feed> {
         let mut table = self.table.clone();
         if let MarkovTable::Matches { options, .. } = &mut table
             && !access.use_indexes
@@ -122,7 +122,7 @@ impl Source for Files {
         self.0.shape().schema.clone()
     }
 
-    fn feed(&self, columns: &[usize], _: Condition, _: &Access) -> Result<Feed> {
+    fn feed(&self, columns: &[usize], _: Condition, _: usize, _: &Access) -> Result<Feed> {
         let schema = Arc::new(self.schema().project(columns).map_err(Error::invalid)?);
         let (dataset, columns) = (self.0.clone(), columns.to_vec());
         Ok(Feed {

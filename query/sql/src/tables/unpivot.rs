@@ -79,8 +79,9 @@ impl Source for Unpivot {
         self.schema.clone()
     }
 
-    fn feed(&self, columns: &[usize], _: Condition, access: &Access) -> Result<Feed> {
-        let wide = self.inner.feed(&[&self.kept[..], &self.folded].concat(), Condition::Anything, access)?;
+    fn feed(&self, columns: &[usize], _: Condition, partitions: usize, access: &Access) -> Result<Feed> {
+        let wide =
+            self.inner.feed(&[&self.kept[..], &self.folded].concat(), Condition::Anything, partitions, access)?;
         let schema = Arc::new(self.schema.project(columns).map_err(Error::invalid)?);
         let position = |kept: usize| columns.iter().position(|&column| column == kept);
         let (order, whole_column) =
