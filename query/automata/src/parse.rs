@@ -32,6 +32,11 @@ pub struct StatePattern {
 }
 
 impl StatePattern {
+    /// Whether the pattern has a `$`.
+    pub fn has_end(&self) -> bool {
+        self.tree.has_end()
+    }
+
     pub fn parse(text: &str, vocabulary: Vocabulary) -> Result<Self> {
         if text.len() > limits::PATTERN_BYTES {
             return Err(Error::limit(format!(

@@ -40,6 +40,15 @@ impl<L: Clone> Pattern<L> {
         }
     }
 
+    pub(crate) fn has_end(&self) -> bool {
+        match self {
+            Self::End => true,
+            Self::Step(_) | Self::Start => false,
+            Self::Sequence(parts) | Self::Either(parts) => parts.iter().any(Self::has_end),
+            Self::Repeat { body, .. } => body.has_end(),
+        }
+    }
+
     /// How many leaves and anchors there are once repeats are written out.
     pub(crate) fn size(&self) -> usize {
         match self {

@@ -10,6 +10,7 @@ use markhive_markov::BestPath;
 use markhive_types::chain::StateId;
 use markhive_types::{Context, Result};
 
+use crate::filtered::refuse_if_filtered;
 use crate::stream::MarkovStream;
 use crate::{Rows, columns};
 
@@ -30,6 +31,7 @@ pub fn best_path(stream: &Arc<MarkovStream>, context: &Context) -> Rows {
         path: Vec::new().into_iter(),
     };
     Rows::new(schema, pieces(0..stream.steps()).map(move |positions| decoder.batch(positions)))
+        .provided(refuse_if_filtered(stream, "it has no best path"))
 }
 
 fn pieces(positions: Range<u64>) -> impl Iterator<Item = Range<u64>> {

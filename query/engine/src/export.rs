@@ -11,6 +11,7 @@ use markhive_types::chain::{Move, StateId, Step, StepMoves, TILE};
 use markhive_types::time::{Clock, Tz};
 use markhive_types::{Context, Result};
 
+use crate::filtered::refuse_if_filtered;
 use crate::noise::without_noise;
 use crate::stream::MarkovStream;
 use crate::{Rows, columns};
@@ -42,6 +43,7 @@ pub fn marginals(stream: &Arc<MarkovStream>, context: &Context) -> Rows {
 pub fn transitions(stream: &Arc<MarkovStream>, context: &Context) -> Rows {
     let fields = [columns::name_field("from"), columns::name_field("to"), columns::number_field("p")];
     Export::rows(stream, context, fields, Transitions::default())
+        .provided(refuse_if_filtered(stream, "no transitions lead from one step's marginal to the next"))
 }
 
 /// The columns after `entity` and `time`.

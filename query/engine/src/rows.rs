@@ -17,6 +17,14 @@ impl Rows {
         Self { schema, batches: Box::new(batches) }
     }
 
+    /// These rows, or else only the error.
+    pub(crate) fn provided(self, check: Result<()>) -> Self {
+        match check {
+            Ok(()) => self,
+            Err(error) => Self::new(self.schema, std::iter::once(Err(error))),
+        }
+    }
+
     pub fn schema(&self) -> SchemaRef {
         self.schema.clone()
     }

@@ -26,6 +26,7 @@ pub use explain::Explanation;
 pub use options::{MatchOptions, Per, Plan};
 pub(crate) use selection::Selection;
 
+use crate::filtered::refuse_if_filtered;
 use crate::narrowing::Narrowing;
 use crate::stream::BlocksRead;
 use crate::write::resolve_groups;
@@ -77,7 +78,14 @@ pub(crate) fn parse(stream: &MarkovStream, pattern: &str, options: &MatchOptions
     }
     let groups = resolve_groups(stream.groups(), &options.groups, stream.states())?;
     let step = stream.even_step().filter(|_| stream.clock() != Clock::Integer).map(Duration::Nanoseconds);
-    StatePattern::parse(pattern, Vocabulary { states: stream.states(), groups: &groups, step })
+    let pattern = StatePattern::parse(pattern, Vocabulary { states: stream.states(), groups: &groups, step })?;
+    if options.per.is_some() {
+        refuse_if_filtered(stream, "--per has no p_any or expected count to give")?;
+    }
+    if pattern.has_end() {
+        refuse_if_filtered(stream, "a step cannot know that it ends its run, as `$` asks")?;
+    }
+    Ok(pattern)
 }
 
 pub(crate) fn narrowed_matches(
@@ -95,10 +103,13 @@ pub(crate) fn narrowed_matches(
     if automaton.never_matches() || options.top == Some(0) {
         selection = Selection::default();
     }
+    // In a filtered stream a later reading can revive a state that an earlier step ruled out, so only the marginal
+    // of a match's last step says anything of it.
+    let is_filtered = stream.lag().is_some();
     let search = Search {
         stream,
-        needs: pattern.needs(),
-        resets: if automaton.warm_up.is_none() { &automaton.resets } else { &[] },
+        needs: pattern.needs().into_iter().filter(|need| !is_filtered || need.farthest == 0).collect(),
+        resets: if automaton.warm_up.is_none() && !is_filtered { &automaton.resets } else { &[] },
         least_p: if options.per.is_some() { 0.0 } else { min_p * (1.0 - SLACK) },
         always_bounds: options.top.is_some() && options.per.is_none(),
         plan: options.plan,

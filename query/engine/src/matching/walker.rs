@@ -85,8 +85,9 @@ pub struct Walker {
 
 impl Walker {
     pub fn new(query: &Query, automaton: &Arc<Automaton>) -> Self {
+        let pass = if query.stream.lag().is_some() { Pass::filtered } else { Pass::new };
         Self {
-            pass: Pass::new(automaton.clone(), query.budget.share()),
+            pass: pass(automaton.clone(), query.budget.share()),
             state: PassState::default(),
             next: None,
             scout: None,

@@ -1,16 +1,18 @@
 //! A block's moves as rows of edges, whatever their encoding.
 
+use std::cell::OnceCell;
 use std::convert::Infallible;
 use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 use markhive_types::Result;
-use markhive_types::chain::{Chain, Column, Columns, Matrix, Moves, StateId, each_tile, edge_key};
+use markhive_types::chain::{Chain, Column, Columns, Matrix, Moves, StateId, TILE, each_tile, edge_key};
 
 use super::track::{Lanes, Track};
-use super::wide::Wide;
+use super::wide::{Values, Wide};
 
-/// P(`to` | the row's state) is `factor` times the column, times the row's scale.
+/// P(`to` | the row's state) is `factor` times the column, times the row's scale. In a filtered stream that is
+/// P(the row's state | `to`), with the scale of `to`.
 #[derive(Clone, Copy)]
 pub struct Edge {
     pub to: StateId,
@@ -23,6 +25,8 @@ pub struct Edge {
 enum Shape<'a> {
     ColumnPerEdge,
     Matrix(&'a Matrix),
+    /// A row's edges all share the column of its own state.
+    Backward(&'a Matrix),
     /// Every state leads to every other.
     Complete,
 }
@@ -43,9 +47,8 @@ impl<'a> Adjacency<'a> {
     #[inline]
     pub fn each_edge<E>(&self, from: StateId, mut visit: impl FnMut(Edge) -> Result<(), E>) -> Result<(), E> {
         let heads = self.columns.heads();
-        let mut edge = |position: usize, factor| {
-            visit(Edge { to: heads[position].state(), tiles: heads[position].tiles, factor, position })
-        };
+        let mut lead = |to, position: usize, factor| visit(Edge { to, tiles: heads[position].tiles, factor, position });
+        let mut edge = |position: usize, factor| lead(heads[position].state(), position, factor);
         match self.shape {
             Shape::ColumnPerEdge => (self.columns.seek(edge_key(from, 0))..heads.len())
                 .take_while(|&position| heads[position].key >> 16 == u32::from(from))
@@ -54,8 +57,26 @@ impl<'a> Adjacency<'a> {
                 .row(from)
                 .iter()
                 .try_for_each(|&(to, p)| self.columns.find(to.into()).map_or(Ok(()), |position| edge(position, p))),
+            Shape::Backward(matrix) => self
+                .columns
+                .find(from.into())
+                .map_or(Ok(()), |position| matrix.row(from).iter().try_for_each(|&(to, p)| lead(to, position, p))),
             Shape::Complete => (0..heads.len()).try_for_each(|position| edge(position, 1.0)),
         }
+    }
+
+    /// Every edge, in order of the state that it leads to.
+    fn incoming(&self) -> Vec<Edge> {
+        let shift = if self.is_scaled() { StateId::BITS } else { 0 };
+        let mut edges = Vec::new();
+        for row in self.columns.heads().chunk_by(|a, b| a.key >> shift == b.key >> shift) {
+            let Ok(()) = self.each_edge::<Infallible>((row[0].key >> shift) as StateId, |edge| {
+                edges.push(edge);
+                Ok(())
+            });
+        }
+        edges.sort_by_key(|edge| edge.to);
+        edges
     }
 
     #[inline(always)]
@@ -74,11 +95,14 @@ struct Row {
 /// A position among the rows that have been listed.
 pub type RowId = usize;
 
-/// A block's edges, and the scales that make each row sum to exactly 1.
+/// A block's edges, and the scales that make each row sum to exactly 1. In a filtered stream they do so for the edges
+/// into each state.
 pub struct Edges<'a> {
     pub adjacency: Adjacency<'a>,
     rows: Vec<Row>,
     listed: Vec<Edge>,
+    /// In a filtered stream. Listed when a scale is first needed.
+    incoming: Option<OnceCell<Vec<Edge>>>,
 }
 
 impl<'a> Edges<'a> {
@@ -86,8 +110,14 @@ impl<'a> Edges<'a> {
         match chain.moves {
             Moves::Explicit(columns) => Self::new(columns, Shape::ColumnPerEdge),
             Moves::Factored { matrix, weights } => Self::new(weights, Shape::Matrix(matrix)),
-            Moves::Independent => unreachable!("independent steps are merged into classes first"),
+            Moves::Backward { matrix, weights } => Self::new(weights, Shape::Backward(matrix)),
+            // Independent steps are merged into classes first, except in a filtered stream, where they all start runs.
+            Moves::Independent => Self::new(Columns::default(), Shape::ColumnPerEdge),
         }
+    }
+
+    pub fn filtered(chain: &Chain<'a>) -> Self {
+        Self { incoming: Some(OnceCell::new()), ..Self::of(chain) }
     }
 
     /// Independent steps, whose `weights` are their marginals, except for zeros where runs start.
@@ -96,7 +126,7 @@ impl<'a> Edges<'a> {
     }
 
     fn new(columns: Columns<'a>, shape: Shape<'a>) -> Self {
-        Self { adjacency: Adjacency { columns, shape }, rows: Vec::new(), listed: Vec::new() }
+        Self { adjacency: Adjacency { columns, shape }, rows: Vec::new(), listed: Vec::new(), incoming: None }
     }
 
     pub fn row(&mut self, lanes: &mut Lanes, from: StateId) -> RowId {
@@ -129,13 +159,24 @@ impl<'a> Edges<'a> {
         &self.listed[self.row_edges(row)]
     }
 
-    /// One over the sum of the row of `from`, valid in `tiles`. It is zero at a step where the row is.
-    pub fn scale(&mut self, level: Level, lanes: &mut Lanes, from: StateId, tiles: u64) -> Result<&Track> {
-        let row = self.row(lanes, from);
+    /// One over the sum of the edges out of `state`, or in a filtered stream into it. It is valid in `tiles`, and zero
+    /// at a step where the sum is.
+    pub fn scale(&mut self, level: Level, lanes: &mut Lanes, state: StateId, tiles: u64) -> Result<&Track> {
+        let row = self.row(lanes, state);
         let Row { edges, scale, .. } = &mut self.rows[row];
-        let scale = scale.get_or_insert_with(|| lanes.track(from));
+        let scale = scale.get_or_insert_with(|| lanes.track(state));
         let missing = tiles & !scale.tiles;
-        for edge in self.listed[edges.clone()].iter().filter(|edge| edge.tiles & missing != 0) {
+        if missing == 0 {
+            return Ok(scale);
+        }
+        let edges = match &self.incoming {
+            Some(incoming) => {
+                let all = incoming.get_or_init(|| self.adjacency.incoming());
+                &all[all.partition_point(|edge| edge.to < state)..all.partition_point(|edge| edge.to <= state)]
+            }
+            None => &self.listed[edges.clone()],
+        };
+        for edge in edges.iter().filter(|edge| edge.tiles & missing != 0) {
             let (column, factor) = (self.adjacency.column(edge)?, edge.factor);
             dispatch!(level, simd => scale.add_each(simd, edge.tiles & missing, #[inline(always)] |tile| {
                 Wide::widen(simd, column.stored_tile(tile)) * factor
@@ -145,6 +186,12 @@ impl<'a> Edges<'a> {
             scale.put(tile, Wide::load(simd, scale.tile(tile)).inverse());
         });
         Ok(scale)
+    }
+
+    /// A scale that has been computed for `tile`, or zero if it has no edges there.
+    #[inline(always)]
+    pub fn known_scale(&self, row: RowId, tile: usize) -> &Values {
+        self.rows[row].scale.as_ref().filter(|scale| scale.has(tile)).map_or(&[0.0; TILE], |scale| scale.tile(tile))
     }
 
     pub fn release(self, lanes: &mut Lanes) {

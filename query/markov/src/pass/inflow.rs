@@ -79,15 +79,15 @@ struct Target<'t, 'a> {
 
 impl Target<'_, '_> {
     fn open_runs(&mut self, filter: &Filter) -> Result<()> {
-        let chain = self.block.chain;
+        let Block { chain, wholes, .. } = *self.block;
         let tiles = chain.starts().fold(0, |tiles, step| tiles | 1 << (step / TILE)) & self.block.tiles;
-        each_state(chain.marginals, filter, tiles, |position| {
-            let marginal = chain.marginals.column(position)?;
-            let track = self.lanes.track_in(self.tracks, chain.marginals.heads()[position].state());
+        each_state(wholes, filter, tiles, |position| {
+            let marginal = wholes.column(position)?;
+            let track = self.lanes.track_in(self.tracks, wholes.heads()[position].state());
             for step in chain.starts().filter(|&step| marginal.value(step) > 0.0) {
                 track.set(step, marginal.value(step).into());
             }
-            Ok(())
+            self.lanes.afford(0)
         })
     }
 
@@ -97,7 +97,7 @@ impl Target<'_, '_> {
         for track in flow.tracks.iter().filter(|track| previous.contains(track.state)) {
             self.spread(track.state, track.tiles_after & block.tiles, |_| Ok(track), current)?;
         }
-        let (node, marginals) = (&block.automaton.nodes[link.from], block.chain.marginals);
+        let (node, marginals) = (&block.automaton.nodes[link.from], block.wholes);
         let (level_tiles, first_tile) = (flow.level_tiles(node), block.chain.steps.start / TILE);
         let tiles = (level_tiles | level_tiles << 1 | u64::from(flow.level_before != 0.0) << first_tile) & block.tiles;
         each_state(marginals, previous, tiles, |position| {
@@ -144,7 +144,8 @@ impl Target<'_, '_> {
                     supply.before(simd, tile) * Wide::widen(simd, column.stored_tile(tile))
                 }));
             } else {
-                let scale = self.edges.scale(level, self.lanes, from, tiles)?;
+                let given = if self.block.is_filtered { edge.to } else { from };
+                let scale = self.edges.scale(level, self.lanes, given, tiles)?;
                 let track = self.lanes.track_in(self.tracks, edge.to);
                 dispatch!(level, simd => track.add_each(simd, tiles, #[inline(always)] move |tile| {
                     let moves = Wide::widen(simd, column.stored_tile(tile)) * factor * Wide::load(simd, scale.tile(tile));

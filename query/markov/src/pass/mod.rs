@@ -3,6 +3,9 @@
 //! It takes the automaton's stages in order. A stage outside a loop is a few products of whole columns, which
 //! vectorise along time. A loop goes step by step. Only pairs of node and state that hold mass are visited, and all
 //! arithmetic is in `f64`.
+//!
+//! In a filtered stream a pair's mass is the node's probability given the state, which no later reading changes. It
+//! flows along backward moves in the same way, from a 1 for every state, and is weighed by the marginal when accepted.
 
 mod budget;
 mod classes;
@@ -18,7 +21,7 @@ use std::sync::Arc;
 use fearless_simd::{Level, dispatch};
 use markhive_automata::{Automaton, Filter, Stage};
 use markhive_types::Result;
-use markhive_types::chain::{Chain, Columns, Moves, StateId, TILE, each_tile, tiles_of};
+use markhive_types::chain::{BLOCK, Chain, Columns, Head, Moves, OwnedColumns, StateId, TILE, each_tile, tiles_of};
 
 pub use budget::Budget;
 use edges::Edges;
@@ -83,6 +86,9 @@ impl Probabilities<'_> {
 struct Block<'a> {
     automaton: &'a Automaton,
     chain: &'a Chain<'a>,
+    is_filtered: bool,
+    /// Each state's whole mass, as a source holds it: its marginal, or 1 in a filtered stream.
+    wholes: Columns<'a>,
     /// The tiles to compute.
     tiles: u64,
     level: Level,
@@ -97,6 +103,8 @@ pub struct Pass {
     p: Track,
     /// What `$` adds to `p` at each step that ends a run, if the pattern has one.
     at_ends: Option<Vec<(usize, f64)>>,
+    /// For a filtered stream, a column of ones for each state.
+    ones: Option<Arc<OwnedColumns>>,
     level: Level,
 }
 
@@ -107,11 +115,20 @@ impl Pass {
             flows: automaton.nodes.iter().map(|_| Flow::default()).collect(),
             p: lanes.track(0),
             at_ends: automaton.nodes.iter().any(|node| node.accepts != node.accepts_at_end).then(Vec::new),
+            ones: None,
             level: Level::new(),
             lanes,
             many: loops::Many::default(),
             automaton,
         }
+    }
+
+    /// A pass over a filtered stream. The pattern must have no `$`.
+    pub fn filtered(automaton: Arc<Automaton>, budget: Budget) -> Self {
+        let head = |key| Head { key, tiles: u64::MAX, before: 1.0, ..Head::default() };
+        let heads = (0..).take(automaton.representatives.len()).map(head).collect();
+        let ones = OwnedColumns { heads, values: vec![[1.0; TILE]; BLOCK / TILE] };
+        Self { ones: Some(Arc::new(ones)), ..Self::new(automaton, budget) }
     }
 
     pub fn automaton(&self) -> &Automaton {
@@ -123,20 +140,27 @@ impl Pass {
     /// `p` is right in the `wanted` tiles, once the automaton has warmed up. The state is right if the last tile is
     /// wanted.
     pub fn advance(&mut self, state: &mut PassState, chain: &Chain, wanted: u64) -> Result<Probabilities<'_>> {
-        let automaton = self.automaton.clone();
+        let (automaton, ones) = (self.automaton.clone(), self.ones.clone());
         let tiles = tiles_of(&chain.steps) & tiles_to_compute(&automaton, wanted);
         state.carries.resize_with(automaton.nodes.len(), Carry::default);
         if let Some(idle) = automaton.idle.filter(|_| !state.started) {
-            state.carries[idle].mass = marginal_before(chain.marginals, chain.steps.start)?;
+            state.carries[idle].mass = match &ones {
+                Some(ones) => ones.heads.iter().map(|head| (head.state(), 1.0)).collect(),
+                None => marginal_before(chain.marginals, chain.steps.start)?,
+            };
         }
         state.started = true;
-        if matches!(chain.moves, Moves::Independent) {
+        let (wholes, level) = (chain.marginals, self.level);
+        let block = Block { automaton: &automaton, chain, is_filtered: false, wholes, tiles, level };
+        if let Some(ones) = &ones {
+            self.run(state, &Block { is_filtered: true, wholes: ones.view(), ..block }, Edges::filtered(chain))?;
+        } else if matches!(chain.moves, Moves::Independent) {
             let classes = classes::Merged::new(&automaton, chain, tiles, state)?;
             let (merged, edges) = classes.chain(chain);
-            self.run(state, &Block { automaton: &automaton, chain: &merged, tiles, level: self.level }, edges)?;
+            self.run(state, &Block { chain: &merged, wholes: merged.marginals, ..block }, edges)?;
             classes.spread(&automaton, chain, state)?;
         } else {
-            self.run(state, &Block { automaton: &automaton, chain, tiles, level: self.level }, Edges::of(chain))?;
+            self.run(state, &block, Edges::of(chain))?;
         }
         Ok(Probabilities { track: &self.p, steps: chain.steps.clone(), level: self.level })
     }
@@ -205,8 +229,11 @@ impl Pass {
             *p += mass(node.accepts_at_end)? - mass(node.accepts)?;
         }
         let Some(filter) = node.accepts.map(|filter| &filters[filter]) else { return Ok(()) };
-        for track in flow.tracks.iter_mut().filter(|track| !node.accepts_in_loop && filter.contains(track.state)) {
-            if is_last_use && self.p.tiles == 0 {
+        let is_left = block.is_filtered || !node.accepts_in_loop;
+        for track in flow.tracks.iter_mut().filter(|track| is_left && filter.contains(track.state)) {
+            if block.is_filtered {
+                add_weighed(block, track, &mut self.p)?;
+            } else if is_last_use && self.p.tiles == 0 {
                 std::mem::swap(&mut self.p, track);
             } else {
                 dispatch!(block.level, simd => self.p.add_each(simd, track.tiles, #[inline(always)] |tile| {
@@ -223,6 +250,16 @@ impl Pass {
             Ok(())
         })
     }
+}
+
+/// Adds a track, times its state's marginal, to `p`.
+fn add_weighed(block: &Block, track: &Track, p: &mut Track) -> Result<()> {
+    let Some(position) = block.chain.marginals.find(track.state.into()) else { return Ok(()) };
+    let marginal = block.chain.marginals.column(position)?;
+    dispatch!(block.level, simd => p.add_each(simd, track.tiles & marginal.tiles(), #[inline(always)] |tile| {
+        Wide::load(simd, track.tile(tile)) * Wide::widen(simd, marginal.stored_tile(tile))
+    }));
+    Ok(())
 }
 
 /// The wanted tiles, and those in which a match that ends there may begin.

@@ -10,8 +10,8 @@ use markhive_types::{Error, ErrorKind, Result};
 use serde::Serialize;
 
 use super::records::{
-    BlockRecord, ColumnsRecord, EXPLICIT, EntityRecord, Extent, FACTORED, Footer, INDEPENDENT, MAGIC, PieceRecord,
-    own_checksum, slice_at,
+    BACKWARD, BlockRecord, ColumnsRecord, EXPLICIT, EntityRecord, Extent, FACTORED, Footer, INDEPENDENT, MAGIC,
+    PieceRecord, own_checksum, slice_at,
 };
 use super::{BlockTimes, MatrixPool, Tail, matrices};
 
@@ -139,6 +139,13 @@ impl Segment {
         })
     }
 
+    /// The steps that are in no piece, in order.
+    pub(super) fn ghosts(&self) -> impl Iterator<Item = usize> {
+        let mut end = 0;
+        let pieces = self.table::<PieceRecord>(&self.footer.pieces).iter();
+        pieces.flat_map(move |piece| std::mem::replace(&mut end, piece.end) as usize..piece.start as usize)
+    }
+
     /// The last step here of one of [`Self::entities`].
     pub fn tail(&self, entity: usize) -> Result<Tail> {
         let bytes = self.table::<EntityRecord>(&self.footer.entities)[entity].tail.read(&self.file);
@@ -199,11 +206,7 @@ impl Segment {
     pub fn verify(&self) -> Result<()> {
         for block in 0..self.blocks() {
             let chain = self.chain(block, 0..self.block_len(block))?;
-            let moves = match chain.moves {
-                Moves::Explicit(columns) | Moves::Factored { weights: columns, .. } => columns,
-                Moves::Independent => Columns::default(),
-            };
-            if chain.marginals.all().chain(moves.all()).any(|column| column.is_err()) {
+            if chain.marginals.all().chain(chain.moves.columns().all()).any(|column| column.is_err()) {
                 return Err(self.damaged(block));
             }
             self.times(block)?;
@@ -240,6 +243,9 @@ impl Segment {
         let moves = match record.encoding {
             INDEPENDENT => Moves::Independent,
             EXPLICIT => Moves::Explicit(self.columns(&record.moves)?),
+            code @ BACKWARD.. => {
+                Moves::Backward { matrix: self.matrix(code - BACKWARD)?, weights: self.columns(&record.moves)? }
+            }
             code => Moves::Factored { matrix: self.matrix(code - FACTORED)?, weights: self.columns(&record.moves)? },
         };
         let (run_starts, marginals) = (record.run_starts.read_again(&self.file)?, self.columns(&record.marginals)?);

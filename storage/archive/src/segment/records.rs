@@ -13,6 +13,8 @@ pub const INDEPENDENT: u32 = 0;
 pub const EXPLICIT: u32 = 1;
 /// The first matrix. Each later one has the next number.
 pub const FACTORED: u32 = 2;
+/// The same, for the moves of a filtered stream.
+pub const BACKWARD: u32 = 1 << 31;
 
 /// `count` values at `offset`, if they are inside the file and aligned.
 #[inline]

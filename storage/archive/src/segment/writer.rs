@@ -8,7 +8,7 @@ use markhive_types::chain::{Head, Matrix, Moves, OwnedColumns, Tile};
 use markhive_types::{Error, Result};
 
 use super::records::{
-    ALIGNMENT, BlockRecord, ColumnsRecord, EXPLICIT, EntityRecord, Extent, FACTORED, Footer, INDEPENDENT, MAGIC,
+    ALIGNMENT, BACKWARD, BlockRecord, ColumnsRecord, EXPLICIT, EntityRecord, Extent, FACTORED, Footer, INDEPENDENT, MAGIC,
     own_checksum,
 };
 use super::{Contents, Layout, TimedBlock, matrices, times};
@@ -89,6 +89,7 @@ impl<W: Write> SegmentWriter<W> {
             Moves::Independent => INDEPENDENT,
             Moves::Explicit(_) => EXPLICIT,
             Moves::Factored { matrix, .. } => FACTORED + self.matrix_number(matrix),
+            Moves::Backward { matrix, .. } => BACKWARD + self.matrix_number(matrix),
         };
         let mut record = BlockRecord { encoding, ..BlockRecord::default() };
         for OwnedColumns { heads, values } in [&mut block.marginals, &mut block.moves] {

@@ -3,10 +3,14 @@
 //! Invariant: a step's moves lead into it from the step before, and a step that starts a run has none.
 //! Values are `f32`, so a row of moves sums to 1 only within 1e-7. Whoever multiplies many of them
 //! first divides each row by its own sum, in `f64`.
+//!
+//! A filtered stream's marginals have each seen different readings, so no moves lead from one to the next. Its moves
+//! look back: they are P(from | to), given the readings up to their own step, and those into a state sum to 1.
 
 mod builder;
 mod columns;
 mod matrix;
+mod sheet;
 mod steps;
 
 use std::ops::Range;
@@ -15,6 +19,7 @@ use std::sync::Arc;
 pub use builder::{Block, BlockBuilder, OwnedColumns};
 pub use columns::{Column, Columns, Head};
 pub use matrix::Matrix;
+pub use sheet::{Sheet, StepLists, StepRows};
 pub use steps::{Move, Step, StepMoves, StepReader};
 
 /// A state's number within its stream.
@@ -31,12 +36,25 @@ pub type Tile = [f32; TILE];
 /// How a block holds the correlations between its steps.
 #[derive(Clone, Copy)]
 pub enum Moves<'a> {
-    /// A column of P(to | from) for each edge, keyed by [`edge_key`].
+    /// A column of P(to | from) for each edge, keyed by [`edge_key`]. In a filtered stream, of P(from | to).
     Explicit(Columns<'a>),
     /// A column of weights for each state: P(to | from) is proportional to `matrix[from, to] * weight[to]`.
     Factored { matrix: &'a Arc<Matrix>, weights: Columns<'a> },
+    /// In a filtered stream: P(from | to) is proportional to `weight[from] * matrix[from, to]`.
+    Backward { matrix: &'a Arc<Matrix>, weights: Columns<'a> },
     /// P(to | from) is the marginal of `to`.
     Independent,
+}
+
+impl<'a> Moves<'a> {
+    /// The edges or the weights.
+    pub fn columns(&self) -> Columns<'a> {
+        match *self {
+            Self::Explicit(edges) => edges,
+            Self::Factored { weights, .. } | Self::Backward { weights, .. } => weights,
+            Self::Independent => Columns::default(),
+        }
+    }
 }
 
 /// Some consecutive steps of one block.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Chain, Column, Columns, Matrix, Moves, StateId, TILE};
 use crate::Result;
 
-/// P(`to` at this step, given `from` at the step before).
+/// P(`to` at this step, given `from` at the step before). In a filtered stream, P(`from` given `to`).
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Move {
     pub from: StateId,
@@ -20,6 +20,11 @@ pub enum StepMoves<'a> {
     Start,
     Explicit(&'a [Move]),
     Factored {
+        matrix: &'a Arc<Matrix>,
+        weights: &'a [(StateId, f64)],
+    },
+    /// In a filtered stream. The weights are those of the states at the step before.
+    Backward {
         matrix: &'a Arc<Matrix>,
         weights: &'a [(StateId, f64)],
     },
@@ -40,11 +45,13 @@ impl Step<'_> {
     }
 
     /// Lists the moves out of the states in `previous`, whatever the encoding. Each row sums to 1.
+    /// Backward moves leave any state that has a weight, and those into each state sum to 1.
     pub fn list_moves(&self, previous: &[(StateId, f64)], moves: &mut Vec<Move>) {
         moves.clear();
         let sources = previous.iter().map(|&(from, _)| from);
         match self.moves {
             StepMoves::Start => {}
+            StepMoves::Backward { matrix, weights } => return list_backward(matrix, weights, moves),
             StepMoves::Explicit(given) => moves.extend_from_slice(given),
             StepMoves::Independent => {
                 moves.extend(sources.flat_map(|from| self.marginal.iter().map(move |&(to, p)| Move { from, to, p })));
@@ -63,6 +70,16 @@ impl Step<'_> {
     }
 }
 
+fn list_backward(matrix: &Matrix, weights: &[(StateId, f64)], moves: &mut Vec<Move>) {
+    for &(from, weight) in weights {
+        moves.extend(matrix.row(from).iter().map(|&(to, p)| Move { from, to, p: weight * p }));
+    }
+    moves.retain(|step| step.p > 0.0);
+    let mut sums = vec![0.0; moves.iter().map(|step| usize::from(step.to) + 1).max().unwrap_or(0)];
+    moves.iter().for_each(|step| sums[usize::from(step.to)] += step.p);
+    moves.iter_mut().for_each(|step| step.p /= sums[usize::from(step.to)]);
+}
+
 /// Reads the steps of chains in order.
 #[derive(Default)]
 pub struct StepReader {
@@ -74,16 +91,12 @@ pub struct StepReader {
 impl StepReader {
     /// Calls `visit` with the offset and the contents of each step in view.
     pub fn read(&mut self, chain: &Chain, mut visit: impl FnMut(usize, Step) -> Result<()>) -> Result<()> {
-        let correlations = match chain.moves {
-            Moves::Explicit(columns) | Moves::Factored { weights: columns, .. } => columns,
-            Moves::Independent => Columns::default(),
-        };
         let (mut marginals, mut moves) = (Vec::new(), Vec::new());
         let mut starts = chain.starts().peekable();
         for offset in chain.steps.clone() {
             if offset == chain.steps.start || offset % TILE == 0 {
                 stored_in(chain.marginals, offset / TILE, &mut marginals)?;
-                stored_in(correlations, offset / TILE, &mut moves)?;
+                stored_in(chain.moves.columns(), offset / TILE, &mut moves)?;
             }
             self.marginal.clear();
             self.marginal.extend(values_at(&marginals, offset).map(|(key, p)| (key as StateId, p)));
@@ -96,10 +109,13 @@ impl StepReader {
                     self.moves.extend(values_at(&moves, offset).map(edge));
                     StepMoves::Explicit(&self.moves)
                 }
-                Moves::Factored { matrix, .. } => {
+                Moves::Factored { matrix, .. } | Moves::Backward { matrix, .. } => {
                     self.weights.clear();
                     self.weights.extend(values_at(&moves, offset).map(|(key, weight)| (key as StateId, weight)));
-                    StepMoves::Factored { matrix, weights: &self.weights }
+                    match chain.moves {
+                        Moves::Backward { .. } => StepMoves::Backward { matrix, weights: &self.weights },
+                        _ => StepMoves::Factored { matrix, weights: &self.weights },
+                    }
                 }
             };
             visit(offset, Step { marginal: &self.marginal, moves })?;

@@ -10,6 +10,7 @@ use markhive_types::chain::{Column, TILE, each_tile, tiles_of};
 
 use super::graph::{Graph, NOWHERE};
 use crate::pass::NEGLIGIBLE;
+use crate::pass::edges::{Edges, RowId};
 use crate::pass::wide::{Values, Wide};
 
 const MOST_PAIRS: usize = 7;
@@ -22,6 +23,8 @@ struct Term<'a> {
     column: Column<'a>,
     /// The pairs that it leads to, as bits.
     targets: u64,
+    /// In a filtered stream, the row whose scale it takes.
+    scaled_by: Option<RowId>,
 }
 
 /// The edges out of each pair.
@@ -56,7 +59,9 @@ impl<'a> Few<'a> {
         }
         for (edge, targets) in found {
             let edge = graph.edges.edge(edge);
-            few.terms.push(Term { factor: edge.factor, column: graph.edges.adjacency.column(&edge)?, targets });
+            let scaled_by = (graph.block.is_filtered && targets != 0).then(|| graph.scaled_row(&edge)).transpose()?;
+            let column = graph.edges.adjacency.column(&edge)?;
+            few.terms.push(Term { factor: edge.factor, column, targets, scaled_by });
         }
         Ok(Some(few))
     }
@@ -88,7 +93,7 @@ impl<'a> Few<'a> {
         let mut histories = [[0.0; TILE]; N];
         for tile in each_tile(tiles_of(&steps)) {
             for from in 0..N {
-                self.weigh(simd, from, tile, &mut weights[from]);
+                self.weigh(simd, graph.edges, from, tile, &mut weights[from]);
                 Wide::load(simd, graph.inflow(from, tile)).store(&mut histories[from]);
             }
             for lane in steps.start.saturating_sub(tile * TILE)..TILE.min(steps.end - tile * TILE) {
@@ -111,7 +116,14 @@ impl<'a> Few<'a> {
     }
 
     #[inline(always)]
-    fn weigh<S: Simd, const N: usize>(&self, simd: S, from: usize, tile: usize, weights: &mut [Values; N]) {
+    fn weigh<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        edges: &Edges,
+        from: usize,
+        tile: usize,
+        weights: &mut [Values; N],
+    ) {
         let terms = &self.terms[self.rows[from].clone()];
         let mut sum = Wide::splat(simd, 0.0);
         for term in terms {
@@ -121,6 +133,10 @@ impl<'a> Few<'a> {
         let scale = sum.inverse();
         for term in terms {
             for to in each_tile(term.targets) {
+                let scale = match term.scaled_by {
+                    Some(row) => Wide::load(simd, edges.known_scale(row, tile)),
+                    None => scale,
+                };
                 (Wide::widen(simd, term.column.tile(tile)) * term.factor * scale).store(&mut weights[to]);
             }
         }

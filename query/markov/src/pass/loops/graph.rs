@@ -2,11 +2,12 @@
 
 use fearless_simd::Simd;
 use markhive_automata::Link;
+use markhive_types::Result;
 use markhive_types::chain::{StateId, TILE};
 use rustc_hash::FxHashMap;
 
 use crate::pass::Block;
-use crate::pass::edges::{Edges, RowId};
+use crate::pass::edges::{Edge, Edges, RowId};
 use crate::pass::flow::Flow;
 use crate::pass::track::{Lanes, Track};
 use crate::pass::wide::{Values, Wide};
@@ -89,8 +90,16 @@ impl<'t, 'a> Graph<'t, 'a> {
     }
 
     pub fn is_exported(&self, node: usize, state: StateId) -> bool {
-        let automaton = self.block.automaton;
-        automaton.nodes[self.first_node + node].exports.is_some_and(|filter| automaton.filters[filter].contains(state))
+        let (automaton, own) = (self.block.automaton, &self.block.automaton.nodes[self.first_node + node]);
+        let yet_to_weigh = own.accepts.filter(|_| self.block.is_filtered);
+        own.exports.into_iter().chain(yet_to_weigh).any(|filter| automaton.filters[filter].contains(state))
+    }
+
+    /// In a filtered stream, the row whose scale an edge takes, with that scale computed.
+    pub fn scaled_row(&mut self, edge: &Edge) -> Result<RowId> {
+        self.edges.scale(self.block.level, self.lanes, edge.to, edge.tiles & self.block.tiles)?;
+        self.lanes.afford(0)?;
+        Ok(self.edges.row(self.lanes, edge.to))
     }
 
     pub fn pair(&mut self, node: usize, state: StateId) -> usize {
@@ -98,7 +107,7 @@ impl<'t, 'a> Graph<'t, 'a> {
         if number == self.pairs.len() {
             let is_exported = self.is_exported(node, state);
             let (automaton, own) = (self.block.automaton, &self.block.automaton.nodes[self.first_node + node]);
-            let accepts = own.accepts.filter(|_| own.accepts_in_loop);
+            let accepts = own.accepts.filter(|_| own.accepts_in_loop && !self.block.is_filtered);
             let is_accepted = accepts.is_some_and(|filter| automaton.filters[filter].contains(state));
             self.pairs.push(Pair { node, state, track: None, is_exported, is_accepted, exits: None });
         }

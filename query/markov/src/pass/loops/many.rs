@@ -129,7 +129,7 @@ impl Many {
 
     /// The weights of the row's edges that are possible in the tile, scaled to sum to 1.
     #[inline(always)]
-    fn weigh<S: Simd>(&mut self, simd: S, graph: &Graph, row: RowId, tile: usize) -> Result<Range<usize>> {
+    fn weigh<S: Simd>(&mut self, simd: S, graph: &mut Graph, row: RowId, tile: usize) -> Result<Range<usize>> {
         if self.rows.len() <= row {
             self.rows.resize(2 * row + 1, (0, 0..0));
         }
@@ -154,9 +154,17 @@ impl Many {
             values.store(weight);
             sum = sum + values;
         }
-        let scale = sum.inverse();
-        for weight in &mut self.weights[first..end] {
-            (Wide::load(simd, weight) * scale).store(weight);
+        if graph.block.is_filtered {
+            for (&place, weight) in self.edges[first..end].iter().zip(&mut self.weights[first..end]) {
+                let edge = graph.edges.row_slice(row)[place as usize];
+                let scaled_by = graph.scaled_row(&edge)?;
+                (Wide::load(simd, weight) * Wide::load(simd, graph.edges.known_scale(scaled_by, tile))).store(weight);
+            }
+        } else {
+            let scale = sum.inverse();
+            for weight in &mut self.weights[first..end] {
+                (Wide::load(simd, weight) * scale).store(weight);
+            }
         }
         (self.weighed, self.rows[row]) = (end, (self.round, first..end));
         Ok(first..end)

@@ -33,7 +33,9 @@ impl Rest {
 
     fn busy_for(&mut self, graph: &Graph, node: usize) -> u64 {
         let automaton = graph.block.automaton;
-        let Some(rests) = automaton.nodes[graph.first_node + node].rests else { return u64::MAX };
+        // A filtered stream's marginals do not list every state that holds mass.
+        let rests = automaton.nodes[graph.first_node + node].rests.filter(|_| !graph.block.is_filtered);
+        let Some(rests) = rests else { return u64::MAX };
         self.busy.iter().find(|&&(filter, _)| filter == rests).map(|&(_, tiles)| tiles).unwrap_or_else(|| {
             let others = graph
                 .block
