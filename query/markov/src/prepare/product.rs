@@ -36,12 +36,45 @@ impl Transition {
 #[repr(align(64))]
 struct Factors(Lanes);
 
+/// What one group of a product sums.
+#[derive(Clone, Debug)]
+struct Terms {
+    /// The first terms multiply [`LANES`] consecutive states lane by lane. The rest multiply one state in every lane.
+    diagonals: usize,
+    sources: Vec<StateId>,
+    factors: Vec<Factors>,
+}
+
+impl Terms {
+    /// Each entry is a source, a lane and their factor. A banded matrix takes far fewer terms along its diagonals.
+    fn new(states: usize, entries: &[(StateId, usize, f64)]) -> Self {
+        let diagonal = |source: StateId, lane: usize| {
+            let first = source.checked_sub(lane as StateId)?;
+            (usize::from(first) + LANES <= states.next_multiple_of(LANES)).then_some(first)
+        };
+        let [along, across] = [true, false].map(|along| {
+            let mut terms = BTreeMap::<(bool, StateId), Factors>::new();
+            for &(source, lane, factor) in entries {
+                let key = diagonal(source, lane).filter(|_| along).map_or((true, source), |first| (false, first));
+                terms.entry(key).or_default().0[lane] = factor;
+            }
+            terms
+        });
+        let terms = if along.len() < across.len() { along } else { across };
+        Self {
+            diagonals: terms.keys().filter(|(single, _)| !single).count(),
+            sources: terms.keys().map(|&(_, source)| source).collect(),
+            factors: terms.into_values().collect(),
+        }
+    }
+}
+
 /// One way of multiplying a vector by a matrix.
 #[derive(Clone, Debug)]
 pub struct Product {
     level: Level,
-    /// For each group of the result: the states that add to it, in order, with their factors.
-    terms: Vec<(Vec<StateId>, Vec<Factors>)>,
+    /// For each group of the result.
+    terms: Vec<Terms>,
     /// For each group of the vector: a bit for each region of the result that it adds to.
     reach: Vec<u64>,
     /// The groups in a region, of which there are 64 at most.
@@ -53,15 +86,15 @@ impl Product {
     fn new(states: usize, entries: impl Iterator<Item = (StateId, StateId, f64)>) -> Self {
         let groups = states.div_ceil(LANES);
         let region = groups.div_ceil(64);
-        let (mut terms, mut reach) = (vec![BTreeMap::<StateId, Factors>::new(); groups], vec![0; groups]);
+        let (mut terms, mut reach) = (vec![Vec::new(); groups], vec![0; groups]);
         for (source, target, factor) in entries {
             let (group, lane) = (usize::from(target) / LANES, usize::from(target) % LANES);
-            terms[group].entry(source).or_default().0[lane] = factor;
+            terms[group].push((source, lane, factor));
             reach[usize::from(source) / LANES] |= 1 << (group / region);
         }
         Self {
             level: Level::new(),
-            terms: terms.into_iter().map(|terms| terms.into_iter().unzip()).collect(),
+            terms: terms.iter().map(|entries| Terms::new(states, entries)).collect(),
             reach,
             region,
         }
@@ -78,8 +111,12 @@ impl Product {
     pub(super) fn apply_at(&self, groups: impl Iterator<Item = usize>, vector: &StateVector, result: &mut StateVector) {
         dispatch!(self.level, simd => result.fill(groups.map(#[inline(always)] |group| {
             let (mut sum, mut lanes) = (f64x8::splat(simd, 0.0), [0.0; LANES]);
-            let (sources, factors) = &self.terms[group];
-            for (source, Factors(factors)) in sources.iter().zip(factors) {
+            let Terms { diagonals, sources, factors } = &self.terms[group];
+            let mut terms = sources.iter().zip(factors);
+            for (first, Factors(factors)) in terms.by_ref().take(*diagonals) {
+                sum += f64x8::from_slice(simd, factors) * f64x8::from_slice(simd, vector.window(*first));
+            }
+            for (source, Factors(factors)) in terms {
                 sum += f64x8::from_slice(simd, factors) * vector.get(*source);
             }
             sum.store_slice(&mut lanes);
@@ -98,11 +135,21 @@ mod tests {
     #[test]
     fn products_equal_plain_sums() {
         let rng = &mut Xoshiro256PlusPlus::seed_from_u64(1);
-        for (states, density) in [(1, 1.0), (8, 1.0), (13, 0.5), (100, 0.03), (1100, 0.002)] {
+        for (states, density) in [(1, 1.0), (8, 1.0), (13, 0.5), (100, 0.03), (1100, 0.002), (45, 0.3)] {
+            // Eighths add up exactly in any order.
             let mut draw = || -> Vec<f64> {
-                (0..states).map(|_| if rng.random_bool(density) { rng.random() } else { 0.0 }).collect()
+                let mut value = || f64::from(rng.random_range(1..9)) / 8.0 * f64::from(rng.random_bool(density));
+                (0..states).map(|_| value()).collect()
             };
-            let rows: Vec<_> = (0..states).map(|_| draw()).collect();
+            let mut rows: Vec<_> = (0..states).map(|_| draw()).collect();
+            if states == 45 {
+                for (from, row) in rows.iter_mut().enumerate() {
+                    row.fill(0.0);
+                    [0, 1, 20, 44]
+                        .into_iter()
+                        .for_each(|ahead| row[(from + ahead) % states] = (1 + from + ahead) as f64);
+                }
+            }
             let transition = Transition::new(Arc::new(Matrix::from_dense(&rows)));
             let [mut vector, mut result] = [states; 2].map(StateVector::new);
             for _ in 0..5 {

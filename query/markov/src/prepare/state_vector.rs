@@ -49,6 +49,12 @@ impl StateVector {
         self.lanes[group]
     }
 
+    /// The values of the states from `first` on, whichever groups they are in.
+    #[inline(always)]
+    pub(super) fn window(&self, first: StateId) -> &[f64] {
+        &self.lanes.as_flattened()[usize::from(first)..][..LANES]
+    }
+
     /// The groups that may hold a state, in order.
     #[inline]
     pub fn groups(&self) -> impl ExactSizeIterator<Item = (usize, Lanes)> {
@@ -76,6 +82,15 @@ impl StateVector {
         for (group, lanes) in groups {
             all[group] = lanes;
             self.live.push(group);
+        }
+    }
+
+    /// Multiplies every value.
+    #[inline(always)]
+    pub fn scale(&mut self, factor: f64) {
+        let all = self.lanes.as_mut_slice();
+        for &group in &self.live {
+            all[group].iter_mut().for_each(|value| *value *= factor);
         }
     }
 
