@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use markhive_types::chain::{BLOCK, Block, BlockBuilder, Matrix, Step, StepMoves};
+use markhive_types::chain::{BLOCK, Block, BlockBuilder, Matrix, Sheet, Step, StepMoves};
 
 use super::records::{EntityRecord, PieceRecord};
 use super::{MatrixPool, Tail};
@@ -81,10 +81,12 @@ impl SegmentBuilder {
                 self.begin_piece();
                 self.push_to_block(time, step)
             }
-            StepMoves::Factored { matrix, weights } => {
-                let known = self.last_matrix.take().filter(|(given, _)| Arc::ptr_eq(given, matrix));
-                let pair = known.unwrap_or_else(|| (matrix.clone(), self.matrices.share(matrix)));
-                let moves = StepMoves::Factored { matrix: &pair.1, weights };
+            StepMoves::Factored { matrix, weights } | StepMoves::Backward { matrix, weights } => {
+                let pair = self.take_pair(matrix);
+                let moves = match step.moves {
+                    StepMoves::Backward { .. } => StepMoves::Backward { matrix: &pair.1, weights },
+                    _ => StepMoves::Factored { matrix: &pair.1, weights },
+                };
                 let full = self.push_to_block(time, Step { moves, ..step });
                 self.last_matrix = Some(pair);
                 full
@@ -93,6 +95,23 @@ impl SegmentBuilder {
         };
         self.contents.pieces.last_mut().expect("an entity begins with a start or a ghost").end = self.steps;
         full
+    }
+
+    /// How many more steps fill the block.
+    pub fn room(&self) -> usize {
+        BLOCK - self.block.len()
+    }
+
+    /// Adds a step of the sheet for each time, from step `first` on. There must be [`room`](Self::room) for them.
+    #[must_use]
+    pub fn push_sheet(&mut self, times: &[i64], sheet: &Sheet, first: usize) -> Option<TimedBlock> {
+        let pair = self.take_pair(sheet.matrix());
+        self.block.push_sheet(sheet, first..first + times.len(), &pair.1);
+        self.last_matrix = Some(pair);
+        self.times.extend_from_slice(times);
+        self.steps += times.len() as u32;
+        self.contents.pieces.last_mut().expect("an entity begins with a start or a ghost").end = self.steps;
+        self.block.is_full().then(|| self.take_block())
     }
 
     /// Says whose steps have been pushed since the last call.
@@ -107,6 +126,11 @@ impl SegmentBuilder {
     /// Returns the last, short block, if there is one.
     pub fn finish(mut self) -> (Option<TimedBlock>, Contents) {
         ((!self.block.is_empty()).then(|| self.take_block()), self.contents)
+    }
+
+    fn take_pair(&mut self, matrix: &Arc<Matrix>) -> (Arc<Matrix>, Arc<Matrix>) {
+        let known = self.last_matrix.take().filter(|(given, _)| Arc::ptr_eq(given, matrix));
+        known.unwrap_or_else(|| (matrix.clone(), self.matrices.share(matrix)))
     }
 
     fn begin_piece(&mut self) {

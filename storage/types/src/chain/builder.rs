@@ -3,16 +3,18 @@
 //! Invariant: whatever is possible in the steps stays possible in the block, however small it is.
 
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use super::{
-    BLOCK, Chain, Columns, Head, Matrix, Move, Moves, StateId, Step, StepMoves, StepReader, TILE, Tile, edge_key,
+    BLOCK, Chain, Columns, Head, Matrix, Move, Moves, Sheet, StateId, Step, StepLists, StepMoves, StepReader, TILE,
+    Tile, edge_key,
 };
 
 /// The least value that is stored. It is a normal `f32`, so no pass meets a denormal.
-const FLOOR: f64 = 1e-37;
+pub(super) const FLOOR: f64 = 1e-37;
 
 /// Columns in memory, in the form that segments store.
 #[derive(Default)]
@@ -74,15 +76,38 @@ impl ColumnsBuilder {
     fn set(&mut self, step: usize, values: impl Iterator<Item = (u32, f64)>) {
         for (key, value) in values {
             let position = self.column(key);
-            let head = &mut self.heads[position];
-            if head.tiles >> (step / TILE) == 0 {
-                head.tiles |= 1 << (step / TILE);
-                head.offset = self.tiles.len() as u32;
-                self.tiles.push([0.0; TILE]);
-                self.owners.push(position as u32);
-            }
-            self.tiles[head.offset as usize][step % TILE] = if value > FLOOR { value } else { FLOOR } as f32;
+            self.tile(position, step / TILE)[step % TILE] = if value > FLOOR { value } else { FLOOR } as f32;
         }
+    }
+
+    /// Sets one column's values from step `first` on.
+    fn set_stretch(&mut self, key: u32, first: usize, values: &[f32]) {
+        let mut set = |step: usize, values: &[f32]| {
+            if values.iter().fold(0, |bits, value| bits | value.to_bits()) != 0 {
+                let position = self.column(key);
+                let tile = self.tile(position, step / TILE);
+                match values.first_chunk() {
+                    Some(whole) => *tile = *whole,
+                    None => tile[step % TILE..][..values.len()].copy_from_slice(values),
+                }
+            }
+        };
+        let (head, rest) = values.split_at(values.len().min(first.next_multiple_of(TILE) - first));
+        set(first, head);
+        (first + head.len()..).step_by(TILE).zip(rest.chunks(TILE)).for_each(|(step, values)| set(step, values));
+    }
+
+    /// A column's latest tile, or a later one.
+    #[inline]
+    fn tile(&mut self, position: usize, tile: usize) -> &mut Tile {
+        let head = &mut self.heads[position];
+        if head.tiles >> tile == 0 {
+            head.tiles |= 1 << tile;
+            head.offset = self.tiles.len() as u32;
+            self.tiles.push([0.0; TILE]);
+            self.owners.push(position as u32);
+        }
+        &mut self.tiles[head.offset as usize]
     }
 
     /// Takes the columns, and keeps the memory for the next block.
@@ -114,6 +139,7 @@ impl ColumnsBuilder {
 enum Encoding {
     Explicit,
     Factored(Arc<Matrix>),
+    Backward(Arc<Matrix>),
     Independent,
 }
 
@@ -133,6 +159,7 @@ impl Block {
         let moves = match &self.encoding {
             Encoding::Explicit => Moves::Explicit(self.moves.view()),
             Encoding::Factored(matrix) => Moves::Factored { matrix, weights: self.moves.view() },
+            Encoding::Backward(matrix) => Moves::Backward { matrix, weights: self.moves.view() },
             Encoding::Independent => Moves::Independent,
         };
         let marginals = self.marginals.view();
@@ -190,19 +217,44 @@ impl BlockBuilder {
         self.len += 1;
     }
 
+    /// Adds some steps of a sheet, for which the block must have room. `matrix` equals the sheet's.
+    pub fn push_sheet(&mut self, sheet: &Sheet, steps: Range<usize>, matrix: &Arc<Matrix>) {
+        let lists = &mut StepLists::default();
+        let same = |own: &Encoding| matches!(own, Encoding::Factored(own) if Arc::ptr_eq(own, matrix));
+        if !self.encoding.as_ref().is_none_or(same) {
+            return steps.for_each(|step| self.push(sheet.step(step, matrix, lists)));
+        }
+        assert!((1..=BLOCK - self.len).contains(&steps.len()), "a full block must be finished first");
+        if self.len == 0 {
+            self.before_block.clone_from(&self.previous);
+        }
+        self.encoding = Some(Encoding::Factored(matrix.clone()));
+        for (columns, values) in [(&mut self.marginals, &sheet.marginals), (&mut self.moves, &sheet.weights)] {
+            for (key, column) in (0..).zip(values.chunks_exact(sheet.steps())) {
+                columns.set_stretch(key, self.len, &column[steps.clone()]);
+            }
+        }
+        self.previous.clear();
+        self.previous.extend_from_slice(sheet.step(steps.end - 1, matrix, lists).marginal);
+        self.len += steps.len();
+    }
+
     fn push_moves(&mut self, step: Step) {
         match (step.moves, &self.encoding) {
             (StepMoves::Start, _) => return self.run_starts.push(self.len as u16),
             (StepMoves::Independent, None | Some(Encoding::Independent)) => {
                 return self.encoding = Some(Encoding::Independent);
             }
-            (StepMoves::Factored { matrix, weights }, encoding) => {
+            (StepMoves::Factored { matrix, weights } | StepMoves::Backward { matrix, weights }, encoding) => {
                 let largest =
                     weights.iter().fold(0.0, |largest, &(_, weight)| if weight > largest { weight } else { largest });
                 let fits = weights.iter().all(|&(_, weight)| weight >= largest * FLOOR);
-                let same = |own: &Encoding| matches!(own, Encoding::Factored(own) if Arc::ptr_eq(own, matrix));
+                let same = |own: &Encoding| matches!(own, Encoding::Factored(own) | Encoding::Backward(own) if Arc::ptr_eq(own, matrix));
                 if fits && encoding.as_ref().is_none_or(same) {
-                    self.encoding.get_or_insert_with(|| Encoding::Factored(matrix.clone()));
+                    self.encoding.get_or_insert_with(|| match step.moves {
+                        StepMoves::Backward { .. } => Encoding::Backward(matrix.clone()),
+                        _ => Encoding::Factored(matrix.clone()),
+                    });
                     return self.moves.set(self.len, weights.iter().map(|&(to, weight)| (to.into(), weight / largest)));
                 }
             }
