@@ -1,12 +1,12 @@
 //! Small cases whose answers are known to six decimals.
 
-use markhive_hmm::{MISSING, SmoothError, Symbol, smooth};
+use markhive_hmm::{Model, PassError, Readings, smooth};
 use markhive_types::{Error, ErrorKind};
 
-use crate::{Hmm, assert_near};
+use crate::{Hmm, MISSING, Run, assert_near};
 
-const X: Symbol = 0;
-const Y: Symbol = 1;
+const X: f64 = 0.0;
+const Y: f64 = 1.0;
 const EMISSION: [[f64; 2]; 2] = [[0.9, 0.1], [0.2, 0.8]];
 
 fn two_states() -> Hmm {
@@ -39,6 +39,24 @@ fn a_long_run_does_not_underflow() {
 }
 
 #[test]
+fn a_far_outlier_does_not_underflow() {
+    let model = Model::from_json(
+        r#"{"states": ["a", "b"], "initial": [0.6, 0.4], "transition": [[0.7, 0.3], [0.4, 0.6]], "emissions":
+            [{"type": "gaussian", "columns": ["x"], "mean": [[0], [1]], "covariance": [[[1]], [[1]]]}]}"#,
+    )
+    .unwrap();
+    for (outlier, log_likelihood) in [(50.0, -1204.648296), (1000.0, -499_004.648296)] {
+        let mut run = Run::default();
+        let found = smooth(&model, &Readings { width: 1, values: &[0.0, outlier, 0.0] }, None, 3, |_, step| {
+            run.push(2, step);
+            Ok(())
+        });
+        assert_near(&[found.unwrap()], &[log_likelihood]);
+        assert_near(&run.column(0), &[0.552881, 0.0, 0.523616]);
+    }
+}
+
+#[test]
 fn forbidden_moves_stay_exactly_impossible() {
     let run = Hmm::new([1.0, 0.0], [[0.5, 0.5], [0.0, 1.0]], EMISSION).stored(&[X, Y, X]);
     assert_near(&run.column(0), &[1.0, 0.255814, 0.209302]);
@@ -55,19 +73,21 @@ fn time_advances_over_a_missing_reading() {
 
 #[test]
 fn each_run_restarts_the_chain() {
-    let of = |readings: &[Symbol]| two_states().smooth(readings).unwrap().log_likelihood;
+    let of = |readings: &[f64]| two_states().smooth(readings).unwrap().log_likelihood;
     assert_near(&[of(&[X, Y]) + of(&[X, Y, X]), of(&[X, Y, X, Y, X]), of(&[])], &[-3.782471, -3.914644, 0.0]);
 }
 
 #[test]
 fn impossible_readings_name_their_first_step() {
     let hmm = Hmm::new([1.0, 0.0], [[0.5, 0.5], [0.0, 1.0]], [[1.0, 0.0], [0.0, 1.0]]);
-    assert!(matches!(hmm.smooth(&[Y, Y]), Err(SmoothError::Impossible { step: 0 })));
-    assert!(matches!(hmm.smooth(&[X, Y, MISSING, X, Y, X]), Err(SmoothError::Impossible { step: 3 })));
+    assert!(matches!(hmm.smooth(&[Y, Y]), Err(PassError::Impossible { step: 0 })));
+    assert!(matches!(hmm.smooth(&[X, Y, MISSING, X, Y, X]), Err(PassError::Impossible { step: 3 })));
 }
 
 #[test]
 fn the_callers_error_stops_the_run() {
-    let result = smooth(&two_states().model(), &[X, Y], 2, |_, _| Err(Error::limit("full")));
-    assert!(matches!(result, Err(SmoothError::Emit(error)) if error.kind() == ErrorKind::Limit));
+    let result = smooth(&two_states().model(), &Readings { width: 1, values: &[X, Y] }, None, 2, |_, _| {
+        Err(Error::limit("full"))
+    });
+    assert!(matches!(result, Err(PassError::Other(error)) if error.kind() == ErrorKind::Limit));
 }

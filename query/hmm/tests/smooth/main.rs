@@ -1,13 +1,18 @@
 //! Smoothing, against figures worked by hand and against a plain twin.
 
 mod building;
+mod chunks;
+mod continuing;
+mod expecting;
 mod figures;
 mod traps;
 mod twin;
 
-use markhive_hmm::{Model, SmoothError, Symbol, smooth};
+use markhive_hmm::{Model, PassError, Readings, smooth};
 use markhive_types::chain::{BlockBuilder, StateId, Step, StepReader};
 use serde_json::json;
+
+const MISSING: f64 = f64::NAN;
 
 type Dense = Vec<Vec<f64>>;
 
@@ -34,21 +39,26 @@ impl Hmm {
         Model::from_json(&model.to_string()).unwrap()
     }
 
+    fn run<'a>(&self, values: &'a [f64]) -> Readings<'a> {
+        Readings { width: self.emissions.len(), values }
+    }
+
     /// The steps as they are emitted.
-    fn smooth(&self, readings: &[Symbol]) -> Result<Run, SmoothError> {
+    fn smooth(&self, readings: &[f64]) -> Result<Run, PassError> {
         let mut run = Run::default();
-        run.log_likelihood = smooth(&self.model(), readings, readings.len() as u64, |number, step| {
-            assert_eq!((number, step.starts_run()), (run.marginals.len(), number == 0));
-            run.push(self.initial.len(), step);
-            Ok(())
-        })?;
+        run.log_likelihood =
+            smooth(&self.model(), &self.run(readings), None, readings.len() as u64, |number, step| {
+                assert_eq!((number, step.starts_run()), (run.marginals.len(), number == 0));
+                run.push(self.initial.len(), step);
+                Ok(())
+            })?;
         Ok(run)
     }
 
     /// The steps as they are read back from blocks.
-    fn stored(&self, readings: &[Symbol]) -> Run {
+    fn stored(&self, readings: &[f64]) -> Run {
         let (mut run, mut builder) = (Run::default(), BlockBuilder::default());
-        let log_likelihood = smooth(&self.model(), readings, readings.len() as u64, |number, step| {
+        let log_likelihood = smooth(&self.model(), &self.run(readings), None, readings.len() as u64, |number, step| {
             builder.push(step);
             if builder.is_full() || (number + 1) * self.emissions.len() == readings.len() {
                 StepReader::default().read(&builder.finish().chain(), |_, step| {

@@ -1,10 +1,10 @@
 //! Dense forward-backward in logs, and its agreement with the real smoother.
 
-use markhive_hmm::{MISSING, SmoothError, Symbol};
+use markhive_hmm::PassError;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use crate::{Dense, Hmm, Run, assert_near};
+use crate::{Dense, Hmm, MISSING, Run, assert_near};
 
 fn log_sum(terms: impl Iterator<Item = f64> + Clone) -> f64 {
     let peak = terms.clone().fold(f64::MIN, f64::max);
@@ -12,13 +12,12 @@ fn log_sum(terms: impl Iterator<Item = f64> + Clone) -> f64 {
 }
 
 impl Hmm {
-    pub fn twin(&self, readings: &[Symbol]) -> Run {
+    pub fn twin(&self, readings: &[f64]) -> Run {
         let (states, width) = (0..self.initial.len(), self.emissions.len());
         let steps = readings.len() / width;
         let emitted = |step: usize, state: usize| -> f64 {
-            let present =
-                self.emissions.iter().zip(&readings[step * width..]).filter(|(_, symbol)| **symbol != MISSING);
-            present.map(|(p, &symbol)| p[state][usize::from(symbol)].ln()).sum()
+            let present = self.emissions.iter().zip(&readings[step * width..]).filter(|(_, symbol)| !symbol.is_nan());
+            present.map(|(p, &symbol)| p[state][symbol as usize].ln()).sum()
         };
         let arrive = |step: usize, i: usize, j: usize| self.transition[i][j].ln() + emitted(step, j);
         let mut forward: Dense = vec![states.clone().map(|i| self.initial[i].ln() + emitted(0, i)).collect()];
@@ -42,27 +41,34 @@ impl Hmm {
     }
 }
 
+/// A model and readings, which may be impossible. Between them the seeds reach every pass and every kernel's width.
+pub fn random_case(seed: u64) -> (Hmm, Vec<f64>) {
+    println!("seed {seed}");
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+    let (states, width) = (rng.random_range(1..if seed % 4 == 1 { 80 } else { 10 }), rng.random_range(1..3));
+    let steps = if seed.is_multiple_of(10) { 2_100 } else { rng.random_range(1..60) };
+    let digits = [1.0, 10.0, 60.0, 300.0][rng.random_range(0..4)];
+    let moves = [0.05, 0.4, 0.4, 1.0][rng.random_range(0..4)];
+    let mut row = |length: usize, share: f64| {
+        let mut row = vec![0.0; length];
+        row.fill_with(|| if rng.random_bool(share) { 10f64.powf(-rng.random_range(0.0..digits)) } else { 0.0 });
+        row[rng.random_range(0..length)] = 1.0;
+        row.iter().map(|p| p / row.iter().sum::<f64>()).collect::<Vec<_>>()
+    };
+    let hmm = Hmm {
+        initial: row(states, 0.5),
+        transition: (0..states).map(|_| row(states, moves)).collect(),
+        emissions: (0..width).map(|_| (0..states).map(|_| row(3, 0.9)).collect()).collect(),
+    };
+    (hmm, (0..steps * width).map(|_| [0.0, 1.0, 2.0, MISSING][rng.random_range(0..4)]).collect())
+}
+
 #[test]
 fn agrees_with_the_dense_twin() {
     let mut impossible = 0;
     for seed in 0..400 {
-        println!("seed {seed}");
-        let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-        let (states, width) = (rng.random_range(1..7), rng.random_range(1..3));
-        let steps = if seed % 10 == 0 { 1_100 } else { rng.random_range(1..60) };
-        let digits = [1.0, 10.0, 60.0, 300.0][rng.random_range(0..4)];
-        let mut row = |length: usize, share: f64| {
-            let mut row = vec![0.0; length];
-            row.fill_with(|| if rng.random_bool(share) { 10f64.powf(-rng.random_range(0.0..digits)) } else { 0.0 });
-            row[rng.random_range(0..length)] = 1.0;
-            row.iter().map(|p| p / row.iter().sum::<f64>()).collect::<Vec<_>>()
-        };
-        let hmm = Hmm {
-            initial: row(states, 0.5),
-            transition: (0..states).map(|_| row(states, 0.4)).collect(),
-            emissions: (0..width).map(|_| (0..states).map(|_| row(3, 0.9)).collect()).collect(),
-        };
-        let readings: Vec<_> = (0..steps * width).map(|_| [0, 1, 2, MISSING][rng.random_range(0..4)]).collect();
+        let (hmm, readings) = random_case(seed);
+        let width = hmm.emissions.len();
         match hmm.smooth(&readings) {
             Ok(emitted) => {
                 let twin = hmm.twin(&readings);
@@ -72,13 +78,13 @@ fn agrees_with_the_dense_twin() {
                     assert_near(&run.joints.concat(), &twin.joints.concat());
                 }
             }
-            Err(SmoothError::Impossible { step }) => {
+            Err(PassError::Impossible { step }) => {
                 let is_possible =
                     |steps: usize| steps == 0 || hmm.twin(&readings[..steps * width]).log_likelihood > f64::MIN;
                 assert!(is_possible(step) && !is_possible(step + 1));
                 impossible += 1;
             }
-            Err(SmoothError::Emit(error)) => panic!("{error}"),
+            Err(PassError::Other(error)) => panic!("{error}"),
         }
     }
     assert!((20..200).contains(&impossible), "{impossible}");
