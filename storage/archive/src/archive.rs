@@ -9,7 +9,7 @@ use bytes::Bytes;
 use markhive_types::{Error, ErrorKind, Result, quoted_list};
 
 use crate::file_names::{self, MANIFEST};
-use crate::{Commit, DirectoryStore, Manifest, Snapshot, Store};
+use crate::{Commit, DirectoryStore, Manifest, Scratch, Snapshot, Store};
 
 /// Where some streams are kept. It displays as that place.
 #[derive(Clone)]
@@ -40,6 +40,11 @@ impl Archive {
     /// Where a reader may put temporary files: the archive's directory, if it has one.
     pub fn scratch_directory(&self) -> Option<PathBuf> {
         self.store.directory().filter(|path| path.is_dir()).map(Path::to_owned)
+    }
+
+    /// Room for a reader to spill to: beside the archive, or in the temporary directory if there is no archive yet.
+    pub fn scratch(&self) -> Scratch {
+        Scratch(if self.scratch_directory().is_some() { self.clone() } else { Self::at(std::env::temp_dir()) })
     }
 
     /// Starts a change, and creates the directory if need be.

@@ -18,6 +18,8 @@ pub struct Times {
     pub reader: TimeReader,
     zone: Option<Tz>,
     stepping: Option<Stepping>,
+    /// Whether `--step` means a grid, except where it has a unit and the times are integers.
+    pub allows_grid: bool,
     stored: Option<Clock>,
     settled: Option<Clock>,
 }
@@ -44,7 +46,7 @@ impl Times {
                 Some(Stepping { clock, start, step })
             }
         };
-        Ok(Self { reader, zone, stepping, stored, settled: None })
+        Ok(Self { reader, zone, stepping, allows_grid: false, stored, settled: None })
     }
 
     /// Reads the times that follow in a zone that their file names. The stream keeps the first zone that it gets.
@@ -58,8 +60,16 @@ impl Times {
         self.settled
     }
 
+    /// Whether times are step numbers, which need converting.
+    pub fn is_numbering(&self) -> bool {
+        self.stepping.is_some()
+    }
+
     /// Takes note of the clock that some of a file's times are on.
     pub fn admit(&mut self, found: Clock) -> Result<()> {
+        if self.allows_grid && self.settled.is_none() {
+            self.stepping.take_if(|stepping| stepping.clock == Clock::Integer || found != Clock::Integer);
+        }
         let clock = match (self.stepping, found) {
             (Some(_), Clock::Timestamp(_)) => {
                 return Err(Error::invalid("--step turns step numbers into times, but these are timestamps already")

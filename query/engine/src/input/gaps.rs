@@ -21,6 +21,17 @@ pub enum GapRule {
     Gap(Duration),
 }
 
+impl GapRule {
+    /// The rule in the clock's units.
+    pub(crate) fn settle(rule: Option<Self>, clock: Clock) -> Result<Option<MaxGap>> {
+        Ok(match rule {
+            Some(Self::None) => Some(MaxGap::None),
+            Some(Self::Gap(gap)) => Some(MaxGap::Gap(clock.span(gap, "--max-gap")?)),
+            None => None,
+        })
+    }
+}
+
 impl FromStr for GapRule {
     type Err = Error;
 
@@ -32,8 +43,6 @@ impl FromStr for GapRule {
 /// What a first pass over the steps found, and the rules that follow from it.
 pub struct Gaps {
     pub steps: u64,
-    /// The most steps that one entity has.
-    pub longest_entity: u64,
     /// The median gap.
     pub usual: Option<i64>,
     pub max: Option<MaxGap>,
@@ -41,27 +50,26 @@ pub struct Gaps {
 }
 
 impl Gaps {
+    /// The rules alone, for a caller who has measured the gaps.
+    pub fn new(clock: Clock, usual: Option<i64>, max: Option<MaxGap>) -> Self {
+        Self { steps: 0, usual, max, clock }
+    }
+
     /// On append, the stored stream's gaps are the defaults.
     pub fn survey(input: &Input, sorted: &Sorted, options: &InputOptions) -> Result<Self> {
-        let max = match options.max_gap {
-            Some(GapRule::None) => Some(MaxGap::None),
-            Some(GapRule::Gap(gap)) => Some(MaxGap::Gap(input.clock.span(gap, "--max-gap")?)),
-            None => input.stored.as_ref().and_then(|stream| stream.max_gap()),
-        };
+        let max = GapRule::settle(options.max_gap, input.clock)?
+            .or(input.stored.as_ref().and_then(|stream| stream.max_gap()));
         input.context.stage("Measuring gaps", None);
         let (mut steps, mut gaps) = (0, Histogram::default());
-        let (mut in_entity, mut longest_entity) = (0, 0);
         input.walk(sorted, |step| {
             steps += 1;
-            in_entity = if step.before.is_some() { in_entity + 1 } else { 1 };
-            longest_entity = longest_entity.max(in_entity);
             if let Some(before) = step.before.filter(|before| step.run.is_none() || step.run == before.run) {
                 gaps.add(before.gap);
             }
             Ok(())
         })?;
         let usual = input.stored.as_ref().and_then(|stream| stream.usual_gap()).or(gaps.median());
-        Ok(Self { steps, longest_entity, usual, max, clock: input.clock })
+        Ok(Self { steps, usual, max, clock: input.clock })
     }
 
     /// Whether the step starts a run, where no transitions tell.
@@ -69,12 +77,12 @@ impl Gaps {
         match step.before {
             None => Ok(true),
             Some(before) if step.run.is_some() => Ok(step.run != before.run),
-            Some(before) => self.ends_run(before.gap).ok_or_else(|| self.refusal(input, step, before.gap)),
+            Some(before) => self.ends_run(before.gap).ok_or_else(|| input.error(&step.head, self.refusal(before.gap))),
         }
     }
 
     /// None if the gap is so long that the user must decide.
-    fn ends_run(&self, gap: i64) -> Option<bool> {
+    pub fn ends_run(&self, gap: i64) -> Option<bool> {
         match self.max {
             Some(MaxGap::None) => Some(false),
             Some(MaxGap::Gap(max)) => Some(gap > max),
@@ -86,13 +94,13 @@ impl Gaps {
         self.usual.map_or(i64::MAX, |usual| usual.saturating_mul(SUSPECT_GAPS))
     }
 
-    fn refusal(&self, input: &Input, step: &InputStep, gap: i64) -> Error {
+    pub fn refusal(&self, gap: i64) -> Error {
         let [gap, usual, max] = [gap, self.usual.unwrap_or(0), self.suspect()].map(|gap| self.clock.show_gap(gap));
         let fix = format!(
             "give --max-gap {max} or another length, to start a run after each longer gap, or --max-gap none to join \
              the steps across every gap"
         );
-        input.error(&step.head, format_args!("a gap of {gap} ends here, where the usual one is {usual}")).fix(fix)
+        Error::invalid(format_args!("a gap of {gap} ends here, where the usual one is {usual}")).fix(fix)
     }
 
     /// Whether a step that has no transitions may start a run after this gap.
@@ -121,13 +129,20 @@ impl Histogram {
     const LEADING_BITS: u32 = 11;
 
     pub fn add(&mut self, gap: i64) {
+        self.add_many(gap, 1);
+    }
+
+    pub fn add_many(&mut self, gap: i64, count: u64) {
         let dropped = (i64::BITS - gap.leading_zeros()).saturating_sub(Self::LEADING_BITS);
         let bucket = self.0.entry(gap >> dropped << dropped).or_default();
-        if bucket.lead == 0 {
-            bucket.favourite = gap;
+        bucket.count += count;
+        if bucket.favourite == gap {
+            bucket.lead += count;
+        } else if bucket.lead >= count {
+            bucket.lead -= count;
+        } else {
+            (bucket.favourite, bucket.lead) = (gap, count - bucket.lead);
         }
-        bucket.count += 1;
-        bucket.lead = if bucket.favourite == gap { bucket.lead + 1 } else { bucket.lead - 1 };
     }
 
     /// A gap within 0.1% of the lower median. It is exact for small gaps, and where most gaps are the same.
@@ -154,7 +169,7 @@ mod tests {
     }
 
     fn gaps(usual: Option<i64>, max: Option<MaxGap>) -> Gaps {
-        Gaps { steps: 0, longest_entity: 0, usual, max, clock: Clock::Integer }
+        Gaps::new(Clock::Integer, usual, max)
     }
 
     #[test]

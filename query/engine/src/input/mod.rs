@@ -1,6 +1,6 @@
-//! What `import` and `infer` share: rows from users' files, in any order, become steps in runs.
+//! What `import` and the readings of `fit` and `infer` share: rows from users' files, in any order, become steps in runs.
 //!
-//! Every value becomes a [`Record`] that remembers its file and line, so that a fault which shows only after
+//! For `import`, every value becomes a [`Record`] that remembers its file and line, so that a fault which shows only after
 //! sorting can still be pointed at.
 
 mod clock;
@@ -15,13 +15,15 @@ mod steps;
 
 use markhive_types::time::{Duration, Tz};
 
+pub(crate) use entities::BoundedNames;
 pub use gaps::GapRule;
 pub(crate) use gaps::{Gaps, Histogram};
 pub(crate) use keys::{Keys, Shape};
 pub(crate) use read_ahead::read_ahead;
-pub(crate) use reader::{Reader, Sorter};
+pub(crate) use reader::{File, Reader, Sorter, sort_memory};
 pub(crate) use record::{Origin, Record};
-pub(crate) use steps::{Input, InputStep, Sorted, StepRecords};
+pub(crate) use sources::Sources;
+pub(crate) use steps::{Input, InputStep, Sorted, StepRecords, too_early};
 
 /// How to find the entities, times and runs in users' files.
 #[derive(Clone, Debug, Default)]
@@ -36,7 +38,7 @@ pub struct InputOptions {
     pub tz: Option<Tz>,
     /// How timestamps are spelt, in strftime's notation.
     pub time_format: Option<String>,
-    /// Turns step numbers into times this far apart.
+    /// Turns step numbers into times this far apart. Other times of readings go on a grid of such steps.
     pub step: Option<Duration>,
     /// The time of step 0. By default 1970-01-01, or 0 if `step` has no unit.
     pub start: Option<String>,

@@ -23,6 +23,10 @@ pub type Sorter = markhive_archive::sort::Sorter<Record>;
 /// Bytes beyond which a sort only gets slower: fresh pages cost more than merging along ordered stretches does.
 const LARGEST_SORT: usize = 64 << 20;
 
+pub fn sort_memory(context: &Context) -> usize {
+    (context.memory() / 4).min(LARGEST_SORT)
+}
+
 /// A file that is being read.
 pub struct File {
     number: usize,
@@ -31,6 +35,13 @@ pub struct File {
     entity: u32,
     /// Rows so far by entity, if there is no time column.
     counts: FxHashMap<u32, i64>,
+}
+
+impl File {
+    #[inline]
+    pub fn origin(&self, batch: &Batch, row: usize) -> Origin {
+        Origin::new(self.number, batch.line(row))
+    }
 }
 
 /// Reads any number of files against one list of entities and one clock.
@@ -51,18 +62,40 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(options: &'a InputOptions, writer: &StreamWriter, context: &'a Context) -> Result<Self> {
+        let stored = writer.existing();
+        let reader = Self::on_clock(options, stored.as_ref().map(|stream| stream.clock()), writer.scratch(), context)?;
+        Ok(Self { stored, ..reader })
+    }
+
+    /// A reader for which `--step` may mean a grid. `stored` is the clock of the stream that is being appended to.
+    pub fn of_readings(
+        options: &'a InputOptions,
+        stored: Option<Clock>,
+        scratch: Scratch,
+        context: &'a Context,
+    ) -> Result<Self> {
+        let mut reader = Self::on_clock(options, stored, scratch, context)?;
+        reader.times.allows_grid = true;
+        Ok(reader)
+    }
+
+    fn on_clock(
+        options: &'a InputOptions,
+        stored: Option<Clock>,
+        scratch: Scratch,
+        context: &'a Context,
+    ) -> Result<Self> {
         if options.entity_column.is_some() && options.entity_from.is_some() {
             return Err(Error::invalid("--entity-column and --entity-from both name the entity").fix("give only one"));
         }
         let entity_pattern = options.entity_from.as_deref().map(Regex::new).transpose();
-        let stored = writer.existing();
         Ok(Self {
             options,
             context,
-            scratch: writer.scratch(),
+            scratch,
             entity_pattern: entity_pattern.map_err(|error| Error::invalid(error).in_file("--entity-from"))?,
-            times: Times::new(options, stored.as_ref().map(|stream| stream.clock()))?,
-            stored,
+            times: Times::new(options, stored)?,
+            stored: None,
             files: Sources::default(),
             entities: Entities::default(),
             namesakes: FxHashMap::default(),
@@ -72,7 +105,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn sorter(&self) -> Sorter {
-        Sorter::new((self.context.memory() / 4).min(LARGEST_SORT), self.scratch.clone())
+        Sorter::new(sort_memory(self.context), self.scratch.clone())
     }
 
     /// Opens each file in turn, as one stage of the job.
@@ -92,14 +125,13 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Opens an event stream in place of any files, as one stage of the job.
-    pub fn stream_table(&mut self, stage: &str, stream: &Arc<EventStream>) -> Table {
+    /// Opens an event stream in place of any files. Some rows that fail the condition may be left out.
+    pub fn stream_table(&mut self, stream: &Arc<EventStream>, condition: Condition) -> Table {
         self.files.is_stream = true;
-        self.context.stage(stage, Some(stream.rows()));
         let (name, schema) = (format!("stream `{}`", stream.name()), stream.shape().schema.clone());
         let (stream, context) = (stream.clone(), self.context.clone());
         Table::from_batches(name, &schema, move |columns| {
-            let options = ScanOptions { columns, condition: Condition::Anything, partitions: 1, cache: None };
+            let options = ScanOptions { columns, condition, partitions: 1, cache: None };
             let scan = stream.scan(&options, &context)?;
             Ok((0..scan.partitions()).flat_map(move |partition| scan.rows(partition)))
         })
@@ -170,26 +202,59 @@ impl<'a> Reader<'a> {
 
     /// Sets `rows` to a record for each row of the batch, with no value yet. Run labels go straight to the sorter.
     pub fn place(&mut self, file: &mut File, batch: &Batch, rows: &mut Vec<Record>, sorter: &mut Sorter) -> Result<()> {
-        self.context.progress(batch.len() as u64)?;
-        let blank = Record { entity: file.entity, ..Record::default() };
+        let (entities, times) = self.locate(file, batch)?;
+        let record =
+            |(row, (entity, time))| Record { entity, time, origin: file.origin(batch, row), ..Record::default() };
         rows.clear();
-        rows.extend((0..batch.len()).map(|row| Record { origin: Origin::new(file.number, batch.line(row)), ..blank }));
-        let Some(first) = rows.first().map(|row| row.origin) else { return Ok(()) };
+        rows.extend(entities.into_iter().zip(times).enumerate().map(record));
+        let Some(column) = file.keys.run else { return Ok(()) };
+        let label = |(row, number): (&Record, u32)| Record { codes: [Record::RUN, 0], value: number.into(), ..*row };
+        let mut records: Vec<_> = rows.iter().zip(self.run_numbers(file, batch, column)?).map(label).collect();
+        records.dedup_by_key(|record| (record.entity, record.time, record.value));
+        self.add(&records, sorter)
+    }
 
-        if let Some(column) = file.keys.entity {
-            let labels = self.filled(batch.labels(column)?, rows, "entity")?;
-            let numbers = labels.names.iter().map(|name| self.entity(name)).collect::<Result<Vec<_>>>()?;
-            rows.iter_mut().zip(labels.keys).for_each(|(row, key)| row.entity = numbers[key as usize]);
-        }
-        let (clock, times) = match file.keys.time {
-            Some(column) => batch.times(column, &self.times.reader)?,
-            None => (Clock::Integer, count_rows(rows, &mut file.counts)),
+    /// The entity and the time of each row.
+    pub fn locate(&mut self, file: &mut File, batch: &Batch) -> Result<(Vec<u32>, Vec<i64>)> {
+        self.context.progress(batch.len() as u64)?;
+        let entities = match file.keys.entity {
+            Some(column) => numbered(self.filled(file, batch, column, "entity")?, |name| self.entity(name))?,
+            None => vec![file.entity; batch.len()],
         };
-        self.times.admit(clock).map_err(|error| self.at(first, error))?;
-        for (row, time) in rows.iter_mut().zip(times) {
-            row.time = self.times.convert(time).map_err(|error| self.at(row.origin, error))?;
+        let times = match file.keys.time {
+            Some(column) => self.times(file, batch, column)?,
+            None => {
+                let counts = count_rows(&entities, &mut file.counts);
+                self.convert(file, batch, Clock::Integer, counts)?
+            }
+        };
+        Ok((entities, times))
+    }
+
+    /// A column of times, on the one clock.
+    pub fn times(&mut self, file: &File, batch: &Batch, column: usize) -> Result<Vec<i64>> {
+        let (clock, times) = batch.times(column, &self.times.reader)?;
+        self.convert(file, batch, clock, times)
+    }
+
+    fn convert(&mut self, file: &File, batch: &Batch, clock: Clock, mut times: Vec<i64>) -> Result<Vec<i64>> {
+        self.admit(clock).map_err(|error| self.at(file.origin(batch, 0), error))?;
+        if self.is_numbering() {
+            for (row, time) in times.iter_mut().enumerate() {
+                *time = self.times.convert(*time).map_err(|error| self.at(file.origin(batch, row), error))?;
+            }
         }
-        file.keys.run.map_or(Ok(()), |column| self.add_run_labels(batch.labels(column)?, rows, sorter))
+        Ok(times)
+    }
+
+    /// Takes note of the clock that some times are on.
+    pub fn admit(&mut self, clock: Clock) -> Result<()> {
+        self.times.admit(clock)
+    }
+
+    /// Whether `--step` is turning step numbers into times.
+    pub fn is_numbering(&self) -> bool {
+        self.times.is_numbering()
     }
 
     /// Takes the zone of a batch's times from a column, as `export` writes it.
@@ -199,32 +264,35 @@ impl<'a> Reader<'a> {
             names => Err(Error::invalid(format!("the `tz` column names several zones: {}", quoted_list(names)))
                 .fix("give each time its offset, and choose the stream's zone with --tz")),
         };
-        let zone = zone.map_err(|error| self.at(Origin::new(file.number, batch.line(0)), error))?;
+        let zone = zone.map_err(|error| self.at(file.origin(batch, 0), error))?;
         self.times.name_zone(zone, self.options.time_format.as_deref());
         Ok(())
     }
 
-    fn add_run_labels(&mut self, labels: Labels, rows: &[Record], sorter: &mut Sorter) -> Result<()> {
-        let labels = self.filled(labels, rows, "run")?;
-        let numbers = labels.names.iter().map(|name| self.run_labels.intern(name, "the list of runs", self.context));
-        let numbers = numbers.collect::<Result<Vec<_>>>()?;
-        let label = |(row, key): (&Record, u32)| Record {
-            codes: [Record::RUN, 0],
-            value: numbers[key as usize].into(),
-            ..*row
-        };
-        let mut records: Vec<_> = rows.iter().zip(labels.keys).map(label).collect();
-        records.dedup_by_key(|record| (record.entity, record.time, record.value));
-        self.add(&records, sorter)
+    /// The number of each row's label in the `run` column.
+    pub fn run_numbers(&mut self, file: &File, batch: &Batch, column: usize) -> Result<Vec<u32>> {
+        let labels = self.filled(file, batch, column, "run")?;
+        numbered(labels, |name| self.run_labels.intern(name, "the list of runs", self.context))
     }
 
     /// Refuses labels of which any is empty.
-    fn filled(&self, labels: Labels, rows: &[Record], what: &str) -> Result<Labels> {
+    fn filled(&self, file: &File, batch: &Batch, column: usize, what: &str) -> Result<Labels> {
+        let labels = batch.labels(column)?;
         let empty = labels.names.iter().position(String::is_empty);
         match empty.and_then(|empty| labels.keys.iter().position(|&key| key as usize == empty)) {
-            Some(row) => Err(self.at(rows[row].origin, Error::invalid(format!("the {what} is empty")))),
+            Some(row) => Err(self.at(file.origin(batch, row), Error::invalid(format!("the {what} is empty")))),
             None => Ok(labels),
         }
+    }
+
+    pub fn entity_names(&self) -> &Names {
+        &self.entities.known.names
+    }
+
+    /// Adds a located row's file, line, entity and time to an error.
+    pub fn blame(&self, entity: u32, time: i64, origin: Origin, error: Error) -> Error {
+        let clock = self.times.clock().unwrap_or(Clock::Integer);
+        self.files.blame(self.entities.known.name(entity), clock, time, origin, error)
     }
 
     pub fn add(&mut self, records: &[Record], sorter: &mut Sorter) -> Result<()> {
@@ -237,11 +305,6 @@ impl<'a> Reader<'a> {
 
     pub fn at(&self, origin: Origin, error: Error) -> Error {
         self.files.at(origin, error)
-    }
-
-    /// Names a placed row's entity and time.
-    pub fn step_name(&self, row: &Record) -> String {
-        Input::name_step(self.entities.known.name(row.entity), self.times.clock().unwrap_or(Clock::Integer), row.time)
     }
 
     /// Fails if no row has been placed.
@@ -268,11 +331,18 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// Each row's label as a number.
+fn numbered(Labels { mut keys, names }: Labels, mut number: impl FnMut(&str) -> Result<u32>) -> Result<Vec<u32>> {
+    let numbers = names.iter().map(|name| number(name)).collect::<Result<Vec<_>>>()?;
+    keys.iter_mut().for_each(|key| *key = numbers[*key as usize]);
+    Ok(keys)
+}
+
 /// Numbers each entity's rows from 0.
-fn count_rows(rows: &[Record], counts: &mut FxHashMap<u32, i64>) -> Vec<i64> {
+fn count_rows(rows: &[u32], counts: &mut FxHashMap<u32, i64>) -> Vec<i64> {
     let mut times = Vec::with_capacity(rows.len());
-    for stretch in rows.chunk_by(|a, b| a.entity == b.entity) {
-        let count = counts.entry(stretch[0].entity).or_default();
+    for stretch in rows.chunk_by(|a, b| a == b) {
+        let count = counts.entry(stretch[0]).or_default();
         times.extend((*count..).take(stretch.len()));
         *count += stretch.len() as i64;
     }

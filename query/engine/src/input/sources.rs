@@ -1,8 +1,9 @@
 //! Where records came from, as errors name it.
 
 use markhive_types::Error;
+use markhive_types::time::Clock;
 
-use super::Origin;
+use super::{Input, Origin};
 
 #[derive(Default)]
 pub struct Sources {
@@ -15,6 +16,12 @@ impl Sources {
     pub fn at(&self, origin: Origin, error: Error) -> Error {
         let name = &self.names[origin.file()];
         if self.is_stream { error.in_file(name) } else { error.at(name, origin.line()) }
+    }
+
+    /// Adds the step's entity and time to an error, and the place of its row.
+    #[cold]
+    pub fn blame(&self, entity: &str, clock: Clock, time: i64, origin: Origin, error: Error) -> Error {
+        self.at(origin, Error::new(error.kind(), format_args!("{}: {error}", Input::name_step(entity, clock, time))))
     }
 
     /// The place of a second record, in an error about a first.

@@ -92,16 +92,25 @@ impl Input<'_> {
     fn tail(&self, head: &Record) -> Result<Option<Tail>> {
         let Some(stream) = &self.stored else { return Ok(None) };
         match stream.find_entity(self.entity(head)).map(|entity| stream.tail(entity)).transpose()? {
-            Some(tail) if tail.time >= head.time => {
-                let cause = format!("the stream already has this entity up to {}", self.clock.show(tail.time));
-                Err(self.error(head, cause).fix("append only later steps, or use --replace"))
-            }
+            Some(tail) if tail.time >= head.time => Err(self.error(head, too_early(self.clock, tail.time))),
             tail => Ok(tail),
         }
     }
 
     pub fn entity(&self, record: &Record) -> &str {
-        self.entities.known.name(record.entity)
+        self.entity_name(record.entity)
+    }
+
+    pub fn entity_name(&self, entity: u32) -> &str {
+        self.entities.known.name(entity)
+    }
+
+    pub fn entity_number(&self, name: &str) -> Option<u32> {
+        self.entities.known.names.number(name)
+    }
+
+    pub fn run_label(&self, number: u32) -> &str {
+        self.run_labels.name(number)
     }
 
     /// Whether the first record's step comes before the second's.
@@ -112,7 +121,20 @@ impl Input<'_> {
     /// An error that names the record's file, line, entity and time.
     #[cold]
     pub fn error(&self, record: &Record, cause: impl Display) -> Error {
-        self.at(record.origin, Error::invalid(format!("{}: {cause}", self.step_name(record))))
+        self.blame(record.entity, record.time, record.origin, Error::invalid(cause))
+    }
+
+    pub fn blame(&self, entity: u32, time: i64, origin: Origin, error: Error) -> Error {
+        self.files.blame(self.entity_name(entity), self.clock, time, origin, error)
+    }
+
+    /// The place of a second row, in an error about a first.
+    pub fn place(&self, origin: Origin) -> String {
+        self.files.place(origin)
+    }
+
+    pub fn into_sources(self) -> Sources {
+        self.files
     }
 
     /// The error for two records that say the same thing, in either order.
@@ -134,6 +156,12 @@ impl Input<'_> {
     pub(super) fn name_step(entity: &str, clock: Clock, time: i64) -> String {
         format!("entity `{entity:.60}` at time {}", clock.show(time))
     }
+}
+
+/// The error for a step that an append cannot add.
+pub fn too_early(clock: Clock, stored_until: i64) -> Error {
+    Error::invalid(format!("the stream already has this entity up to {}", clock.show(stored_until)))
+        .fix("append only later steps, or use --replace")
 }
 
 /// Hands out the records of one step after another.

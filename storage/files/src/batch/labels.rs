@@ -13,6 +13,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Fault, convert};
 
+const UNSEEN: u32 = u32::MAX;
+
 /// A column of text in which row `i` is `names[keys[i]]`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Labels {
@@ -72,14 +74,23 @@ fn of_integers<T: ArrowPrimitiveType<Native: Into<i128>>>(array: &PrimitiveArray
         None => names.intern(""),
     };
     if array.null_count() == 0 {
-        by_runs(array.values().iter().copied(), |value| key_of(Some(value)))
+        // Symbols are mostly small numbers that change from row to row, where a table beats runs and hashing.
+        let mut small = [UNSEEN; 1024];
+        let mut key_of = |value: T::Native| match usize::try_from(value.into()).ok().and_then(|at| small.get_mut(at)) {
+            Some(&mut key) if key != UNSEEN => key,
+            Some(key) => {
+                *key = key_of(Some(value));
+                *key
+            }
+            None => key_of(Some(value)),
+        };
+        array.values().iter().map(|&value| key_of(value)).collect()
     } else {
         by_runs(array.iter(), key_of)
     }
 }
 
 fn of_dictionary<K: ArrowDictionaryKeyType>(array: &DictionaryArray<K>, names: &mut Names) -> Result<Vec<u32>, Fault> {
-    const UNSEEN: u32 = u32::MAX;
     let text = as_text(array.values())?;
     let text = text.as_string::<i32>();
     // The place past the last entry stands for null.

@@ -75,6 +75,11 @@ impl Batch {
         numbers::read(self.array(column), self.origin.decimal_comma).map_err(|fault| self.place(fault, column))
     }
 
+    /// Whether the file's format says that the column holds floats. Text never does.
+    pub fn is_floating(&self, column: usize) -> bool {
+        self.array(column).data_type().is_floating()
+    }
+
     /// Any values as trimmed text, never reinterpreted: `007` stays `007`.
     pub fn labels(&self, column: usize) -> Result<Labels> {
         labels::read(self.array(column)).map_err(|fault| self.place(fault, column))

@@ -1,0 +1,188 @@
+//! Turning a column's cells into numbers, or into the positions of their symbols.
+
+use std::cmp::Ordering;
+
+use markhive_files::{Batch, Labels};
+use markhive_hmm::Column;
+use markhive_types::{Context, Error, Result, limits, suggestion};
+
+use crate::input::BoundedNames;
+
+/// The symbol of a step in which no sensor was seen.
+pub const UNSIGHTED: &str = "none";
+
+/// The rows of a batch that are wanted, and a way to blame one of those.
+pub struct Picked<'a> {
+    pub batch: &'a Batch,
+    /// `None` for all.
+    pub rows: Option<&'a [usize]>,
+    pub blame: &'a dyn Fn(usize, Error) -> Error,
+    pub context: &'a Context,
+}
+
+impl Picked<'_> {
+    fn numbers(&self, column: usize) -> Result<Vec<f64>> {
+        Ok(pick(self.batch.numbers(column)?, self.rows))
+    }
+
+    /// Asks `code` once for each text that a wanted row has.
+    pub fn coded(&self, column: usize, mut code: impl FnMut(&str) -> Result<f64>) -> Result<Vec<f64>> {
+        let Labels { keys, names } = self.batch.labels(column)?;
+        let (keys, mut used) = (pick(keys, self.rows), vec![self.rows.is_none(); names.len()]);
+        if self.rows.is_some() {
+            keys.iter().for_each(|&key| used[key as usize] = true);
+        }
+        let mut codes = vec![f64::NAN; names.len()];
+        for (key, name) in names.iter().enumerate().filter(|&(key, _)| used[key]) {
+            let first_row = || keys.iter().position(|&other| other as usize == key).unwrap_or(0);
+            codes[key] = code(name).map_err(|error| (self.blame)(first_row(), error))?;
+        }
+        Ok(keys.iter().map(|&key| codes[key as usize]).collect())
+    }
+}
+
+pub fn pick<T: Copy>(all: Vec<T>, rows: Option<&[usize]>) -> Vec<T> {
+    match rows {
+        Some(rows) => rows.iter().map(|&row| all[row]).collect(),
+        None => all,
+    }
+}
+
+pub enum Coding {
+    /// Numbers if the column holds floats, and otherwise symbols that are still to be found.
+    ByType,
+    Numbers,
+    Known(Column),
+    Found,
+    KnownSensors(Column),
+    FoundSensors,
+    /// 1 where there is a value.
+    Presence,
+    /// 1 for on and 0 for off.
+    Switch,
+}
+
+/// Reads one column, over any number of files.
+pub struct Coder {
+    pub name: String,
+    pub coding: Coding,
+    /// Whether any number so far was a float.
+    pub has_floats: bool,
+    found: BoundedNames,
+}
+
+impl Coder {
+    pub fn new(name: &str, coding: Coding) -> Self {
+        Self { name: name.to_owned(), coding, has_floats: false, found: BoundedNames::default() }
+    }
+
+    pub fn read(&mut self, picked: &Picked, column: usize) -> Result<Vec<f64>> {
+        if matches!(self.coding, Coding::ByType) && self.found.names.list().is_empty() {
+            let has_fractions = || picked.batch.numbers(column).is_ok_and(|numbers| numbers.iter().any(is_fraction));
+            if picked.batch.is_floating(column) || has_fractions() {
+                (self.coding, self.has_floats) = (Coding::Numbers, true);
+            }
+        }
+        let Self { name, coding, found, has_floats } = self;
+        let mut find = |text: &str, most: usize| match found.intern(text, "the list of symbols", picked.context)? {
+            number if (number as usize) < most => Ok(number.into()),
+            _ => Err(Error::limit(format!("`{name}` has more than {most} different values"))
+                .fix("choose another column, or observe numbers as COLUMN:gaussian")),
+        };
+        let unnamed = || Error::invalid(format!("`{name}` names no sensor")).fix("fill it in, or remove the row");
+        match coding {
+            Coding::Numbers => {
+                let numbers = picked.numbers(column)?;
+                *has_floats = *has_floats || picked.batch.is_floating(column) || numbers.iter().any(is_fraction);
+                match numbers.iter().position(|number| number.is_infinite()) {
+                    Some(row) => Err((picked.blame)(row, infinite(name))),
+                    None => Ok(numbers),
+                }
+            }
+            Coding::Known(known) => picked.coded(column, |text| match known.symbol(text) {
+                Some(symbol) => Ok(symbol as f64),
+                None if is_missing(text) => Ok(f64::NAN),
+                None => Err(Error::invalid(format!("`{text:.60}` is not one of the model's symbols for `{name}`"))
+                    .fix(suggestion(text, known.symbols.iter().flatten()))),
+            }),
+            Coding::ByType | Coding::Found => {
+                picked.coded(column, |text| if is_missing(text) { Ok(f64::NAN) } else { find(text, limits::STATES) })
+            }
+            Coding::KnownSensors(known) => picked.coded(column, |text| match known.symbol(text) {
+                Some(sensor) => Ok(sensor as f64),
+                None if text.is_empty() => Err(unnamed()),
+                None => Err(Error::invalid(format!("the model has never seen the sensor `{text:.60}` in `{name}`"))
+                    .fix("fit the model on rows that include this sensor, or leave its rows out")),
+            }),
+            Coding::FoundSensors => {
+                picked.coded(column, |text| if text.is_empty() { Err(unnamed()) } else { find(text, limits::COLUMNS) })
+            }
+            Coding::Presence => picked.coded(column, |text| Ok(if is_missing(text) { f64::NAN } else { 1.0 })),
+            Coding::Switch => picked.coded(column, |text| switch(name, text)),
+        }
+    }
+
+    /// The texts that were found, in the order of their codes.
+    pub fn found(&self) -> &[String] {
+        self.found.names.list()
+    }
+
+    /// The column's symbols, unless it holds numbers, and what each code so far must become.
+    pub fn settle(&mut self) -> (Option<Vec<String>>, Vec<f64>) {
+        match &self.coding {
+            Coding::Known(column) | Coding::KnownSensors(column) => return (column.symbols.clone(), Vec::new()),
+            Coding::Numbers | Coding::Presence | Coding::Switch => return (None, Vec::new()),
+            Coding::Found | Coding::FoundSensors => {}
+            // Text has no type, and its first fraction may come late.
+            Coding::ByType => {
+                let numbers: Option<Vec<_>> = self.found().iter().map(|text| number(text)).collect();
+                if let Some(numbers) = numbers.filter(|numbers| numbers.iter().any(is_fraction)) {
+                    self.has_floats = true;
+                    return (None, numbers);
+                }
+            }
+        }
+        let mut symbols = self.found().to_vec();
+        symbols.sort_by(|a, b| by_value(a, b));
+        let position = |text: &String| symbols.partition_point(|symbol| by_value(symbol, text).is_lt()) as f64;
+        let positions = self.found().iter().map(position).collect();
+        (Some(symbols), positions)
+    }
+}
+
+/// Numbers first, by value, and then other text, bytewise.
+pub fn by_value(a: &str, b: &str) -> Ordering {
+    let [x, y] = [a, b].map(|text| number(text).unwrap_or(f64::INFINITY));
+    x.total_cmp(&y).then_with(|| a.cmp(b))
+}
+
+fn number(text: &str) -> Option<f64> {
+    text.parse().ok().filter(|number: &f64| number.is_finite())
+}
+
+fn is_fraction(number: &f64) -> bool {
+    number.is_finite() && number.fract() != 0.0
+}
+
+fn is_missing(text: &str) -> bool {
+    is_any_of(text, &["", "NA", "NaN"])
+}
+
+fn is_any_of(text: &str, spellings: &[&str]) -> bool {
+    spellings.iter().any(|spelling| spelling.eq_ignore_ascii_case(text))
+}
+
+fn infinite(column: &str) -> Error {
+    Error::invalid(format!("`{column}` is infinite")).fix("correct it, or leave the cell empty")
+}
+
+fn switch(column: &str, text: &str) -> Result<f64> {
+    match number(text) {
+        Some(number) => Ok((number != 0.0).into()),
+        None if is_any_of(text, &["on", "true", "open", "yes"]) => Ok(1.0),
+        None if is_any_of(text, &["off", "false", "close", "closed", "no"]) => Ok(0.0),
+        None if is_missing(text) => Ok(f64::NAN),
+        None => Err(Error::invalid(format!("`{text:.60}` in `{column}` does not say whether the sensor is on"))
+            .fix("write a number, with 0 for off, or on/off, true/false, open/closed or yes/no")),
+    }
+}
