@@ -10,6 +10,8 @@ use markhive_types::time::Clock;
 use markhive_types::{Error, Result};
 use serde::{Deserialize, Serialize};
 
+use super::{Inference, Method};
+
 /// Where a stream's correlations came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -73,6 +75,8 @@ pub struct Details {
     pub gaps: Option<GapRange>,
     pub usual_gap: Option<i64>,
     pub max_gap: Option<MaxGap>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inference: Option<Inference>,
 }
 
 impl Details {
@@ -83,6 +87,11 @@ impl Details {
         }
         Self::deserialize(&entry.details)
             .map_err(|_| Error::damaged(format_args!("the description of stream `{name}`")))
+    }
+
+    /// Imported steps count as smoothed.
+    pub fn method(&self) -> Method {
+        self.inference.as_ref().map(|inference| inference.method).unwrap_or_default()
     }
 
     pub fn to_json(&self) -> serde_json::Value {

@@ -4,9 +4,11 @@
 
 mod blocks_read;
 mod details;
+mod inference;
 mod order;
 mod part;
 mod partition;
+mod readings;
 mod windows;
 
 use std::fmt;
@@ -14,7 +16,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use arrow::array::{Array, StringArray};
-use markhive_archive::segment::MatrixPool;
+use markhive_archive::segment::{MatrixPool, ReadingsFile};
 use markhive_archive::{Archive, Bytes, Snapshot, StreamEntry};
 use markhive_automata::Groups;
 use markhive_sets::Index;
@@ -24,9 +26,12 @@ use markhive_types::{Error, Names, Result};
 pub(crate) use blocks_read::BlocksRead;
 pub use details::{Correlations, MaxGap};
 pub(crate) use details::{Details, GapRange};
+pub(crate) use inference::Inference;
+pub use inference::Method;
 pub(crate) use markhive_archive::segment::{BlockTimes, Segment, Tail};
 use order::Order;
 pub(crate) use order::Span;
+pub(crate) use readings::READINGS;
 pub(crate) use windows::Window;
 
 /// The role of the derived file that holds a segment's indexes.
@@ -46,6 +51,8 @@ pub struct MarkovStream {
     states: Names,
     segments: Vec<Segment>,
     indexes: Vec<IndexFile>,
+    /// Only inferred segments have readings.
+    readings: Vec<Option<ReadingsFile>>,
     order: Order,
 }
 
@@ -59,6 +66,7 @@ impl MarkovStream {
         let entry = snapshot.stream(name)?;
         let details = Details::of(entry, name)?;
         let (pool, mut segments, mut indexes) = (MatrixPool::default(), Vec::new(), Vec::new());
+        let mut readings = Vec::new();
         for segment in &entry.segments {
             let path = snapshot.path_of(&segment.data);
             segments.push(Segment::open(&path, snapshot.file(&segment.data)?, &pool)?);
@@ -68,9 +76,11 @@ impl MarkovStream {
                 bytes: snapshot.file(index)?,
                 opened: OnceLock::new(),
             });
+            let open = |file| ReadingsFile::open(&snapshot.path_of(file), snapshot.file(file)?);
+            readings.push(segment.derived.get(READINGS).map(open).transpose()?);
         }
-        let (states, order) = (details.states.iter().collect(), Order::of(&segments)?);
-        Ok(Self { name: name.to_owned(), entry: entry.clone(), details, states, segments, indexes, order })
+        let (states, order) = (details.states.iter().collect(), Order::of(&segments, &readings)?);
+        Ok(Self { name: name.to_owned(), entry: entry.clone(), details, states, segments, indexes, readings, order })
     }
 
     pub fn name(&self) -> &str {
@@ -103,6 +113,16 @@ impl MarkovStream {
     /// What the stream was written with, and so the default for appends.
     pub fn max_gap(&self) -> Option<MaxGap> {
         self.details.max_gap
+    }
+
+    /// On a filtered stream, how many later readings each step has seen. Its moves are then backward conditionals.
+    pub fn lag(&self) -> Option<usize> {
+        self.details.method().lag()
+    }
+
+    /// On an approximate stream, how many particles it was inferred with.
+    pub fn particles(&self) -> Option<usize> {
+        self.details.method().particles()
     }
 
     pub fn steps(&self) -> u64 {

@@ -11,8 +11,14 @@ impl MarkovStream {
     pub(crate) fn part(mut self, segments: Range<usize>) -> Result<Self> {
         self.entry.segments = self.entry.segments.drain(segments.clone()).collect();
         self.indexes = self.indexes.drain(segments.clone()).collect();
+        self.readings = self.readings.drain(segments.clone()).collect();
         self.segments = self.segments.drain(segments).collect();
-        self.order = Order::of(&self.segments)?;
+        self.order = Order::of(&self.segments, &self.readings)?;
         Ok(self)
+    }
+
+    /// The entities whose last steps before this part it replaces, and how many.
+    pub(crate) fn replaced_earlier(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.order.replaced_earlier.iter().map(|&(entity, steps)| (self.entities().value(entity), steps))
     }
 }

@@ -14,7 +14,7 @@ use super::{chosen, for_each_stream};
 use crate::catalog::AnyStream;
 use crate::events::EventStream;
 use crate::events::write::type_name;
-use crate::stream::MarkovStream;
+use crate::stream::{MarkovStream, Method, READINGS};
 use crate::write::{Correlations, Layout};
 
 pub(super) const MARKOV: &str = "markov";
@@ -51,6 +51,12 @@ pub struct StreamInfo {
     pub encodings: BTreeMap<&'static str, u64>,
     /// Appends can bring in several kinds.
     pub correlations: Vec<Correlations>,
+    /// Absent unless some steps were inferred.
+    pub inference: Option<Method>,
+    /// A fingerprint of the model that was used last.
+    pub model: Option<String>,
+    /// How often the model was fitted again, if it was.
+    pub refit_every: Option<Value>,
 
     // Event streams.
     pub rows: u64,
@@ -75,12 +81,16 @@ pub struct ColumnInfo {
 impl Serialize for StreamInfo {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self { name, kind, entities, first_time, last_time, zone, segments, bytes, index_bytes, .. } = self;
+        let particles = self.inference.and_then(Method::particles);
         let object = match self.kind {
             MARKOV => json!({
                 "name": name, "kind": kind, "states": self.states, "groups": self.groups, "entities": entities,
                 "runs": self.runs, "steps": self.steps, "first_time": first_time, "last_time": last_time, "zone": zone,
                 "step": self.step, "layout": self.layout, "encodings": self.encodings,
                 "correlations": self.correlations, "segments": segments, "bytes": bytes, "index_bytes": index_bytes,
+                "inference": self.inference.map(Method::name), "lag": self.inference.and_then(Method::lag),
+                "particles": particles, "approximate": particles.is_some(), "model": self.model,
+                "refit_every": self.refit_every,
             }),
             _ => json!({
                 "name": name, "kind": kind, "columns": self.columns, "entity_column": self.entity_column,
@@ -121,6 +131,7 @@ fn paths(snapshot: &Snapshot, entry: &StreamEntry) -> Vec<String> {
 fn describe_either(name: &str, entry: &StreamEntry, clock: Option<Clock>, times: Option<(i64, i64)>) -> StreamInfo {
     let show = |time: Option<i64>| clock.zip(time).map_or(Value::Null, |(clock, time)| shown(clock, time, Clock::show));
     let (first, last) = times.unzip();
+    let derived = entry.segments.iter().flat_map(|segment| &segment.derived);
     StreamInfo {
         name: name.to_owned(),
         first_time: show(first),
@@ -128,7 +139,7 @@ fn describe_either(name: &str, entry: &StreamEntry, clock: Option<Clock>, times:
         zone: if let Some(Clock::Timestamp(zone)) = clock { Some(zone.name().to_owned()) } else { None },
         segments: entry.segments.len() as u64,
         bytes: entry.bytes(),
-        index_bytes: entry.segments.iter().flat_map(|segment| segment.derived.values()).map(|file| file.bytes).sum(),
+        index_bytes: derived.filter(|(role, _)| *role != READINGS).map(|(_, file)| file.bytes).sum(),
         ..StreamInfo::default()
     }
 }
@@ -160,6 +171,7 @@ fn describe_events(snapshot: &Snapshot, stream: &EventStream) -> Result<StreamIn
 
 fn describe_markov(stream: &MarkovStream) -> Result<StreamInfo> {
     let (details, clock) = (stream.details(), stream.clock());
+    let inference = details.inference.as_ref();
     let named = |members: &[u16]| members.iter().map(|&state| details.states[usize::from(state)].clone()).collect();
     Ok(StreamInfo {
         kind: MARKOV,
@@ -172,6 +184,9 @@ fn describe_markov(stream: &MarkovStream) -> Result<StreamInfo> {
         layout: details.layout,
         encodings: encodings(stream)?,
         correlations: details.correlations.iter().copied().collect(),
+        inference: details.correlations.contains(&Correlations::Inferred).then(|| details.method()),
+        model: inference.map(|inference| inference.model.clone()),
+        refit_every: inference.and_then(|inference| Some(shown(clock, inference.refit_every?, Clock::show_gap))),
         ..describe_either(stream.name(), stream.entry(), Some(clock), Some(first_and_last_time(stream)?))
     })
 }

@@ -32,6 +32,7 @@ pub fn info_rows(streams: &[StreamInfo]) -> Rows {
         ("bytes", count(None, |stream| stream.bytes)),
         ("rows", count(Some(EVENTS), |stream| stream.rows)),
         ("columns", count(Some(EVENTS), |stream| stream.columns.len() as u64)),
+        ("inference", text(|stream| stream.inference.map(|method| method.to_string()))),
     ];
     let batch = RecordBatch::try_from_iter_with_nullable(columns.map(|(name, cells)| (name, cells, true)))
         .expect("each column has a cell for each stream");

@@ -34,6 +34,7 @@ fn verify_markov(stream: &MarkovStream, context: &Context) -> Result<()> {
         let segment = &stream.segments()[number];
         segment.verify()?;
         stream.index(number)?.verify().map_err(|_| stream.damaged_index(number))?;
+        stream.verify_readings(number)?;
         context.progress(stream.entry().segments[number].bytes())
     };
     (0..stream.segments().len()).into_par_iter().map(verify_segment).find_first(Result::is_err).unwrap_or(Ok(()))

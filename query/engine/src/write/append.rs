@@ -5,7 +5,7 @@ use markhive_archive::{Snapshot, StreamEntry};
 use markhive_types::Result;
 
 use super::{Group, overtaken, resolve_groups};
-use crate::stream::{Details, GapRange, MarkovStream};
+use crate::stream::{Details, GapRange, MarkovStream, Tail};
 
 /// New steps for a stream that may have changed, or come into being, since the write began.
 pub(super) struct Append<'a> {
@@ -30,7 +30,7 @@ impl Append<'_> {
 
     fn check_tails(&self, latest: &MarkovStream) -> Result<()> {
         for entity in self.entities {
-            if self.base.map_or(Ok(None), |base| base.tail_of(entity))? != latest.tail_of(entity)? {
+            if self.base.map_or(Ok((None, &[][..])), |base| end_of(base, entity))? != end_of(latest, entity)? {
                 return Err(overtaken(self.name, format_args!("added steps to entity `{entity}`")));
             }
         }
@@ -40,6 +40,11 @@ impl Append<'_> {
     fn merge(&self, stored: Details, new: Details) -> Result<Details> {
         if stored.clock != new.clock {
             return Err(overtaken(self.name, "created the stream with another kind of time or zone"));
+        }
+        // Imported steps fit any stream but a filtered one.
+        let (ours, theirs) = (new.method(), stored.method());
+        if !ours.is_like(theirs) && (new.inference.is_some() || theirs.lag().is_some()) {
+            return Err(overtaken(self.name, format_args!("created the stream as {theirs}")));
         }
         let states = match (stored.states, new.states) {
             (longer, shorter) | (shorter, longer) if longer.starts_with(&shorter) => longer,
@@ -55,6 +60,12 @@ impl Append<'_> {
             gaps: GapRange::union(stored.gaps, new.gaps),
             usual_gap: if is_most { new.usual_gap.or(stored.usual_gap) } else { stored.usual_gap.or(new.usual_gap) },
             max_gap: new.max_gap.or(stored.max_gap),
+            inference: new.inference.or(stored.inference),
         })
     }
+}
+
+/// What every append to the entity changes. One that replaces steps may leave the tail as it was, but not the note.
+fn end_of<'a>(stream: &'a MarkovStream, entity: &str) -> Result<(Option<Tail>, &'a [u8])> {
+    Ok((stream.tail_of(entity)?, stream.note_of(entity)?))
 }

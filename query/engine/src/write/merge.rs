@@ -69,10 +69,12 @@ fn is_large(stream: &AnyStream, segment: usize, context: &Context) -> bool {
     rows >= LARGE_ROWS || entry.segments[segment].data.bytes >= large_bytes
 }
 
-/// Whether the segments follow each other in the stream's order, and all but the last are large.
+/// Whether the segments follow each other in the stream's order, hold no replaced steps, and all but the last are large.
 pub(crate) fn is_compact(stream: &AnyStream, context: &Context) -> bool {
     let (entry, in_order) = match stream {
-        AnyStream::Markov(stream) => (stream.entry(), stream.spans().is_sorted_by_key(|span| span.segment)),
+        AnyStream::Markov(stream) => {
+            (stream.entry(), stream.spans().is_sorted_by_key(|span| span.segment) && !stream.has_replaced_steps())
+        }
         AnyStream::Events(stream) => {
             (stream.entry(), stream.entry().segments.is_sorted_by(|a, b| a.was_written_with(b)))
         }

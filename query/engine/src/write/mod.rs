@@ -7,6 +7,7 @@ mod append;
 mod change;
 mod merge;
 mod options;
+mod readings;
 mod staging;
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,7 @@ pub use markhive_archive::segment::Layout;
 pub(crate) use merge::{is_compact, rewrite_all};
 pub(crate) use options::resolve_groups;
 pub use options::{Group, WriteMode, WriteOptions};
+pub(crate) use readings::{ReadingFiles, Replaced};
 pub(crate) use writer::StreamWriter;
 
 pub use crate::stream::{Correlations, MaxGap};

@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 use markhive_archive::segment::{Contents, Layout, SegmentBuilder, SegmentWriter, Tail, TimedBlock};
 use markhive_archive::{Commit, SegmentEntry, StagedFile};
 use markhive_sets::IndexBuilder;
-use markhive_types::chain::{BLOCK, OwnedColumns, Step, TILE, each_tile};
+use markhive_types::chain::{BLOCK, OwnedColumns, Sheet, Step, TILE, each_tile};
 use markhive_types::{Context, Result};
 
 use crate::stream::INDEX;
@@ -92,6 +92,18 @@ impl Staging {
             Some(block) => self.hand_over(block),
             None => self.context.afford(self.builder.block_bytes(), "a block of 1,024 steps with so many moves"),
         }
+    }
+
+    /// Pushes the sheet's steps from `first` on. `times` are those of all its steps.
+    pub fn push_sheet(&mut self, times: &[i64], sheet: &Sheet, mut first: usize) -> Result<()> {
+        while first < times.len() {
+            let end = times.len().min(first + self.builder.room());
+            if let Some(block) = self.builder.push_sheet(&times[first..end], sheet, first) {
+                self.hand_over(block)?;
+            }
+            first = end;
+        }
+        Ok(())
     }
 
     pub fn end_entity(&mut self, name: &str, tail: &Tail) {

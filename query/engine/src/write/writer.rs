@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use markhive_archive::{Archive, Scratch, SegmentEntry};
 use markhive_automata::Groups;
-use markhive_types::chain::Step;
+use markhive_types::chain::{Sheet, Step, StepLists};
 use markhive_types::time::Clock;
 use markhive_types::{Context, Error, Result, limits};
 
 use super::append::Append;
+use super::readings::{Fill, ReadingFiles, Replaced};
 use super::staging::Staging;
-use super::{Change, Description, WriteMode, WriteOptions, Written, resolve_groups};
-use crate::stream::{Details, GapRange, MarkovStream, Tail};
+use super::{Change, Correlations, Description, WriteMode, WriteOptions, Written, resolve_groups};
+use crate::stream::{Details, GapRange, Inference, MarkovStream, READINGS, Tail};
 
 /// The entity whose steps are being pushed, as of its last step.
 struct Current {
@@ -32,9 +33,12 @@ pub(crate) struct StreamWriter {
     current: Option<Current>,
     /// The entities that an append has written, to be checked for conflicts.
     appended: Vec<Box<str>>,
+    replaced: Replaced,
     gaps: Option<GapRange>,
     written: Written,
     segments: Vec<SegmentEntry>,
+    /// How many steps had been written at the end of each of those.
+    segment_ends: Vec<u64>,
     /// Declared before the change, so that it is dropped first.
     staging: Option<Staging>,
     change: Change,
@@ -59,6 +63,7 @@ impl StreamWriter {
         let part = Arc::new(part);
         let mut writer = Self::new(change, Some(Arc::new(earlier)), WriteOptions::default(), context);
         (writer.details, writer.rewritten) = (Some(part.details().clone()), Some(part.clone()));
+        writer.replaced = part.replaced_earlier().map(|(entity, steps)| (entity.into(), steps)).collect();
         context.stage(&format!("Compacting {}", part.name()), Some(part.steps()));
         for first in (0..part.steps()).step_by(PROGRESS_STEPS as usize) {
             let end = part.steps().min(first + PROGRESS_STEPS);
@@ -77,9 +82,11 @@ impl StreamWriter {
             details: None,
             current: None,
             appended: Vec::new(),
+            replaced: Replaced::default(),
             gaps: None,
             written: Written::default(),
             segments: Vec::new(),
+            segment_ends: Vec::new(),
             staging: None,
             change,
         }
@@ -108,6 +115,13 @@ impl StreamWriter {
             return Err(Error::invalid(format!("the times of stream `{name}` are {old}, but these are {new}"))
                 .fix(format!("give the times as {old}, or write another stream")));
         }
+        if correlations != Correlations::Inferred && stored.is_some_and(|stored| stored.method().lag().is_some()) {
+            return Err(Error::invalid(format!(
+                "stream `{}` is filtered, so only infer can add to it",
+                self.change.name()
+            ))
+            .fix("use infer --append, or import into another stream"));
+        }
         self.details = Some(Details {
             states: states.list().to_vec(),
             groups: resolve_groups(&Groups::new(), &self.options.groups, &states)?,
@@ -117,8 +131,15 @@ impl StreamWriter {
             gaps: None,
             usual_gap,
             max_gap,
+            inference: None,
         });
         Ok(())
+    }
+
+    /// May follow [`Self::describe`]. The steps of the entities in `replaced` take the place of their last stored ones.
+    pub(crate) fn describe_inference(&mut self, inference: Inference, replaced: Replaced) {
+        self.details = Some(Details { inference: Some(inference), ..self.details().clone() });
+        self.replaced = replaced;
     }
 
     /// An entity's first step, unless it starts a run, continues the entity's stored one.
@@ -126,8 +147,7 @@ impl StreamWriter {
         match &self.current {
             Some(current) if current.name == entity => {
                 if time <= current.time {
-                    let shown = self.details().clock.show(time);
-                    return Err(Error::invalid(format!("entity `{entity}` has time {shown} twice or out of order")));
+                    return Err(self.out_of_order(entity, time));
                 }
                 if self.staging.as_ref().is_some_and(Staging::is_full) {
                     let tail = self.suspend_entity();
@@ -149,6 +169,22 @@ impl StreamWriter {
         staging.push(time, step)
     }
 
+    /// As [`push`](Self::push) for each step of the sheet.
+    pub(crate) fn push_sheet(&mut self, entity: &str, times: &[i64], sheet: &Sheet) -> Result<()> {
+        self.push(entity, times[0], sheet.step(0, sheet.matrix(), &mut StepLists::default()))?;
+        for pair in times.windows(2) {
+            if pair[1] <= pair[0] {
+                return Err(self.out_of_order(entity, pair[1]));
+            }
+            let gap = pair[1].saturating_sub(pair[0]);
+            self.gaps = GapRange::union(self.gaps, Some(GapRange { smallest: gap, largest: gap }));
+        }
+        let (current, staging) = self.current.as_mut().zip(self.staging.as_mut()).expect("the entity has begun");
+        current.time = times[times.len() - 1];
+        self.written.steps += times.len() as u64 - 1;
+        staging.push_sheet(times, sheet, 1)
+    }
+
     /// Labels the run of the last step that was pushed.
     pub(crate) fn label_run(&mut self, label: &str) {
         if let Some(current) = self.current.as_mut().filter(|current| current.run.as_deref() != Some(label)) {
@@ -156,12 +192,28 @@ impl StreamWriter {
         }
     }
 
-    pub(crate) fn commit(mut self) -> Result<Written> {
+    pub(crate) fn commit(self) -> Result<Written> {
+        match self.rewritten.clone().filter(|part| part.has_readings()) {
+            Some(part) => self.commit_with(Some(&|files| files.copy(&part))),
+            None => self.commit_with(None),
+        }
+    }
+
+    /// Commits the steps together with their readings, which a write that replaces steps must have.
+    pub(crate) fn commit_with(mut self, readings: Option<Fill>) -> Result<Written> {
         self.end_entity()?;
         let Some(staging) = self.staging.take() else {
             return Err(Error::invalid(format!("there are no steps to write to stream `{}`", self.change.name())));
         };
-        self.segments.push(staging.finish()?);
+        self.segment_ends.push(self.written.steps);
+        let (commit, replaced, ends) = (self.change.commit(), &self.replaced, &self.segment_ends);
+        let write_readings =
+            || readings.map_or(Ok(Vec::new()), |fill| ReadingFiles::write(commit, replaced, ends, fill));
+        let (last, readings) = rayon::join(|| staging.finish(), write_readings);
+        self.segments.push(last?);
+        for (segment, file) in self.segments.iter_mut().zip(readings?) {
+            segment.derived.insert(READINGS.to_owned(), file);
+        }
         let details = Details { gaps: self.gaps, ..self.details().clone() };
         let Self { earlier, options, appended, mut written, segments, change, .. } = self;
         written.bytes = segments.iter().map(SegmentEntry::bytes).sum();
@@ -179,11 +231,17 @@ impl StreamWriter {
         self.details.as_ref().expect("the stream is described before its steps")
     }
 
+    fn out_of_order(&self, entity: &str, time: i64) -> Error {
+        let shown = self.details().clock.show(time);
+        Error::invalid(format!("entity `{entity}` has time {shown} twice or out of order"))
+    }
+
     fn begin_entity(&mut self, entity: &str, time: i64, step: Step) -> Result<()> {
         if let Some(Current { name, .. }) = self.current.as_ref().filter(|current| current.name.as_str() > entity) {
             return Err(Error::invalid(format!("entity `{entity}` is out of order, after `{name}`")));
         }
-        let stored = self.existing().map_or(Ok(None), |base| base.tail_of(entity))?;
+        let replaced = self.replaced.get(entity).copied().unwrap_or(0);
+        let stored = self.existing().map_or(Ok(None), |base| base.tail_before(entity, replaced))?;
         match &stored {
             Some(tail) if time <= tail.time => {
                 let [new, last] = [time, tail.time].map(|time| self.details().clock.show(time));
@@ -211,6 +269,7 @@ impl StreamWriter {
     fn resume(&mut self, tail: Option<Tail>, step: Step) -> Result<()> {
         if let Some(full) = self.staging.take_if(|staging| staging.is_full()) {
             self.segments.push(full.finish()?);
+            self.segment_ends.push(self.written.steps);
         }
         let layout = self.details().layout;
         let staging = match &mut self.staging {

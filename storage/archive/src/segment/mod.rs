@@ -8,6 +8,7 @@
 mod builder;
 mod matrices;
 mod reader;
+mod readings;
 mod records;
 mod tail;
 #[cfg(test)]
@@ -24,6 +25,7 @@ use serde::{Deserialize, Serialize};
 pub use builder::{Contents, SegmentBuilder, TimedBlock};
 pub use matrices::MatrixPool;
 pub use reader::{Encodings, Piece, Segment};
+pub use readings::{Cut, ReadingsFile, ReadingsWriter};
 pub use tail::Tail;
 pub use times::BlockTimes;
 pub use writer::SegmentWriter;
