@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::datatypes::DataType;
 use markhive_archive::{Archive, Scratch};
 use markhive_types::time::{Buckets, Clock};
-use markhive_types::{Error, Result, limits, quoted_list};
+use markhive_types::{Error, Result, limits};
 
 use super::coding::{Coder, Coding, by_value};
 use super::intake::{self, Raw, Request};
@@ -54,10 +54,9 @@ impl Labeller<'_> {
     }
 
     /// `input` is what the readings were read with.
-    pub fn by_stream(&self, stream: Arc<EventStream>, column: Option<&str>, input: &InputOptions) -> Result<Labelling> {
+    pub fn by_stream(&self, stream: Arc<EventStream>, column: &str, input: &InputOptions) -> Result<Labelling> {
         let name = stream.name().to_owned();
         let (end_column, has_entities) = (self.end_column(&stream)?, stream.shape().entity.is_some());
-        let column = column.map_or_else(|| label_column(&stream, end_column.as_deref()), Ok)?;
         let label = Some(Coder::new(column, Coding::Found));
         let mut request = Request { label, end_column: end_column.as_deref(), ..Request::default() };
         let options = match self.raw.was_numbered {
@@ -165,21 +164,6 @@ pub fn open_stream(archive: &Archive, name: &str) -> Result<Arc<EventStream>> {
         _ => Err(Error::invalid(format!("`{name}` is not an event stream with times, so it holds no labels"))
             .fix("ingest the labels, and name that stream with --labels")),
     }
-}
-
-/// The column called `label`, or else the only one that is free.
-fn label_column<'a>(stream: &'a EventStream, end_column: Option<&str>) -> Result<&'a str> {
-    let shape = stream.shape();
-    let is_end = |name: &str| end_column.is_some_and(|end| end.eq_ignore_ascii_case(name));
-    let columns = shape.schema.fields().iter().map(|field| field.name().as_str()).enumerate();
-    let is_free =
-        |&(column, name): &(usize, &str)| ![shape.entity, shape.time].contains(&Some(column)) && !is_end(name);
-    let free: Vec<_> = columns.filter(is_free).map(|(_, name)| name).collect();
-    let only = free.first().filter(|_| free.len() == 1);
-    free.iter().find(|name| name.eq_ignore_ascii_case("label")).or(only).copied().ok_or_else(|| {
-        Error::invalid(format!("it is not clear which column of stream `{}` holds the labels", stream.name()))
-            .fix(format!("name one with --label; the choices are {}", quoted_list(&free)))
-    })
 }
 
 fn undecided(unlabelled: u64, steps: usize) -> Error {

@@ -78,8 +78,8 @@ pub(crate) fn prepare(
     scratch: Option<Scratch>,
     context: &Context,
 ) -> Result<Prepared> {
-    if label.is_none() && options.labels.is_none() && options.unlabelled.is_some() {
-        return Err(Error::invalid("--unlabelled needs --label or --labels").fix("leave it out"));
+    if label.is_none() && (options.labels.is_some() || options.unlabelled.is_some()) {
+        return Err(Error::invalid("--labels and --unlabelled need --label").fix("name the column of labels"));
     }
     let (source, scratch) = (Source::find(archive, from)?, scratch.unwrap_or_else(|| archive.scratch()));
     let label_stream = options.labels.as_deref().map(|name| labels::open_stream(archive, name)).transpose()?;
@@ -131,8 +131,8 @@ pub(crate) fn prepare(
 
     let (steps, buckets) = (gridded.as_ref().unwrap_or(&raw.log), grid.map(|grid| grid.buckets));
     let labeller = Labeller { raw: &raw, steps, runs: &runs.list, buckets, options, scratch: &scratch };
-    let labelling = match label_stream {
-        Some(stream) => Some(labeller.by_stream(stream, label, input)?),
+    let labelling = match label_stream.zip(label) {
+        Some((stream, column)) => Some(labeller.by_stream(stream, column, input)?),
         None => request.label.as_ref().map(|coder| labeller.by_column(coder)).transpose()?,
     };
     Ok(Prepared {

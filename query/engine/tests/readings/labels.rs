@@ -13,7 +13,7 @@ fn labels_of(model: &Value) -> Vec<&str> {
         .collect()
 }
 
-const FLAGS: &str = "observe=n:categorical step=1m pseudo-count=0 labels=diary";
+const FLAGS: &str = "observe=n:categorical step=1m pseudo-count=0 labels=diary label=activity";
 
 fn diary() -> (Fixture, std::path::PathBuf) {
     let fixture = Fixture::new();
@@ -53,7 +53,7 @@ fn labels_without_ends_hold_until_the_entitys_next() {
     let fixture = Fixture::new();
     fixture.ingest("diary", "entity,time,label,note\nb,0,up,x\na,1,down,x\na,3,up,x\nc,0,unused,x\n");
     let rows = fixture.file("rows.csv", "entity,time,n\na,1,0\na,2,1\na,3,2\nb,1,3\nb,2,4\n");
-    let model = fixture.fit(rows, "observe=n:categorical pseudo-count=0 labels=diary").unwrap();
+    let model = fixture.fit(rows, "observe=n:categorical pseudo-count=0 labels=diary label=label").unwrap();
     assert_eq!(labels_of(&model), ["down", "down", "up", "up", "up"]);
     assert_eq!(model["states"], json!(["down", "up"]));
 }

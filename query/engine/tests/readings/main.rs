@@ -73,7 +73,7 @@ impl Fixture {
                 _ => panic!("{name}"),
             }
         }
-        if options.label.is_none() && options.readings.labels.is_none() {
+        if options.label.is_none() {
             (options.states, options.iterations, options.restarts) = (Some(2), Some(2), Some(1));
             options.pseudo_count = Some(1.0);
         }
