@@ -1,6 +1,7 @@
 //! One step of the particle filter. Particles in the same state are alike, so each state moves its own together.
 
 use std::collections::HashMap;
+use std::mem;
 
 use markhive_markov::StateValues;
 use markhive_types::chain::StateId;
@@ -18,8 +19,10 @@ const SHORT_ROW: usize = 64;
 /// All that the filter remembers.
 #[derive(Clone)]
 pub struct Cloud {
-    /// Each state's share of the particles. Empty before the first step.
+    /// Each state's share of the particles' weight. Empty before the first step.
     pub shares: Values,
+    /// How many particles each of those states holds.
+    particles: Vec<usize>,
     /// Of the readings so far.
     pub log_likelihood: f64,
     rng: Xoshiro256PlusPlus,
@@ -27,7 +30,30 @@ pub struct Cloud {
 
 impl Cloud {
     pub fn seeded(seed: u64) -> Self {
-        Self { shares: Vec::new(), log_likelihood: 0.0, rng: Xoshiro256PlusPlus::seed_from_u64(seed) }
+        Self {
+            shares: Vec::new(),
+            particles: Vec::new(),
+            log_likelihood: 0.0,
+            rng: Xoshiro256PlusPlus::seed_from_u64(seed),
+        }
+    }
+
+    /// Systematic resampling: a state gets the evenly spaced points that fall in its part of a line.
+    ///
+    /// Parts go by the square roots of the shares, and each particle's weight makes up for that. So a state lives on
+    /// down to about one over the square of `count`, and a surprising reading rarely finds no particle to explain it.
+    fn resample(&mut self, count: f64) {
+        let total: f64 = self.shares.iter().map(|&(_, share)| share.sqrt()).sum();
+        let (offset, mut sum, mut placed): (f64, _, _) = (self.rng.random(), 0.0, 0.0);
+        self.particles.clear();
+        self.shares.retain_mut(|(_, share)| {
+            sum += share.sqrt();
+            let reached = (sum / total * count + offset).floor().min(count);
+            let particles = reached - mem::replace(&mut placed, reached);
+            *share = particles * share.sqrt() * total / count;
+            self.particles.extend((particles > 0.0).then_some(particles as usize));
+            particles > 0.0
+        });
     }
 }
 
@@ -53,7 +79,7 @@ impl<'a> Sampler<'a> {
         cloud.shares.clear();
         cloud.shares.extend(self.proposed.sorted().map(weigh).filter(|(_, log)| log.is_finite()));
         cloud.log_likelihood += leave_logs(&mut cloud.shares, |(_, p)| p);
-        resample(&mut cloud.shares, self.count, cloud.rng.random());
+        cloud.resample(self.count);
         !cloud.shares.is_empty()
     }
 
@@ -63,8 +89,8 @@ impl<'a> Sampler<'a> {
             let initial = (0..=StateId::MAX).zip(&self.model.initial).filter(|&(_, &p)| p > 0.0);
             initial.for_each(|(state, &p)| self.proposed.add(state, p));
         }
-        for &(from, share) in &cloud.shares {
-            let (row, particles) = (self.model.transition.matrix.row(from), (share * self.count).round() as usize);
+        for (&(from, share), &particles) in cloud.shares.iter().zip(&cloud.particles) {
+            let row = self.model.transition.matrix.row(from);
             if row.len() <= SHORT_ROW.max(particles) {
                 row.iter().for_each(|&(to, p)| self.proposed.add(to, share * p));
                 continue;
@@ -74,7 +100,7 @@ impl<'a> Sampler<'a> {
             for particle in 0..particles {
                 let point = (particle as f64 + offset) / particles as f64;
                 let drawn = sums.partition_point(|&sum| sum <= point).min(row.len() - 1);
-                self.proposed.add(row[drawn].0, self.count.recip());
+                self.proposed.add(row[drawn].0, share / particles as f64);
             }
         }
     }
@@ -87,17 +113,4 @@ fn running_sums(row: &[(StateId, f64)]) -> Vec<f64> {
         sum
     };
     row.iter().map(add).collect()
-}
-
-/// Systematic resampling: a state gets the evenly spaced points that fall in its part of the whole.
-fn resample(shares: &mut Values, count: f64, offset: f64) {
-    let total: f64 = shares.iter().map(|&(_, p)| p).sum();
-    let (mut sum, mut placed) = (0.0, 0.0);
-    shares.retain_mut(|(_, share)| {
-        sum += *share;
-        let reached = (sum / total * count + offset).floor().min(count);
-        *share = (reached - placed) / count;
-        placed = reached;
-        *share > 0.0
-    });
 }

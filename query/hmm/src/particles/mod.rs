@@ -106,7 +106,7 @@ impl Pass<'_> {
         let (mut stretches, mut end, mut checkpoint_bytes) = (Vec::new(), 0, 0);
         while end < self.run.steps() {
             let before = cloud.clone();
-            checkpoint_bytes += size_of::<Stretch>() + 2 * bytes(&before.shares);
+            checkpoint_bytes += size_of::<Stretch>() + 3 * bytes(&before.shares);
             // Stretches grow with the checkpoints, which holds both to the square root of the whole.
             let room = checkpoint_bytes.max(self.context.memory() / STRETCH_SHARE);
             self.context.afford(checkpoint_bytes + room, "so many particles over so long a run")?;

@@ -64,6 +64,13 @@ fn weights_too_small_for_f64_keep_their_ratio() {
 }
 
 #[test]
+fn a_state_far_rarer_than_one_particle_is_kept() {
+    let hmm = Hmm { initial: vec![1.0 - 1e-5, 1e-5], transition: vec![vec![1.0, 0.0], vec![0.0, 1.0]] };
+    let (_, marginals) = sampled(&hmm.model(), &[f64::NAN, 900.0], 1000, 1, &Context::default());
+    assert_eq!(marginals, [0.0, 1.0, 0.0, 1.0]);
+}
+
+#[test]
 fn losing_every_particle_is_reported() {
     let lost = particles(&two_states(), &readings(&[0.0, 2.0, 1.0]), 2, 1, &Context::default(), |_, _| panic!());
     assert!(matches!(lost, Err(PassError::Impossible { step: 1 })));
