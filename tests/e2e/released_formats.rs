@@ -28,9 +28,30 @@ fn open_whole_and_append(version: &str) -> Sandbox {
     sandbox
 }
 
+/// Writes the model of the inferred streams, and gives the command that adds a third step to one of them.
+fn third_step(sandbox: &Sandbox, stream: &str) -> String {
+    let model = r#"{"states": ["A", "B"], "initial": [0.6, 0.4], "transition": [[0.7, 0.3], [0.4, 0.6]],
+      "emissions": [{"type": "categorical", "column": "seen", "symbols": ["x", "y"], "p": [[0.9, 0.1], [0.2, 0.8]]}]}"#;
+    sandbox.write("model.json", model);
+    sandbox.write("third.csv", "entity,time,seen\nx,3,x\n");
+    format!("infer hive {stream} --append --from third.csv --model model.json")
+}
+
+#[test]
+fn version_2_continues_its_inferred_runs() {
+    let sandbox = open_whole_and_append("v2");
+    sandbox.assert_matches("hive continued A", "p", &[0.800957, 0.196172]);
+    sandbox.run(&third_step(&sandbox, "continued"));
+    sandbox.assert_matches("hive continued 'A A A'", "p", &[0.218617]);
+    sandbox.run(&third_step(&sandbox, "filtered"));
+    sandbox.assert_matches("hive filtered A", "p", &[0.870968, 0.196172, 0.792344]);
+    assert_eq!(sandbox.info("hive filtered")["lag"], 0);
+}
+
 #[test]
 fn version_1_opens_whole_and_takes_appends() {
     let sandbox = open_whole_and_append("v1");
+    assert_eq!(sandbox.info("hive factored")["inference"], "smoothed");
     sandbox.write("log.csv", "time,n\n1,5\n");
     sandbox.run("ingest hive log log.csv");
     assert_eq!(sandbox.info("hive log")["rows"], 1);

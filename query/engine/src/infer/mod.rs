@@ -84,7 +84,7 @@ pub fn infer(archive: &Archive, stream: &str, options: &InferOptions, context: &
     let written = writer.commit_with(Some(&|files| job.write_readings(&tasks, &checkpoints, files)))?;
     if replaced_steps > 0 {
         context.notice(format_args!(
-            "the new readings changed {replaced_steps} stored steps; the counts and the log-likelihood cover those too"
+            "the new readings changed {replaced_steps} of the stored steps, which the log-likelihood covers too"
         ));
     }
     Ok(Inferred { written, replaced: replaced_steps, log_likelihood })
