@@ -13,7 +13,8 @@ pub(crate) fn write(pieces: &mut PiecesWriter, key: u16, peaks: &[Peak]) {
     let mut members: Vec<_> = peaks.iter().map(|peak| (peak.tile, Tier::of(peak.value))).collect();
     let mut tier = Tier::POSSIBLE;
     while !members.is_empty() {
-        write_bitmap(pieces, piece(key, tier), members.iter().map(|&(tile, _)| tile).collect());
+        let tiles = RoaringBitmap::from_sorted_iter(members.iter().map(|&(tile, _)| tile));
+        write_bitmap(pieces, piece(key, tier), tiles.expect("each key's tiles come in order"));
         members.retain(|&(_, own)| own > tier);
         tier.0 += 1;
     }

@@ -230,7 +230,7 @@ impl BlockBuilder {
         }
         self.encoding = Some(Encoding::Factored(matrix.clone()));
         for (columns, values) in [(&mut self.marginals, &sheet.marginals), (&mut self.moves, &sheet.weights)] {
-            for (key, column) in (0..).zip(values.chunks_exact(sheet.steps())) {
+            for (key, column) in (0..).zip(values.chunks_exact(sheet.pitch())) {
                 columns.set_stretch(key, self.len, &column[steps.clone()]);
             }
         }

@@ -2,8 +2,14 @@
 
 use std::sync::Arc;
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f64x8};
+
 use super::builder::FLOOR;
 use super::{Matrix, StateId, Step, StepMoves};
+
+/// The steps that are rounded at once.
+const LANES: usize = 8;
 
 /// Consecutive factored steps, each a row of `stride` values. A state whose marginal is zero has no weight.
 #[derive(Clone, Copy)]
@@ -60,40 +66,43 @@ impl Sheet {
     pub fn new(rows: StepRows) -> Option<Self> {
         let (steps, states) = (rows.steps(), rows.matrix.states());
         let last = rows.marginals.rchunks_exact(rows.stride).next()?[..states].to_vec();
-        let (mut marginals, mut weights) = (vec![0.0; steps * states], vec![0.0; steps * states]);
-        // A few steps at a time, so that the strided reads stay in the cache.
-        const BATCH: usize = 64;
-        let (mut batch, mut fits) = (vec![[0.0; BATCH]; states], true);
-        for first in (0..steps).step_by(BATCH) {
-            let count = BATCH.min(steps - first);
-            let (mut largest, mut least) = ([0.0; BATCH], [f64::MAX; BATCH]);
-            for (state, kept) in batch.iter_mut().enumerate() {
-                let mut p = [0.0; BATCH];
-                let [marginal, weight] = [rows.marginals, rows.weights].map(|all| &all[first * rows.stride + state..]);
-                for step in 0..count {
-                    (p[step], kept[step]) = (marginal[step * rows.stride], weight[step * rows.stride]);
-                }
-                for step in 0..BATCH {
-                    let possible = p[step] > 0.0;
-                    let [low, high] = if possible { [kept[step]; 2] } else { [f64::MAX, 0.0] };
-                    kept[step] = high;
-                    largest[step] = if high > largest[step] { high } else { largest[step] };
-                    least[step] = if low < least[step] { low } else { least[step] };
-                }
-                for (stored, p) in marginals[state * steps + first..][..count].iter_mut().zip(p) {
-                    *stored = if p > 0.0 && p < FLOOR { FLOOR } else { p } as f32;
-                }
+        let [marginals, weights] = [(); 2].map(|()| vec![0.0; steps.next_multiple_of(LANES) * states]);
+        let mut sheet = Self { matrix: rows.matrix.clone(), steps, marginals, weights, last };
+        dispatch!(Level::new(), simd => sheet.fill(simd, rows)).then_some(sheet)
+    }
+
+    /// Says whether the weights fit.
+    #[inline(always)]
+    fn fill<S: Simd>(&mut self, simd: S, rows: StepRows) -> bool {
+        let (states, pitch, zero) = (self.last.len(), self.pitch(), f64x8::splat(simd, 0.0));
+        let (mut kept, mut lost) = (vec![zero; states], zero.simd_gt(zero));
+        for first in (0..self.steps).step_by(LANES) {
+            let (mut marginals, mut weights): ([&[f64]; LANES], [&[f64]; LANES]) = Default::default();
+            for lane in 0..LANES {
+                let start = (first + lane).min(self.steps - 1) * rows.stride;
+                (marginals[lane], weights[lane]) =
+                    (&rows.marginals[start..][..states], &rows.weights[start..][..states]);
             }
-            fits &= least.iter().zip(&largest).fold(true, |fits, (least, largest)| fits & (*least >= largest * FLOOR));
-            let scales = largest.map(f64::recip);
-            for (state, kept) in batch.iter().enumerate() {
-                let stored = weights[state * steps + first..][..count].iter_mut();
-                stored
-                    .zip(kept.iter().zip(&scales))
-                    .for_each(|(stored, (kept, scale))| *stored = (kept * scale) as f32);
+            let (mut largest, mut least) = (zero, f64x8::splat(simd, f64::MAX));
+            for state in 0..states {
+                let p = f64x8::from_fn(simd, |lane| marginals[lane][state]);
+                let (weight, possible) = (f64x8::from_fn(simd, |lane| weights[lane][state]), p.simd_gt(zero));
+                kept[state] = possible.select(weight, zero);
+                (largest, least) = (largest.max(kept[state]), least.min(possible.select(weight, least)));
+                round(possible.select(p.max(FLOOR), zero), &mut self.marginals[state * pitch + first..]);
+            }
+            lost |= least.simd_lt(largest * FLOOR);
+            let scale = largest.recip();
+            for (state, &weight) in kept.iter().enumerate() {
+                round(weight * scale, &mut self.weights[state * pitch + first..]);
             }
         }
-        fits.then(|| Self { matrix: rows.matrix.clone(), steps, marginals, weights, last })
+        !lost.any_true()
+    }
+
+    /// How far apart the states' values begin.
+    pub(super) fn pitch(&self) -> usize {
+        self.steps.next_multiple_of(LANES)
     }
 
     pub fn steps(&self) -> usize {
@@ -111,9 +120,16 @@ impl Sheet {
     /// One step, with `matrix` standing for the sheet's own.
     pub fn step<'a>(&self, step: usize, matrix: &'a Arc<Matrix>, lists: &'a mut StepLists) -> Step<'a> {
         let values = self.last.iter().enumerate().map(|(state, &last)| {
-            let at = state * self.steps + step;
+            let at = state * self.pitch() + step;
             (if step + 1 == self.steps { last } else { self.marginals[at].into() }, self.weights[at].into())
         });
         lists.step(matrix, values)
+    }
+}
+
+#[inline(always)]
+fn round<S: Simd>(values: f64x8<S>, rounded: &mut [f32]) {
+    for (rounded, value) in rounded[..LANES].iter_mut().zip(values.to_array()) {
+        *rounded = value as f32;
     }
 }
