@@ -148,8 +148,11 @@ fn write_files(
                 data.write(*timed)?;
             }
             Message::End(contents) => {
-                let data = data.finish(&contents)?;
-                index_file.write_all(&index.finish())?;
+                let (data, index) = thread::scope(|scope| -> Result<_> {
+                    let index = thread::Builder::new().spawn_scoped(scope, || index.finish())?;
+                    Ok((data.finish(&contents)?, index.join().unwrap_or_else(|cause| panic::resume_unwind(cause))))
+                })?;
+                index_file.write_all(&index)?;
                 let derived = [(INDEX.to_owned(), index_file.seal()?)].into();
                 return Ok(Some(SegmentEntry { data: data.seal()?, derived }));
             }
