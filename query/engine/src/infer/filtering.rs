@@ -50,7 +50,6 @@ impl Filtering<'_> {
         // An append may change the last steps of a grid, and with them those that look ahead to them.
         let open_from = self.readings.open_from(task.entity());
         let settled = open_from.map_or(Ok(task.steps()), |time| task.steps_before(time))?.saturating_sub(self.lag);
-        context.afford(filter_bytes(self.model, task.steps(), self.lag), "so long a lag")?;
         let mut output = Output::new(task, writer, context);
         let filtered = filter(&models, task, task.belief(), self.lag, settled, |number, step| {
             // After a warm-up there is a belief, but no stored step to follow.
