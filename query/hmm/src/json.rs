@@ -5,10 +5,35 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use markhive_types::chain::StateId;
 use markhive_types::limits::TOLERANCE;
-use markhive_types::{Error, Names, Result, quoted_list};
+use markhive_types::{Error, Names, Result, quoted_list, suggestion};
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::column::LARGEST_READING;
+
+/// The numbers that a field may hold.
+pub(crate) struct Bounds {
+    pub least: f64,
+    pub most: f64,
+    expected: &'static str,
+}
+
+pub(crate) const NUMBER: Bounds = Bounds { least: -f64::MAX, most: f64::MAX, expected: "a number" };
+pub(crate) const MEAN: Bounds = Bounds { least: -LARGEST_READING, most: LARGEST_READING, ..NUMBER };
+pub(crate) const POSITIVE: Bounds = Bounds { least: 1e-300, most: 1e300, expected: "a number above 0" };
+pub(crate) const NOT_NEGATIVE: Bounds = Bounds { least: 0.0, most: 1e300, expected: "a number that is not negative" };
+pub(crate) const PROBABILITY: Bounds = Bounds { least: 0.0, most: 1.0, expected: "a probability, from 0 to 1" };
+/// A probability whose row has yet to be rescaled.
+const UNSCALED: Bounds = Bounds { most: f64::MAX, ..PROBABILITY };
+
+impl Bounds {
+    fn read(&self, text: &str) -> Option<f64> {
+        text.parse().ok().filter(|number| (self.least..=self.most).contains(number))
+    }
+}
 
 pub(crate) struct Field<'a> {
     /// Such as `emissions[0].p`. Empty for the whole model.
@@ -48,8 +73,22 @@ impl<'a> Field<'a> {
         self.error(format_args!("is {found}")).fix(format_args!("give {expected}"))
     }
 
-    fn parse<T: Deserialize<'a>>(&self, expected: &str) -> Result<T> {
+    pub fn parse<T: Deserialize<'a>>(&self, expected: &str) -> Result<T> {
         serde_json::from_str(self.text).map_err(|_| self.wrong_type(expected))
+    }
+
+    /// Something that `fit` wrote.
+    pub fn record<T: Deserialize<'a>>(&self) -> Result<T> {
+        serde_json::from_str(self.text)
+            .map_err(|error| self.error(format_args!("cannot be read ({error})")).fix("correct it, or remove it"))
+    }
+
+    pub fn is_object(&self) -> bool {
+        self.text.starts_with('{')
+    }
+
+    pub fn is_list_of_lists(&self) -> bool {
+        self.text.strip_prefix('[').is_some_and(|items| items.trim_start().starts_with('['))
     }
 
     fn item(&self, index: usize, value: &'a RawValue) -> Self {
@@ -108,15 +147,58 @@ impl<'a> Field<'a> {
         Ok(items)
     }
 
+    /// The same, with each item's place.
+    pub fn each(&self, item: &str, thing: &str, count: usize) -> Result<Vec<Self>> {
+        let items = self.one_each(item, thing, count)?.into_iter().enumerate();
+        Ok(items.map(|(index, value)| self.item(index, value)).collect())
+    }
+
+    /// The members of an object whose keys are states, in order of state.
+    fn by_state(&self, states: &Names) -> Result<Vec<(StateId, Self)>> {
+        let member = |(name, value): (String, &'a RawValue)| {
+            let state = states.number(name.trim()).ok_or_else(|| {
+                self.error(format_args!("has `{name:.60}`, which is not a state")).fix(suggestion(&name, states.list()))
+            })?;
+            Ok((state as StateId, Self { path: format!("{}.{name:.60}", self.path), text: value.get() }))
+        };
+        let members: BTreeMap<String, &RawValue> = self.parse("an object")?;
+        let members: BTreeMap<_, _> = members.into_iter().map(member).collect::<Result<_>>()?;
+        Ok(members.into_iter().collect())
+    }
+
+    /// The same, where every state must have a member.
+    pub fn for_each_name(&self, states: &Names) -> Result<Vec<Self>> {
+        let mut members = self.by_state(states)?.into_iter();
+        let member = |(state, name): (usize, &String)| match members.next() {
+            Some((found, field)) if usize::from(found) == state => Ok(field),
+            _ => Err(self.error(format_args!("has no `{name:.60}`")).fix("give one row for each state")),
+        };
+        states.list().iter().enumerate().map(member).collect()
+    }
+
+    /// A number for each of `count` of some `thing`.
+    pub fn numbers(&self, thing: &str, count: usize, bounds: &Bounds) -> Result<Vec<f64>> {
+        let number = |(index, value): (usize, &'a RawValue)| {
+            bounds.read(value.get()).ok_or_else(|| self.item(index, value).wrong_type(bounds.expected))
+        };
+        self.one_each("number", thing, count)?.into_iter().enumerate().map(number).collect()
+    }
+
     /// A probability for each of `count` of some `thing`, rescaled to sum to 1.
     pub fn distribution(&self, thing: &str, count: usize) -> Result<Vec<f64>> {
-        let probability = |(index, value): (usize, &'a RawValue)| {
-            let p = value.get().parse().ok().filter(|&p: &f64| p >= 0.0 && p.is_finite());
-            p.ok_or_else(|| self.item(index, value).wrong_type("a probability, from 0 to 1"))
-        };
-        let items = self.one_each("probability", thing, count)?;
-        let mut row = items.into_iter().enumerate().map(probability).collect::<Result<Vec<_>>>()?;
-        let sum: f64 = row.iter().sum();
+        self.rescaled(thing, self.numbers(thing, count, &UNSCALED)?)
+    }
+
+    /// An object that gives some states a probability, rescaled in the same way.
+    pub fn named_distribution(&self, states: &Names) -> Result<Vec<(StateId, f64)>> {
+        let members = self.by_state(states)?;
+        let number = |field: &Self| UNSCALED.read(field.text).ok_or_else(|| field.wrong_type(UNSCALED.expected));
+        let row = members.iter().map(|(_, field)| number(field)).collect::<Result<_>>()?;
+        Ok(members.iter().map(|&(state, _)| state).zip(self.rescaled("successor", row)?).collect())
+    }
+
+    fn rescaled(&self, thing: &str, mut row: Vec<f64>) -> Result<Vec<f64>> {
+        let sum = row.iter().fold(0.0, |sum, p| sum + p);
         // The allowance lets in a sum of exactly 0.97 or 1.03, which binary cannot hold.
         if (sum - 1.0).abs() > TOLERANCE + 1e-9 {
             let fix = format!("give one probability for each {thing}, with a sum within {TOLERANCE} of 1");
@@ -125,25 +207,49 @@ impl<'a> Field<'a> {
         row.iter_mut().for_each(|p| *p /= sum);
         Ok(row)
     }
-
-    /// A distribution for each of `states` states.
-    pub fn rows(&self, states: usize, thing: &str, count: usize) -> Result<Vec<Vec<f64>>> {
-        let rows = self.one_each("row", "state", states)?.into_iter().enumerate();
-        rows.map(|(index, row)| self.item(index, row).distribution(thing, count)).collect()
-    }
 }
 
 impl<'a> Object<'a> {
     pub fn field(&self, key: &str) -> Result<Field<'a>> {
-        let mut found = self.members.iter().filter(|(name, _)| name.eq_ignore_ascii_case(key));
-        let Some((name, value)) = found.next() else {
+        self.find(key)?.ok_or_else(|| {
             let cause = format!("has no `{key}` (its fields are {})", quoted_list(self.members.keys()));
-            return Err(self.field.error(cause).fix("add it, or correct its name"));
-        };
+            self.field.error(cause).fix("add it, or correct its name")
+        })
+    }
+
+    /// The field, unless it is absent or null.
+    pub fn optional(&self, key: &str) -> Result<Option<Field<'a>>> {
+        Ok(self.find(key)?.filter(|field| field.text != "null"))
+    }
+
+    fn find(&self, key: &str) -> Result<Option<Field<'a>>> {
+        let mut found = self.members.iter().filter(|(name, _)| name.eq_ignore_ascii_case(key));
+        let Some((name, value)) = found.next() else { return Ok(None) };
         if let Some((other, _)) = found.next() {
             return Err(self.field.error(format_args!("has both `{name}` and `{other}`")).fix("remove one"));
         }
         let path = if self.field.path.is_empty() { key.to_owned() } else { format!("{}.{key}", self.field.path) };
-        Ok(Field { path, text: value.get() })
+        Ok(Some(Field { path, text: value.get() }))
+    }
+}
+
+/// JSON text with a line for each innermost list or object.
+pub(crate) fn readable(value: &Value) -> String {
+    lay_out(value, "\n") + "\n"
+}
+
+/// `margin` starts a line at the value's own depth.
+fn lay_out(value: &Value, margin: &str) -> String {
+    let (open, close, members): (_, _, Vec<_>) = match value {
+        Value::Array(items) => ('[', ']', items.iter().map(|item| (String::new(), item)).collect()),
+        Value::Object(map) => ('{', '}', map.iter().map(|(key, item)| (format!("{}: ", json!(key)), item)).collect()),
+        _ => return value.to_string(),
+    };
+    let inner = format!("{margin}  ");
+    let texts: Vec<_> = members.iter().map(|(key, item)| format!("{key}{}", lay_out(item, &inner))).collect();
+    if members.iter().any(|(_, item)| item.is_array() || item.is_object()) {
+        format!("{open}{inner}{}{margin}{close}", texts.join(&format!(",{inner}")))
+    } else {
+        format!("{open}{}{close}", texts.join(", "))
     }
 }

@@ -1,12 +1,21 @@
-//! Hidden Markov models: reading one from JSON, and smoothing readings into the steps of a Markov stream.
+//! Hidden Markov models: reading and fitting one, and turning readings into the steps of a Markov stream.
 
-mod backward;
-mod categorical;
+mod column;
+mod emissions;
+mod filter;
+mod fit;
 mod json;
 mod logs;
 mod model;
+mod particles;
+mod run;
 mod smooth;
 
-pub use categorical::{Categorical, MISSING, Symbol};
+pub use column::Column;
+pub use emissions::{Covariance, EmissionType};
+pub use filter::{Belief, filter, filter_bytes};
+pub use fit::{Fit, FitMethod, Fitted, Fitter, Settings, Training};
 pub use model::Model;
-pub use smooth::{SmoothError, smooth};
+pub use particles::particles;
+pub use run::{PassError, Readings, Run};
+pub use smooth::{Counts, Smoothed, Smoother, expect, smooth, unchanged_steps};
