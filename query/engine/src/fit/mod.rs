@@ -1,0 +1,117 @@
+//! Fitting a hidden Markov model to readings, and writing it as JSON.
+
+mod options;
+mod training;
+
+use std::path::PathBuf;
+
+use markhive_archive::Archive;
+use markhive_files::write_text_file;
+use markhive_hmm::{Fit, FitMethod, Fitted, Fitter, Model, Run, Settings};
+use markhive_types::{Context, Error, Result};
+use serde::Serialize;
+use serde_json::json;
+
+pub use self::options::{FitOptions, Observed};
+use self::training::{TrainingRun, borrowed, into_numbers};
+use crate::infer::read_model;
+use crate::readings::{Prepared, Recipe, Wanted, prepare};
+
+/// How many starts are tried for unnamed states, by default.
+const RESTARTS: usize = 5;
+
+/// What [`fit`] found. Every figure is of the model that it wrote.
+#[derive(Clone, Debug, Serialize)]
+pub struct FitReport {
+    /// The natural logarithm of the likelihood of the readings, without their labels.
+    pub log_likelihood: f64,
+    pub aic: f64,
+    pub bic: f64,
+    /// How many numbers the fit was free to choose.
+    pub parameters: usize,
+    pub steps: u64,
+    /// The rounds of Baum-Welch from the best start. 0 for counting.
+    pub iterations: usize,
+    pub converged: bool,
+    pub seconds_per_round: f64,
+}
+
+impl FitReport {
+    fn new(fit: &Fit, steps: u64) -> Self {
+        let &Fit { log_likelihood, parameters, iterations, converged, seconds_per_round, .. } = fit;
+        let [aic, bic] = [2.0, (steps as f64).ln()].map(|cost| cost * parameters as f64 - 2.0 * log_likelihood);
+        Self { log_likelihood, aic, bic, parameters, steps, iterations, converged, seconds_per_round }
+    }
+}
+
+/// Fits a model to an event stream or to files, and writes it whole or not at all.
+pub fn fit(archive: &Archive, from: &[PathBuf], options: &FitOptions, context: &Context) -> Result<FitReport> {
+    let method = options.method()?;
+    let settings = options.settings(method)?;
+    options.check_out(from)?;
+    let start = options.start.as_deref().map(|path| read_model(path, context)).transpose()?;
+    let columns = options.wanted_columns(start.as_ref())?;
+    let wanted = start.as_ref().map_or(Wanted::Discover { columns: &columns }, Wanted::Model);
+    let readings = prepare(archive, from, wanted, options.label.as_deref(), &options.readings, None, None, context)?;
+
+    let (mut columns, mut types, mut numberings) = (readings.columns().to_vec(), Vec::new(), Vec::new());
+    if start.is_none() && readings.recipe().pivot.is_none() {
+        let type_of = |name: &str| options.observed(name).and_then(|observed| observed.emission);
+        types = columns.iter().map(|column| type_of(&column.name)).collect();
+        numberings = into_numbers(&mut columns, |name| type_of(name).is_none());
+    }
+    let run = |run| TrainingRun { view: readings.run(run), numberings: &numberings };
+    let runs: Vec<_> = (0..readings.runs().len()).map(run).collect();
+    let Some(span) = span(&readings, &runs)? else {
+        return Err(Error::invalid("there are no steps to fit on").fix("check --entity, --since and --until"));
+    };
+    let runs = borrowed(&runs);
+    let fitter = Fitter::new(&runs, &columns, &types, settings, context)?;
+    let fit = match (&start, options.states) {
+        (Some(start), _) => fitter.improve(start, options.covariance),
+        (_, Some(states)) => {
+            fitter.search(states, options.covariance, options.restarts.unwrap_or(RESTARTS), options.seed)
+        }
+        _ => fitter.count(readings.label_names(), options.covariance),
+    }?;
+
+    let report = FitReport::new(&fit, span.steps);
+    let recipe = Some(readings.recipe()).filter(|&recipe| *recipe != Recipe::default()).map(|recipe| json!(recipe));
+    let model = recorded(fit, span, method, settings).with_recipe(recipe);
+    context.check_cancelled()?;
+    write_text_file(&model.to_json(), &options.out)?;
+    Ok(report)
+}
+
+/// Improves a model on the steps earlier than `before`, with the settings that it was fitted with.
+pub(crate) fn refit(model: &Model, readings: &Prepared, before: i64, context: &Context) -> Result<Model> {
+    let (method, settings) = model.fitted().map(|fitted| (fitted.method, fitted.settings)).unwrap_or_default();
+    if method == FitMethod::Counting {
+        return Err(Error::invalid("the model was counted from labels, and cannot be refitted without them")
+            .fix("leave out --refit-every, or use a model that was fitted with --states or --start"));
+    }
+    let mut runs = Vec::new();
+    for view in (0..readings.runs().len()).map(|run| readings.run(run)) {
+        let steps = view.steps_before(before)?;
+        runs.extend((steps > 0).then(|| TrainingRun { view: view.slice(0..steps), numberings: &[] }));
+    }
+    let Some(span) = span(readings, &runs)? else { return Ok(model.clone()) };
+    let fit = Fitter::new(&borrowed(&runs), model.columns(), &[], settings, context)?.improve(model, None)?;
+    Ok(recorded(fit, span, method, settings).with_recipe(model.recipe().cloned()))
+}
+
+/// The times and the number of the runs' steps, unless there are none.
+fn span(readings: &Prepared, runs: &[TrainingRun]) -> Result<Option<Fitted>> {
+    let (mut first, mut last, mut steps) = (i64::MAX, i64::MIN, 0);
+    for run in runs {
+        first = first.min(run.view.times(0..1)?[0]);
+        last = last.max(run.view.times(run.steps() - 1..run.steps())?[0]);
+        steps += run.steps() as u64;
+    }
+    let show = |time| readings.clock().show(time);
+    Ok((steps > 0).then(|| Fitted { since: show(first), until: show(last), steps, ..Fitted::default() }))
+}
+
+fn recorded(fit: Fit, span: Fitted, method: FitMethod, settings: Settings) -> Model {
+    fit.model.with_fitted(Fitted { log_likelihood: fit.log_likelihood, method, settings, ..span })
+}
