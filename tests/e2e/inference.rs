@@ -1,8 +1,9 @@
 //! Faults that other systems have had in smoothing and storing, each with figures from an outside calculation.
 
 use markhive_datasets::random::{Random, RngExt, SeedableRng};
+use serde_json::{Value, json};
 
-use crate::support::{Sandbox, assert_near, lines, model, readings};
+use crate::support::{PROMISE, Sandbox, assert_mentions, assert_near, lines, model, readings};
 
 const EMISSIONS: [[f64; 2]; 2] = [[0.9, 0.1], [0.2, 0.8]];
 const INFER: &str = "infer hive s --from e.csv --model model.json";
@@ -21,10 +22,7 @@ fn prepared(model: &str, readings: &str) -> Sandbox {
 #[track_caller]
 fn inferred(model: &str, readings: &str, log_likelihood: f64) -> Sandbox {
     let sandbox = prepared(model, readings);
-    let printed = sandbox.run(INFER);
-    let said = printed.stdout + &printed.stderr;
-    let line = said.lines().find(|line| line.contains("log-likelihood")).expect(&said);
-    assert_near(&[line.rsplit(' ').next().unwrap().parse().expect(line)], &[log_likelihood]);
+    assert_near(&[sandbox.run(INFER).figure("log-likelihood")], &[log_likelihood]);
     sandbox
 }
 
@@ -78,6 +76,19 @@ fn a_long_run_does_not_underflow() {
 }
 
 #[test]
+fn a_far_outlier_does_not_underflow() {
+    let mut model: Value = serde_json::from_str(&usual_model()).unwrap();
+    model["emissions"] =
+        json!([{ "type": "gaussian", "columns": ["v"], "mean": [[0], [1]], "covariance": [[[1]], [[1]]] }]);
+    let sandbox = inferred(&model.to_string(), "time,v\n1,0\n2,50\n3,0\n", -1204.648296);
+    sandbox.assert_matches("hive s a", "p", &[0.552881, 0.523616]);
+    for (method, tolerance) in [("--lag 0", PROMISE), ("--particles 5000", 0.1)] {
+        let found = sandbox.run(&format!("{INFER} --replace {method}")).figure("log-likelihood");
+        assert!((found + 1204.648296).abs() < tolerance, "{method}: {found}");
+    }
+}
+
+#[test]
 fn forbidden_moves_stay_exactly_impossible() {
     let model = model([1.0, 0.0], [[0.5, 0.5], [0.0, 1.0]], EMISSIONS);
     let sandbox = inferred(&model, &readings("xyx"), 0.09675f64.ln());
@@ -103,6 +114,38 @@ fn an_impossible_reading_is_named_with_its_step() {
 }
 
 #[test]
+fn filtered_values_have_not_seen_the_future() {
+    let sandbox = prepared(&usual_model(), &readings("xy"));
+    sandbox.run(&format!("{INFER} --lag 0"));
+    sandbox.assert_matches("hive s a", "p", &[0.870968, 0.196172]);
+    sandbox.write("e.csv", "time,seen\n3,x\n");
+    sandbox.run(&format!("{INFER} --append"));
+    sandbox.assert_matches("hive s a", "p", &[0.870968, 0.196172, 0.792344]);
+    sandbox.assert_matches("hive s 'a a a'", "p", &[0.218617]);
+    assert_mentions(&sandbox.run("info hive s").stdout, &["filtered"]);
+    sandbox.refuses("match hive s 'a $'", &["filtered"]);
+    sandbox.refuses("match hive s a --per all", &["filtered"]);
+}
+
+#[test]
+fn particles_that_lose_track_say_where_and_store_nothing() {
+    let model = model([1.0, 1e-12], [[1.0, 0.0], [0.0, 1.0]], [[1.0, 0.0], [0.5, 0.5]]);
+    let sandbox = prepared(&model, &readings("xxy"));
+    sandbox.refuses(&format!("{INFER} --particles 2"), &["entity `e`", "time 3", "lost track"]);
+    sandbox.run(INFER);
+    sandbox.assert_matches("hive s 'b b b'", "p", &[1.0]);
+}
+
+#[test]
+fn bench_digests_the_marginals_and_creates_no_archive() {
+    let sandbox = prepared(&usual_model(), &readings("xyx"));
+    let line: Value = serde_json::from_str(&sandbox.run(&format!("bench {INFER}")).stdout).unwrap();
+    assert_near(&["steps", "rows", "total"].map(|key| line[key].as_f64().unwrap()), &[3.0, 6.0, 3.0]);
+    assert!(line["seconds"].as_f64().unwrap() > 0.0 && line["steps_per_s"].as_u64().unwrap() > 0);
+    assert!(!sandbox.path("hive").exists());
+}
+
+#[test]
 fn each_sequence_restarts_the_chain() {
     for key in ["entity", "run"] {
         let readings = format!("{key},time,seen\nq,5,x\np,1,x\nq,3,x\np,2,y\nq,4,y\n");
@@ -112,10 +155,12 @@ fn each_sequence_restarts_the_chain() {
 }
 
 #[test]
-fn an_append_may_start_a_run_but_not_resmooth_one() {
-    let sandbox = three_steps();
+fn an_append_revises_a_run_or_starts_one_after_a_gap() {
+    let sandbox = inferred(&usual_model(), &readings("xy"), 0.209f64.ln());
+    sandbox.write("e.csv", "time,seen\n3,x\n");
+    sandbox.run(&format!("{INFER} --append"));
+    sandbox.assert_matches("hive s a", "p", &[0.810521, 0.259708, 0.792344]);
     sandbox.write("e.csv", "time,seen\n6,x\n7,y\n8,x\n");
-    sandbox.refuses(&format!("{INFER} --append"), &["e.csv:2:", "continue a stored run", "--max-gap"]);
     sandbox.run(&format!("{INFER} --append --max-gap 2"));
     sandbox.assert_matches("hive s 'a a a'", "p", &[0.218617; 2]);
 }

@@ -12,6 +12,7 @@ mod demo;
 mod docs;
 mod durations_and_groups;
 mod events;
+mod fitting;
 mod importing;
 mod inference;
 mod killed_writer;

@@ -9,6 +9,7 @@ use markhive::arrow::datatypes::Float64Type;
 use markhive::{MatchOptions, Plan, Result};
 
 use crate::Shell;
+use crate::infer::Infer;
 use crate::query::Query;
 
 const LEAST_RUNS: usize = 5;
@@ -18,6 +19,9 @@ const LEAST_TIME: Duration = Duration::from_millis(300);
 pub enum Bench {
     /// Print a JSON line for each plan, or for --plan alone: the median seconds, the rows and their total probability
     Match(Query),
+    /// Smooth, store nothing, and print a JSON line: the median seconds, the steps, and the number and the total of the
+    /// marginals of at least 0.1
+    Infer(Box<Infer>),
     /// Print a JSON line with the median seconds and the rows
     #[cfg(feature = "sql")]
     Sql(crate::sql::Script),
@@ -27,6 +31,7 @@ impl Bench {
     pub fn run(self, shell: &Shell) -> Result<()> {
         match self {
             Self::Match(query) => time_plans(&query, shell),
+            Self::Infer(infer) => time_smoothing(*infer, shell),
             #[cfg(feature = "sql")]
             Self::Sql(script) => script.bench(shell),
         }
@@ -48,6 +53,17 @@ fn time_plans(query: &Query, shell: &Shell) -> Result<()> {
         print_line(&serde_json::json!({ "plan": plan.name(), "seconds": seconds, "rows": rows, "total": total }))?;
     }
     Ok(())
+}
+
+fn time_smoothing(infer: Infer, shell: &Shell) -> Result<()> {
+    let (target, options) = infer.into_parts();
+    let bench = shell.archive(&target.archive).bench_infer(&options)?;
+    shell.console.end_stage();
+    let (seconds, (steps, rows, total)) = median_seconds(|| bench.run())?;
+    let rate = (steps as f64 / seconds).round() as u64;
+    print_line(
+        &serde_json::json!({ "seconds": seconds, "rows": rows, "total": total, "steps": steps, "steps_per_s": rate }),
+    )
 }
 
 pub fn print_line(line: &serde_json::Value) -> Result<()> {

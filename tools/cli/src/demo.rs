@@ -64,10 +64,8 @@ impl Demo {
         let start = format!("{DAY} {FIRST_HOUR:02}:00:00");
         let input = InputOptions { step: Some("1s".parse()?), start: Some(start), ..InputOptions::default() };
         let write = WriteOptions { mode: WriteMode::Replace, ..WriteOptions::default() };
-        archive.infer(
-            "badges",
-            &InferOptions { from: vec![readings], model, input: input.clone(), write: write.clone() },
-        )?;
+        let options = InferOptions { from: vec![readings], model, ..InferOptions::default() };
+        archive.infer("badges", &InferOptions { input: input.clone(), write: write.clone(), ..options })?;
         let exact = archive.stream("badges")?;
 
         let coffees = self.dir.join("coffees.csv");

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use indicatif::HumanBytes;
-use markhive::{ColumnType, Error, IngestOptions, ReadOptions, Result, TimeColumn, Tz};
+use markhive::{ColumnType, Error, IngestOptions, ReadOptions, Result, TimeColumn};
 
 use crate::console::counted;
+use crate::input::Keys;
 use crate::output::spare_archive;
 use crate::writing::Mode;
 use crate::{Shell, Target};
@@ -45,18 +46,11 @@ struct Reading {
     /// The column that names each row's entity [default: `entity`, or else all rows are one entity]
     #[arg(long, value_name = "COLUMN")]
     entity_column: Option<String>,
-    /// Take the entity from each file's path: the first group, or the whole match
-    #[arg(long, value_name = "REGEX", conflicts_with = "entity_column")]
-    entity_from: Option<String>,
     /// The column of times [default: found by its name and values]
     #[arg(long, value_name = "COLUMN")]
     time_column: Option<String>,
-    /// How the times are written, as in '%d/%m/%Y %H:%M'; or unix, unix_ms, unix_us, unix_ns or integer
-    #[arg(long, value_name = "FORMAT")]
-    time_format: Option<String>,
-    /// The stream's time zone, and that of times without an offset [default: UTC]
-    #[arg(long, value_name = "ZONE", value_parser = markhive::parse_zone)]
-    tz: Option<Tz>,
+    #[command(flatten)]
+    keys: Keys,
     /// Set a column's type: text, integer, float, boolean, date, time or timestamp; may be repeated
     #[arg(long = "type", value_name = "COLUMN=TYPE", value_parser = typed_column)]
     types: Vec<(String, ColumnType)>,
@@ -87,11 +81,11 @@ impl From<Reading> for ReadOptions {
             columns: reading.columns,
             records: reading.records,
             filename: reading.filename,
-            tz: reading.tz,
-            time_format: reading.time_format,
+            tz: reading.keys.tz,
+            time_format: reading.keys.time_format,
             time: reading.time_column.map_or(TimeColumn::None, TimeColumn::Named),
             entity_column: reading.entity_column,
-            entity_from: reading.entity_from,
+            entity_from: reading.keys.entity_from,
             rejects: reading.rejects,
             ..Self::default()
         }

@@ -3,7 +3,10 @@
 mod bench;
 mod console;
 mod demo;
+mod fit;
+mod infer;
 mod ingest;
+mod input;
 mod output;
 mod query;
 #[cfg(feature = "sql")]
@@ -42,8 +45,10 @@ enum Command {
     Ingest(ingest::Ingest),
     /// Store another tool's posteriors as a Markov stream
     Import(writing::Import),
-    /// Smooth readings with a hidden Markov model, and store the result as a Markov stream
-    Infer(writing::Infer),
+    /// Fit a hidden Markov model to readings, with labels or without
+    Fit(fit::Fit),
+    /// Smooth or filter readings with a hidden Markov model, and store the result as a Markov stream
+    Infer(infer::Infer),
     /// Find where a pattern's matches end, and how probably
     Match(query::Match),
     /// Query streams and files in SQL
@@ -103,6 +108,7 @@ fn run(cli: Cli, console: Arc<Console>) -> Result<()> {
         Command::Demo(demo) => demo.run(&shell),
         Command::Ingest(ingest) => ingest.run(&shell),
         Command::Import(import) => import.run(&shell),
+        Command::Fit(fit) => fit.run(&shell),
         Command::Infer(infer) => infer.run(&shell),
         Command::Match(query) => query.run(&shell),
         #[cfg(feature = "sql")]

@@ -1,52 +1,14 @@
-//! `markhive import` and `markhive infer`.
+//! `markhive import`, and what every command that writes a stream shares.
 
 use std::path::PathBuf;
 
 use clap::Args;
 use indicatif::HumanBytes;
-use markhive::{
-    CorrelationSource, Duration, GapRule, Group, ImportOptions, InferOptions, InputOptions, Layout, Result, Tz,
-    Weights, WriteMode, WriteOptions, Written,
-};
+use markhive::{CorrelationSource, Group, ImportOptions, Layout, Result, Weights, WriteMode, WriteOptions, Written};
 
 use crate::console::counted;
+use crate::input::Input;
 use crate::{Shell, Target};
-
-#[derive(Args)]
-#[command(next_help_heading = "Entities, times and runs")]
-struct Input {
-    /// The column that names each row's entity [default: `entity`, or else the file's name]
-    #[arg(long, value_name = "COLUMN")]
-    entity_column: Option<String>,
-    /// Take the entity from each file's path: the first group, or the whole match
-    #[arg(long, value_name = "REGEX", conflicts_with = "entity_column")]
-    entity_from: Option<String>,
-    /// The column of times [default: `time` or the like, or else the row number from 0]
-    #[arg(long, value_name = "COLUMN")]
-    time_column: Option<String>,
-    /// How the times are written, as in '%d/%m/%Y %H:%M'
-    #[arg(long, value_name = "FORMAT")]
-    time_format: Option<String>,
-    /// The stream's time zone, and that of times without an offset [default: UTC]
-    #[arg(long, value_name = "ZONE", value_parser = markhive::parse_zone)]
-    tz: Option<Tz>,
-    /// Turn step numbers into times this far apart, as in 30s
-    #[arg(long, value_name = "DURATION")]
-    step: Option<Duration>,
-    /// The time of step 0 [default: 1970-01-01]
-    #[arg(long, value_name = "TIME", requires = "step", allow_negative_numbers = true)]
-    start: Option<String>,
-    /// Start a new run after each longer gap [default: refuse a gap of over ten times the median]
-    #[arg(long, value_name = "DURATION|none")]
-    max_gap: Option<GapRule>,
-}
-
-impl From<Input> for InputOptions {
-    fn from(input: Input) -> Self {
-        let Input { entity_column, entity_from, time_column, time_format, tz, step, start, max_gap } = input;
-        Self { entity_column, entity_from, time_column, time_format, tz, step, start, max_gap }
-    }
-}
 
 #[derive(Args)]
 pub struct Mode {
@@ -70,7 +32,7 @@ impl From<Mode> for WriteMode {
 
 #[derive(Args)]
 #[command(next_help_heading = "Storing")]
-struct Storing {
+pub struct Storing {
     #[command(flatten)]
     mode: Mode,
     /// separated or interleaved: marginals apart from correlations, or together [default: separated]
@@ -140,35 +102,7 @@ impl Import {
     }
 }
 
-#[derive(Args)]
-pub struct Infer {
-    #[command(flatten)]
-    target: Target,
-    /// Files of readings, or an event stream of this archive, with a column for each of the model's emissions; an
-    /// empty cell is a missing reading
-    #[arg(long, value_name = "FILE|STREAM", num_args = 1.., required = true)]
-    from: Vec<PathBuf>,
-    /// The model, as JSON
-    #[arg(long, value_name = "FILE")]
-    model: PathBuf,
-    #[command(flatten)]
-    input: Input,
-    #[command(flatten)]
-    storing: Storing,
-}
-
-impl Infer {
-    pub fn run(self, shell: &Shell) -> Result<()> {
-        let options =
-            InferOptions { from: self.from, model: self.model, input: self.input.into(), write: self.storing.into() };
-        let inferred = shell.archive(&self.target.archive).infer(&self.target.stream, &options)?;
-        shell.console.say(format_args!("log-likelihood: {:.6}", inferred.log_likelihood));
-        shell.console.say(summary(&self.target.stream, &inferred.written));
-        Ok(())
-    }
-}
-
-fn summary(stream: &str, written: &Written) -> String {
+pub fn summary(stream: &str, written: &Written) -> String {
     let (steps, runs) = (counted(written.steps, "step", "steps"), counted(written.runs, "run", "runs"));
     let entities = counted(written.entities, "entity", "entities");
     format!("stored {steps} in {runs} of {entities} as `{stream}` ({})", HumanBytes(written.bytes))

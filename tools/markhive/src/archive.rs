@@ -1,13 +1,13 @@
 //! An archive, and the jobs that change it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use markhive_engine as engine;
 
 use crate::{
-    AnyStream, Compacted, Context, EventStream, ImportOptions, InferOptions, Inferred, IngestOptions, Ingested, Result,
-    Stream, StreamInfo, Verified, Written,
+    AnyStream, Compacted, Context, EventStream, FitOptions, FitReport, ImportOptions, InferBench, InferOptions,
+    Inferred, IngestOptions, Ingested, Result, Stream, StreamInfo, Verified, Written,
 };
 
 /// A directory of named streams. Any number of threads and processes may read and write it at once.
@@ -34,9 +34,19 @@ impl Archive {
         engine::import(&self.archive, stream, options, &self.context)
     }
 
-    /// Smooths readings with a hidden Markov model, and stores the result as a Markov stream.
+    /// Fits a hidden Markov model to an event stream, given by name, or to files, and writes it as JSON.
+    pub fn fit(&self, from: &[PathBuf], options: &FitOptions) -> Result<FitReport> {
+        engine::fit(&self.archive, from, options, &self.context)
+    }
+
+    /// Smooths or filters readings with a hidden Markov model, and stores the result as a Markov stream.
     pub fn infer(&self, stream: &str, options: &InferOptions) -> Result<Inferred> {
         engine::infer(&self.archive, stream, options, &self.context)
+    }
+
+    /// Reads what `infer` would, so that smoothing alone can be timed. It writes nothing.
+    pub fn bench_infer(&self, options: &InferOptions) -> Result<InferBench> {
+        InferBench::open(Some(&self.archive), options, &self.context)
     }
 
     /// Stores the rows of files as an event stream.

@@ -26,7 +26,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Ordinary rows go into event streams, with [`Archive::ingest`]. With the `sql` feature, which is on by default,
+//! Ordinary rows go into event streams, with [`Archive::ingest`]. [`Archive::fit`] fits a hidden Markov model to them,
+//! and [`Archive::infer`] turns them into a Markov stream. With the `sql` feature, which is on by default,
 //! `Archive::sql` queries streams of both kinds as tables.
 
 #![warn(missing_docs)]
@@ -39,9 +40,10 @@ pub use archive::Archive;
 pub use arrow;
 pub use events::EventStream;
 pub use markhive_engine::{
-    Compacted, CorrelationSource, Correlations, Explanation, GapRule, Group, ImportOptions, InferOptions, Inferred,
-    IngestOptions, Ingested, InputOptions, Layout, MatchOptions, Per, Plan, Rows, StreamInfo, Verified, Weights,
-    WriteMode, WriteOptions, Written, info_rows,
+    Compacted, CorrelationSource, Correlations, Covariance, EmissionType, Explanation, FitOptions, FitReport, GapRule,
+    Gather, Gathered, Group, ImportOptions, InferBench, InferOptions, Inferred, IngestOptions, Ingested, InputOptions,
+    Layout, MatchOptions, Method, Observed, Per, PivotAs, Plan, ReadingOptions, Recipe, RecordedInput, Rows,
+    StreamInfo, Unlabelled, Verified, Weights, WriteMode, WriteOptions, Written, info_rows,
 };
 pub use markhive_files::{ColumnType, Format, ReadOptions, TimeColumn, write, write_file, write_text_file};
 #[cfg(feature = "sql")]
