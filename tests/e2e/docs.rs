@@ -3,6 +3,8 @@
 //! In a `console` block, a line that begins with `$ ` is a command, which a trailing `\` or a here-document continues.
 //! The lines after it are its output, standard error included, in which `...` matches anything. A command must fail
 //! exactly if that output has a line that begins with `error:`. Each page has one directory for all its commands.
+//!
+//! The pages in `docs/tutorials` read `$MARKHIVE_DATA`, so they run with the tests of [`crate::real_data`].
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -66,17 +68,18 @@ fn fault(example: &Example, directory: &Path) -> Option<String> {
     })
 }
 
-fn pages() -> Vec<PathBuf> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap();
-    let docs = ["docs", "tests/queries"].into_iter().flat_map(|folder| fs::read_dir(root.join(folder)).unwrap());
-    let docs = docs.map(|entry| entry.unwrap().path());
-    docs.filter(|path| path.extension().is_some_and(|end| end == "md")).chain([root.join("README.md")]).collect()
+fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path).canonicalize().unwrap()
 }
 
-#[test]
-fn every_example_prints_what_its_page_says() {
+fn pages_in(folder: &str) -> impl Iterator<Item = PathBuf> {
+    let paths = fs::read_dir(in_repository(folder)).unwrap().map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.extension().is_some_and(|end| end == "md"))
+}
+
+fn assert_examples(pages: impl Iterator<Item = PathBuf>) {
     let (mut count, mut faults) = (0, Vec::new());
-    for page in pages() {
+    for page in pages {
         let directory = tempfile::tempdir().unwrap();
         let examples = examples(&fs::read_to_string(&page).unwrap());
         count += examples.len();
@@ -87,6 +90,17 @@ fn every_example_prints_what_its_page_says() {
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
     assert!(count > 0, "no page has an example");
+}
+
+#[test]
+fn every_example_prints_what_its_page_says() {
+    assert_examples(pages_in("docs").chain(pages_in("tests/queries")).chain([in_repository("README.md")]));
+}
+
+#[test]
+#[ignore = "needs MARKHIVE_DATA"]
+fn the_tutorials_on_real_data_do_too() {
+    assert_examples(pages_in("docs/tutorials"));
 }
 
 #[test]
