@@ -3,6 +3,7 @@
 mod appends;
 mod growing;
 mod refusals;
+mod threads;
 mod walking;
 
 use std::collections::BTreeMap;
