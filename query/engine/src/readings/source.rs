@@ -19,7 +19,7 @@ pub enum Source<'a> {
 impl<'a> Source<'a> {
     /// A single name that is no file may be an event stream.
     pub fn find(archive: &Archive, from: &'a [PathBuf]) -> Result<Self> {
-        const FIX: &str = "name a file or an event stream with --from";
+        const FIX: &str = "name a file or an event stream";
         let path = match from {
             [] => return Err(Error::invalid("there are no readings").fix(FIX)),
             [path] => path,
@@ -32,7 +32,10 @@ impl<'a> Source<'a> {
             Ok(AnyStream::Markov(_)) => {
                 Err(Error::invalid(format!("`{name}` is a Markov stream, which holds no readings")).fix(FIX))
             }
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::Files(from)),
+            // A name with no dot or directory was more likely meant for a stream than for a file.
+            Err(error) if error.kind() == ErrorKind::NotFound && name.contains(['.', '*', '/', '\\']) => {
+                Ok(Self::Files(from))
+            }
             Err(error) => Err(error),
         }
     }

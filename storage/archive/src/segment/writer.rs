@@ -8,8 +8,8 @@ use markhive_types::chain::{Head, Matrix, Moves, OwnedColumns, Tile};
 use markhive_types::{Error, Result};
 
 use super::records::{
-    ALIGNMENT, BACKWARD, BlockRecord, ColumnsRecord, EXPLICIT, EntityRecord, Extent, FACTORED, Footer, INDEPENDENT, MAGIC,
-    own_checksum,
+    ALIGNMENT, BACKWARD, BlockRecord, ColumnsRecord, EXPLICIT, EntityRecord, Extent, FACTORED, Footer, INDEPENDENT,
+    MAGIC, own_checksum,
 };
 use super::{Contents, Layout, TimedBlock, matrices, times};
 
