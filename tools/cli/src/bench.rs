@@ -18,7 +18,7 @@ const LEAST_TIME: Duration = Duration::from_millis(300);
 #[derive(Subcommand)]
 pub enum Bench {
     /// Print a JSON line for each plan, or for --plan alone: the median seconds, the rows and their total probability
-    Match(Query),
+    Match(Box<Query>),
     /// Smooth, store nothing, and print a JSON line: the median seconds, the steps, and the number and the total of the
     /// marginals of at least 0.1
     Infer(Box<Infer>),
