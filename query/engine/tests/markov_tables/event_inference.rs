@@ -51,9 +51,11 @@ fn errors_name_the_stream_the_entity_and_the_time() {
         ("tied", "stream `tied`: entity `ada` at time 1: the step is given twice"),
         ("narrow", "stream `narrow`: there is no column `level`"),
         ("certain", "`certain` is a Markov stream"),
-        ("absent", "absent: "),
+        ("absent.csv", "absent.csv: "),
     ] {
         let error = infer(&fixture, from, None).unwrap_err().to_string();
         assert!(error.starts_with(expected), "{error}");
     }
+    let error = infer(&fixture, "tyed", None).unwrap_err().to_string();
+    assert!(error.ends_with("has no stream `tyed`; did you mean `tied`?"), "{error}");
 }
