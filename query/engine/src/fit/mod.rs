@@ -8,14 +8,15 @@ use std::path::PathBuf;
 use markhive_archive::Archive;
 use markhive_files::write_text_file;
 use markhive_hmm::{Fit, FitMethod, Fitted, Fitter, Model, Run, Settings};
+use markhive_types::time::Clock;
 use markhive_types::{Context, Error, Result};
 use serde::Serialize;
 use serde_json::json;
 
 pub use self::options::{FitOptions, Observed};
-use self::training::{TrainingRun, borrowed, into_numbers};
+use self::training::borrowed;
 use crate::infer::read_model;
-use crate::readings::{Prepared, Recipe, Wanted, prepare};
+use crate::readings::{Prepared, Recipe, RunView, Wanted, prepare};
 
 /// How many starts are tried for unnamed states, by default.
 const RESTARTS: usize = 5;
@@ -54,19 +55,17 @@ pub fn fit(archive: &Archive, from: &[PathBuf], options: &FitOptions, context: &
     let wanted = start.as_ref().map_or(Wanted::Discover { columns: &columns }, Wanted::Model);
     let readings = prepare(archive, from, wanted, options.label.as_deref(), &options.readings, None, None, context)?;
 
-    let (mut columns, mut types, mut numberings) = (readings.columns().to_vec(), Vec::new(), Vec::new());
+    let mut types = Vec::new();
     if start.is_none() && readings.recipe().pivot.is_none() {
         let type_of = |name: &str| options.observed(name).and_then(|observed| observed.emission);
-        types = columns.iter().map(|column| type_of(&column.name)).collect();
-        numberings = into_numbers(&mut columns, |name| type_of(name).is_none());
+        types = readings.columns().iter().map(|column| type_of(&column.name)).collect();
     }
-    let run = |run| TrainingRun { view: readings.run(run), numberings: &numberings };
-    let runs: Vec<_> = (0..readings.runs().len()).map(run).collect();
-    let Some(span) = span(&readings, &runs)? else {
+    let runs: Vec<_> = (0..readings.runs().len()).map(|run| readings.run(run)).collect();
+    let Some(span) = span(&readings, &runs, start.as_ref())? else {
         return Err(Error::invalid("there are no steps to fit on").fix("check --entity, --since and --until"));
     };
     let runs = borrowed(&runs);
-    let fitter = Fitter::new(&runs, &columns, &types, settings, context)?;
+    let fitter = Fitter::new(&runs, readings.columns(), &types, settings, context)?;
     let fit = match (&start, options.states) {
         (Some(start), _) => fitter.improve(start, options.covariance),
         (_, Some(states)) => {
@@ -93,22 +92,30 @@ pub(crate) fn refit(model: &Model, readings: &Prepared, before: i64, context: &C
     let mut runs = Vec::new();
     for view in (0..readings.runs().len()).map(|run| readings.run(run)) {
         let steps = view.steps_before(before)?;
-        runs.extend((steps > 0).then(|| TrainingRun { view: view.slice(0..steps), numberings: &[] }));
+        runs.extend((steps > 0).then(|| view.slice(0..steps)));
     }
-    let Some(span) = span(readings, &runs)? else { return Ok(model.clone()) };
+    let Some(span) = span(readings, &runs, Some(model))? else { return Ok(model.clone()) };
     let fit = Fitter::new(&borrowed(&runs), model.columns(), &[], settings, context)?.improve(model, None)?;
     Ok(recorded(fit, span, method, settings).with_recipe(model.recipe().cloned()))
 }
 
 /// The times and the number of the runs' steps, unless there are none.
-fn span(readings: &Prepared, runs: &[TrainingRun]) -> Result<Option<Fitted>> {
+///
+/// The times take in those of the `start` model, since the new numbers owe something to what that one saw.
+fn span(readings: &Prepared, runs: &[RunView], start: Option<&Model>) -> Result<Option<Fitted>> {
     let (mut first, mut last, mut steps) = (i64::MAX, i64::MIN, 0);
     for run in runs {
-        first = first.min(run.view.times(0..1)?[0]);
-        last = last.max(run.view.times(run.steps() - 1..run.steps())?[0]);
+        first = first.min(run.times(0..1)?[0]);
+        last = last.max(run.times(run.steps() - 1..run.steps())?[0]);
         steps += run.steps() as u64;
     }
-    let show = |time| readings.clock().show(time);
+    let clock = readings.clock();
+    let earlier = start.and_then(Model::fitted).into_iter().flat_map(|fitted| [&fitted.since, &fitted.until]);
+    for text in earlier.filter(|text| text.parse::<i64>().is_ok() == (clock == Clock::Integer)) {
+        let time = clock.parse(text, "the model's fitted span")?;
+        (first, last) = (first.min(time), last.max(time));
+    }
+    let show = |time| clock.show(time);
     Ok((steps > 0).then(|| Fitted { since: show(first), until: show(last), steps, ..Fitted::default() }))
 }
 

@@ -21,7 +21,7 @@ use self::follow::Follow;
 use self::matrix::MatrixFile;
 use self::states::States;
 pub use self::weights::Weights;
-use crate::input::{Gaps, InputOptions, Reader};
+use crate::input::{Gaps, InputOptions, Reader, notice_lookalikes};
 use crate::write::{Correlations, Description, StreamWriter, WriteOptions, Written};
 
 /// Where the correlations between neighbouring steps come from.
@@ -72,7 +72,7 @@ pub fn import(archive: &Archive, stream: &str, options: &ImportOptions, context:
     };
     let matrix = matrix_file.map(|file| file.number_states(&mut states, context)).transpose()?;
 
-    reader.notice_lookalikes("states", states.names());
+    notice_lookalikes("states", states.names(), context);
     let input = reader.finish()?;
     let gaps = Gaps::survey(&input, &marginals, &options.input)?;
     let correlations = match source {

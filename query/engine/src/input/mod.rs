@@ -20,7 +20,7 @@ pub use gaps::GapRule;
 pub(crate) use gaps::{Gaps, Histogram};
 pub(crate) use keys::{Keys, Shape};
 pub(crate) use read_ahead::read_ahead;
-pub(crate) use reader::{File, Reader, Sorter, sort_memory};
+pub(crate) use reader::{File, Reader, Sorter, notice_lookalikes, sort_memory};
 pub(crate) use record::{Origin, Record};
 pub(crate) use sources::Sources;
 pub(crate) use steps::{Input, InputStep, Sorted, StepRecords, too_early};

@@ -315,19 +315,18 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// Names are text and are never merged, but one typed in two ways would split a run in silence.
-    pub fn notice_lookalikes(&self, what: &str, names: &Names) {
-        if let Some([first, second]) = names.lookalikes() {
-            self.context
-                .notice(format_args!("`{first:.60}` and `{second:.60}` look alike, but are kept as two {what}"));
-        }
-    }
-
     pub fn finish(self) -> Result<Input<'a>> {
         let clock = self.clock()?;
-        self.notice_lookalikes("entities", &self.entities.known.names);
+        notice_lookalikes("entities", &self.entities.known.names, self.context);
         let Self { context, stored, files, entities, run_labels, .. } = self;
         Ok(Input { context, clock, stored, files, entities, run_labels })
+    }
+}
+
+/// Names are text and are never merged, but one typed in two ways would be split in silence.
+pub fn notice_lookalikes(what: &str, names: &Names, context: &Context) {
+    if let Some([first, second]) = names.lookalikes() {
+        context.notice(format_args!("`{first:.60}` and `{second:.60}` look alike, but are kept as two {what}"));
     }
 }
 

@@ -6,6 +6,7 @@ use markhive_files::{Batch, Labels};
 use markhive_hmm::Column;
 use markhive_types::{Context, Error, Result, limits, suggestion};
 
+use super::census::{Census, stray};
 use crate::input::BoundedNames;
 
 /// The symbol of a step in which no sensor was seen.
@@ -49,8 +50,10 @@ pub fn pick<T: Copy>(all: Vec<T>, rows: Option<&[usize]>) -> Vec<T> {
 }
 
 pub enum Coding {
-    /// Numbers if the column holds floats, and otherwise symbols that are still to be found.
+    /// Symbols that are still to be found, unless most cells turn out to be numbers.
     ByType,
+    /// What `ByType` becomes if it begins with numbers.
+    SeemingNumbers,
     Numbers,
     Known(Column),
     Found,
@@ -69,21 +72,28 @@ pub struct Coder {
     /// Whether any number so far was a float.
     pub has_floats: bool,
     found: BoundedNames,
+    census: Census,
+    /// With `ByType`, the number that each found text spells.
+    spelt: Vec<f64>,
 }
 
 impl Coder {
     pub fn new(name: &str, coding: Coding) -> Self {
-        Self { name: name.to_owned(), coding, has_floats: false, found: BoundedNames::default() }
+        let (found, census, spelt) = Default::default();
+        Self { name: name.to_owned(), coding, has_floats: false, found, census, spelt }
     }
 
     pub fn read(&mut self, picked: &Picked, column: usize) -> Result<Vec<f64>> {
-        if matches!(self.coding, Coding::ByType) && self.found.names.list().is_empty() {
-            let has_fractions = || picked.batch.numbers(column).is_ok_and(|numbers| numbers.iter().any(is_fraction));
-            if picked.batch.is_floating(column) || has_fractions() {
-                (self.coding, self.has_floats) = (Coding::Numbers, true);
+        if matches!(self.coding, Coding::ByType) {
+            let is_floating = picked.batch.is_floating(column);
+            if !is_floating || !self.found().is_empty() {
+                self.census.add(picked, column, &self.name)?;
+            }
+            if self.found().is_empty() && (is_floating || self.census.is_of_numbers()) {
+                self.coding = Coding::SeemingNumbers;
             }
         }
-        let Self { name, coding, found, has_floats } = self;
+        let Self { name, coding, found, has_floats, spelt, .. } = self;
         let mut find = |text: &str, most: usize| match found.intern(text, "the list of symbols", picked.context)? {
             number if (number as usize) < most => Ok(number.into()),
             _ => Err(Error::limit(format!("`{name}` has more than {most} different values"))
@@ -91,8 +101,13 @@ impl Coder {
         };
         let unnamed = || Error::invalid(format!("`{name}` names no sensor")).fix("fill it in, or remove the row");
         match coding {
-            Coding::Numbers => {
-                let numbers = picked.numbers(column)?;
+            Coding::Numbers | Coding::SeemingNumbers => {
+                let numbers = match picked.numbers(column) {
+                    Err(_) if matches!(coding, Coding::SeemingNumbers) => {
+                        picked.coded(column, |text| picked.batch.number(text).map_err(|_| stray(name, text)))?
+                    }
+                    numbers => numbers?,
+                };
                 *has_floats = *has_floats || picked.batch.is_floating(column) || numbers.iter().any(is_fraction);
                 match numbers.iter().position(|number| number.is_infinite()) {
                     Some(row) => Err((picked.blame)(row, infinite(name))),
@@ -106,7 +121,13 @@ impl Coder {
                     .fix(suggestion(text, known.symbols.iter().flatten()))),
             }),
             Coding::ByType | Coding::Found => {
-                picked.coded(column, |text| if is_missing(text) { Ok(f64::NAN) } else { find(text, limits::STATES) })
+                let code = |text: &str| if is_missing(text) { Ok(f64::NAN) } else { find(text, limits::STATES) };
+                let codes = picked.coded(column, code)?;
+                if matches!(coding, Coding::ByType) {
+                    let new = &found.names.list()[spelt.len()..];
+                    spelt.extend(new.iter().map(|text| picked.batch.number(text).unwrap_or(f64::NAN)));
+                }
+                Ok(codes)
             }
             Coding::KnownSensors(known) => picked.coded(column, |text| match known.symbol(text) {
                 Some(sensor) => Ok(sensor as f64),
@@ -128,25 +149,24 @@ impl Coder {
     }
 
     /// The column's symbols, unless it holds numbers, and what each code so far must become.
-    pub fn settle(&mut self) -> (Option<Vec<String>>, Vec<f64>) {
+    pub fn settle(&mut self) -> Result<(Option<Vec<String>>, Vec<f64>)> {
         match &self.coding {
-            Coding::Known(column) | Coding::KnownSensors(column) => return (column.symbols.clone(), Vec::new()),
-            Coding::Numbers | Coding::Presence | Coding::Switch => return (None, Vec::new()),
-            Coding::Found | Coding::FoundSensors => {}
-            // Text has no type, and its first fraction may come late.
-            Coding::ByType => {
-                let numbers: Option<Vec<_>> = self.found().iter().map(|text| number(text)).collect();
-                if let Some(numbers) = numbers.filter(|numbers| numbers.iter().any(is_fraction)) {
-                    self.has_floats = true;
-                    return (None, numbers);
-                }
+            Coding::Known(column) | Coding::KnownSensors(column) => return Ok((column.symbols.clone(), Vec::new())),
+            Coding::Numbers | Coding::SeemingNumbers | Coding::Presence | Coding::Switch => {
+                return Ok((None, Vec::new()));
             }
+            // The numbers came late.
+            Coding::ByType if self.census.is_of_numbers() => {
+                self.has_floats = self.census.has_fractions;
+                return self.census.stray.take().map_or_else(|| Ok((None, self.spelt.clone())), Err);
+            }
+            Coding::ByType | Coding::Found | Coding::FoundSensors => {}
         }
         let mut symbols = self.found().to_vec();
         symbols.sort_by(|a, b| by_value(a, b));
         let position = |text: &String| symbols.partition_point(|symbol| by_value(symbol, text).is_lt()) as f64;
         let positions = self.found().iter().map(position).collect();
-        (Some(symbols), positions)
+        Ok((Some(symbols), positions))
     }
 }
 
@@ -160,7 +180,7 @@ fn number(text: &str) -> Option<f64> {
     text.parse().ok().filter(|number: &f64| number.is_finite())
 }
 
-fn is_fraction(number: &f64) -> bool {
+pub fn is_fraction(number: &f64) -> bool {
     number.is_finite() && number.fract() != 0.0
 }
 

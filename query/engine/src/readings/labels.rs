@@ -16,6 +16,7 @@ use super::prepared::PreparedRun;
 use super::series::{ABSENT, Series};
 use super::source::Source;
 use super::{ReadingOptions, Unlabelled};
+use crate::input::notice_lookalikes;
 use crate::{AnyStream, EventStream, InputOptions};
 
 /// Every step's label.
@@ -152,6 +153,7 @@ impl Labeller<'_> {
         if names.len() > limits::STATES {
             return Err(Error::limit(format!("a model may have at most {} states", limits::STATES)));
         }
+        notice_lookalikes("states", &names.iter().collect(), context);
         let position = |name: &String| names.binary_search_by(|other| by_value(other, name)).ok();
         let positions = by_code.iter().map(|name| name.and_then(position).map_or(u32::MAX, |at| at as u32)).collect();
         Ok(Labelling { names, codes, run_starts, positions })

@@ -3,6 +3,7 @@
 //! Rows are read into a [`Log`](log::Log), which is sorted only if they came out of order. Without a grid that log is
 //! the steps. With one, a walk over it makes another.
 
+mod census;
 mod coding;
 mod grid;
 mod intake;
@@ -23,7 +24,7 @@ use markhive_hmm::{Column, Model};
 use markhive_types::{Context, Error, Result};
 
 use crate::MarkovStream;
-use crate::input::{GapRule, too_early};
+use crate::input::{GapRule, notice_lookalikes, too_early};
 use crate::stream::Tail;
 use coding::{Coder, Coding, UNSIGHTED};
 use grid::{Gatherer, Grid};
@@ -34,20 +35,23 @@ pub use options::{Gather, Gathered, PivotAs, ReadingOptions, Recipe, RecordedInp
 use prepared::Runs;
 pub(crate) use prepared::{Prepared, RunView};
 use settings::{Settings, sensor_column};
-use source::{Selection, Source};
+use source::Selection;
+pub(crate) use source::Source;
 
 /// Which columns the steps are to have.
 #[derive(Clone, Copy)]
 pub(crate) enum Wanted<'a> {
     /// Its columns, with its symbols, by its recipe.
     Model(&'a Model),
-    /// Each column's name, and whether it holds symbols. By default it does unless it holds floats.
+    /// Each column's name, and whether it holds symbols. By default it does unless it holds numbers.
     Discover { columns: &'a [(String, Option<bool>)] },
 }
 
 /// The stream that is being appended to.
 pub(crate) struct Stored<'a> {
     pub stream: &'a MarkovStream,
+    /// Whether `--since` leaves out none of the rows that the stream was inferred from.
+    pub reaches_start: bool,
     /// An entity's [`Prepared::carry`], as it was last stored.
     pub carry: &'a (dyn Fn(&str) -> Result<Option<Vec<u8>>> + Sync),
 }
@@ -83,7 +87,8 @@ pub(crate) fn prepare(
     }
     let (source, scratch) = (Source::find(archive, from)?, scratch.unwrap_or_else(|| archive.scratch()));
     let label_stream = options.labels.as_deref().map(|name| labels::open_stream(archive, name)).transpose()?;
-    let history = History { stored, is_whole: matches!(source, Source::Stream(_)) && options.since.is_none() };
+    let reaches_start = options.since.is_none() || stored.is_some_and(|stored| stored.reaches_start);
+    let history = History { stored, is_whole: matches!(source, Source::Stream(_)) && reaches_start };
     let stream = stored.map(|stored| stored.stream);
     let stored_gap = stream.and_then(MarkovStream::max_gap);
     let mut settings = Settings::new(wanted, options, stored_gap.is_some())?;
@@ -105,7 +110,7 @@ pub(crate) fn prepare(
     let mut raw = intake::read(&source, &mut request, input, stream, &scratch, context)?;
     let columns = match wanted {
         Wanted::Model(model) => model.columns().to_vec(),
-        Wanted::Discover { .. } => discover(&mut request.values, &mut raw.log, recipe)?,
+        Wanted::Discover { .. } => discover(&mut request.values, &mut raw.log, recipe, context)?,
     };
 
     let (clock, [entity_column, time_column]) = (raw.input.clock, raw.keys.clone());
@@ -151,10 +156,12 @@ pub(crate) fn prepare(
 }
 
 /// Sorts the symbols that were found, in the log too, and gives the steps' columns.
-fn discover(coders: &mut [Coder], log: &mut Log, recipe: &Recipe) -> Result<Vec<Column>> {
+fn discover(coders: &mut [Coder], log: &mut Log, recipe: &Recipe, context: &Context) -> Result<Vec<Column>> {
     let (mut columns, mut tables) = (Vec::new(), Vec::new());
     for (position, coder) in coders.iter_mut().enumerate() {
-        let (symbols, table) = coder.settle();
+        let (symbols, table) = coder.settle()?;
+        let what = format!("values of `{:.60}`", coder.name);
+        notice_lookalikes(&what, &symbols.iter().flatten().collect(), context);
         if symbols.as_ref().is_some_and(Vec::is_empty) {
             return Err(Error::invalid(format!("`{}` has no values", coder.name)).fix("observe another column"));
         }

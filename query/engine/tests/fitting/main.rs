@@ -104,6 +104,21 @@ fn a_start_keeps_its_names_and_its_symbols() {
 }
 
 #[test]
+fn the_span_takes_in_that_of_a_start_on_the_same_kind_of_clock() {
+    let fixture = Fixture::new();
+    let improved = |rows: &str| {
+        fs::write(fixture.path("log.csv"), format!("time,heat\n{rows}")).unwrap();
+        fixture.fit("", FitOptions { start: Some(fixture.path("model.json")), ..FitOptions::default() }).unwrap();
+        ["since", "until"].map(|edge| fixture.model()["fitted"][edge].clone())
+    };
+    fixture.fit("heat", with_states(2)).unwrap();
+    assert_eq!(improved("0,2\n1,3\n2,12\n"), ["0", "6"]);
+    assert_eq!(improved("2025-01-02,2\n2025-01-03,12\n"), ["2025-01-02T00:00:00Z", "2025-01-03T00:00:00Z"]);
+    assert_eq!(improved("2025-01-04,2\n2025-01-05,12\n"), ["2025-01-02T00:00:00Z", "2025-01-05T00:00:00Z"]);
+    assert_eq!(improved("8,2\n9,12\n"), ["8", "9"]);
+}
+
+#[test]
 fn only_a_model_fitted_without_labels_is_refitted() {
     let fixture = Fixture::new();
     fixture.fit("heat", until_five(by_room())).unwrap();
@@ -122,6 +137,7 @@ fn a_refused_fit_writes_nothing() {
         ("heat", FitOptions::default(), "nothing says what the states are"),
         ("heat", FitOptions { states: Some(2), ..by_room() }, "--label cannot go with --states"),
         ("heat", FitOptions { restarts: Some(0), ..with_states(2) }, "--restarts is 0"),
+        ("heat", FitOptions { restarts: Some(1001), ..with_states(2) }, "--restarts is 1001, and the limit is 1000"),
         ("heat", FitOptions { pseudo_count: Some(-1.0), ..by_room() }, "the pseudo-count is -1.0"),
         ("heat", with_states(0), "at least one state"),
         ("heat", with_states(60_000), "does not fit in the memory budget"),

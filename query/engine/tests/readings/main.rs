@@ -4,6 +4,7 @@ mod grids;
 mod labels;
 mod refusals;
 mod rows;
+mod types;
 
 use std::fs;
 use std::path::PathBuf;

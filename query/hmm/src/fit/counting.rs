@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use markhive_types::{Error, Result};
+use markhive_types::{Error, Result, quoted_list};
 
 use super::blank::check_states;
 use super::tally::{Tally, parameters};
@@ -52,7 +52,35 @@ impl Fitter<'_> {
             floored,
         };
         self.report(&fit);
+        self.report_unread(fit.model.states(), &states)?;
         Ok(fit)
+    }
+
+    /// Names the states that have no reading in a column. `states` has each label's state.
+    fn report_unread(&self, names: &[String], states: &[usize]) -> Result<()> {
+        let (width, mut buffer) = (self.columns.len(), Vec::new());
+        let mut unread = vec![Vec::from_iter(0..width); names.len()];
+        let mut left = names.len() * width;
+        let all = self.runs.iter().flat_map(|&run| stretches(run, width).map(move |stretch| (run, stretch)));
+        for (run, stretch) in all {
+            self.context.check_cancelled()?;
+            let readings = run.read(stretch.clone(), &mut buffer)?.chunks_exact(width);
+            for (&label, reading) in run.labels(stretch)?.iter().zip(readings) {
+                if let Some(&state) = states.get(label as usize) {
+                    left -= unread[state].extract_if(.., |column| !reading[*column].is_nan()).count();
+                }
+            }
+            if left == 0 {
+                return Ok(());
+            }
+        }
+        for (name, columns) in names.iter().zip(unread).filter(|(_, columns)| !columns.is_empty()) {
+            let columns = quoted_list(columns.iter().map(|&column| &self.columns[column].name));
+            self.context.notice(format_args!(
+                "state `{name:.60}` has no reading in {columns}, so its numbers there do not come from its own steps"
+            ));
+        }
+        Ok(())
     }
 
     /// A Gaussian's variance needs a second pass, about the mean that the first has found.

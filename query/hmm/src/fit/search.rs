@@ -27,10 +27,17 @@ const SYMBOL_FEATURES: usize = 64;
 /// About the share of a window that goes to other states than its cluster's, so that no two start alike or empty.
 const BLUR: f64 = 0.02;
 
+/// The most starts in one search.
+const MOST_RESTARTS: usize = 1_000;
+
 impl Fitter<'_> {
     /// The best of `restarts` fits. Its states are `s1`, `s2` and so on, by their mean in the first column.
     pub fn search(&self, states: usize, covariance: Option<Covariance>, restarts: usize, seed: u64) -> Result<Fit> {
         check_states(states)?;
+        if restarts > MOST_RESTARTS {
+            let cause = format!("--restarts is {restarts}, and the limit is {MOST_RESTARTS}");
+            return Err(Error::limit(cause).fix("give fewer"));
+        }
         let no_start = || Error::invalid("--restarts is 0").fix("give 1 or more");
         let blank = self.blank((1..=states).map(|number| format!("s{number}")).collect(), covariance)?;
         let rng = &mut Xoshiro256PlusPlus::seed_from_u64(seed);

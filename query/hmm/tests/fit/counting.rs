@@ -1,6 +1,6 @@
 //! Fitting from labels.
 
-use markhive_hmm::{Column, Covariance, EmissionType, Settings};
+use markhive_hmm::{Column, Covariance, EmissionType, Fitter, Settings};
 use serde_json::json;
 
 use crate::{MISSING, Outcome, Sequence, assert_near, fit_with, numeric_columns};
@@ -64,4 +64,24 @@ fn a_gap_is_filled_from_the_columns_that_were_read() {
     let Outcome { json, .. } = count_one_state(2, &values, None, Covariance::Full);
     assert_near(&json["emissions"][0]["mean"], &[2.0, 3.9], 1e-4);
     assert_near(&json["emissions"][0]["covariance"], &[2.0, 3.6, 3.6, 6.93], 1e-4);
+}
+
+#[test]
+fn a_state_with_no_reading_in_a_column_is_named() {
+    let notices = |last| {
+        let values = [1.0, 2.0, 2.0, 5.0, 4.0, 7.0, 8.0, MISSING, 9.0, last];
+        let (runs, labels) = ([Sequence { labels: vec![1, 1, HIDDEN, 0, 0], ..Sequence::new(2, &values) }], ["z", "a"]);
+        let count = |fitter: &Fitter| fitter.count(&labels.map(String::from), None);
+        fit_with(&runs, &numeric_columns(2), &[], Settings::default(), count).unwrap().notices
+    };
+    assert!(notices(MISSING).contains("state `z` has no reading in `c1`,") && !notices(MISSING).contains("`a` has no"));
+    assert!(!notices(3.0).contains("has no reading"));
+}
+
+#[test]
+fn the_pseudo_count_gives_a_gamma_some_zeros() {
+    let runs = [Sequence { labels: vec![0, 0], ..Sequence::new(1, &[1.0, 2.0]) }];
+    let (settings, types) = (Settings { pseudo_count: 1.0, ..Settings::default() }, [Some(EmissionType::Gamma)]);
+    let outcome = fit_with(&runs, &numeric_columns(1), &types, settings, |fitter| fitter.count(&["a".into()], None));
+    assert_near(&outcome.unwrap().json["emissions"][0]["zero"], &[0.25], 1e-12);
 }

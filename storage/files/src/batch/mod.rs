@@ -75,6 +75,11 @@ impl Batch {
         numbers::read(self.array(column), self.origin.decimal_comma).map_err(|fault| self.place(fault, column))
     }
 
+    /// One of the texts of [`labels`](Self::labels), as [`numbers`](Self::numbers) would read it.
+    pub fn number(&self, text: &str) -> Result<f64> {
+        numbers::parse(text, self.origin.decimal_comma)
+    }
+
     /// Whether the file's format says that the column holds floats. Text never does.
     pub fn is_floating(&self, column: usize) -> bool {
         self.array(column).data_type().is_floating()
