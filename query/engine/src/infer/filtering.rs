@@ -18,6 +18,12 @@ pub(super) struct Filtering<'a> {
     pub lag: usize,
 }
 
+/// An append may change the last steps of a grid, and with them those that look ahead to them.
+pub(super) fn settled_steps(task: &Task, readings: &Prepared, lag: usize) -> Result<usize> {
+    let open_from = readings.open_from(task.entity());
+    Ok(open_from.map_or(Ok(task.steps()), |time| task.steps_before(time))?.saturating_sub(lag))
+}
+
 impl Filtering<'_> {
     /// Returns the log-likelihood, and where each entity's last run can be taken up again.
     pub fn write(
@@ -47,9 +53,7 @@ impl Filtering<'_> {
         let models =
             self.refits.as_ref().map_or_else(|| Ok(vec![(0, self.model)]), |refits| refits.over(task, self.model))?;
         context.afford(filter_bytes(self.model, task.steps(), self.lag), "a filter with so long a --lag")?;
-        // An append may change the last steps of a grid, and with them those that look ahead to them.
-        let open_from = self.readings.open_from(task.entity());
-        let settled = open_from.map_or(Ok(task.steps()), |time| task.steps_before(time))?.saturating_sub(self.lag);
+        let settled = settled_steps(task, self.readings, self.lag)?;
         let mut output = Output::new(task, writer, context);
         let filtered = filter(&models, task, task.belief(), self.lag, settled, |number, step| {
             // After a warm-up there is a belief, but no stored step to follow.

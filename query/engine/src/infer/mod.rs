@@ -12,12 +12,13 @@ mod parcel;
 mod particles;
 mod refits;
 mod resume;
+mod selection;
 mod smoothing;
 mod stored;
 mod task;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use markhive_archive::Archive;
 use markhive_hmm::{Model, Run};
@@ -30,9 +31,10 @@ use note::{Checkpoint, Fingerprint, Note};
 pub use options::InferOptions;
 use refits::{Refits, fitted_until};
 use resume::Appending;
+use selection::Selecting;
 use task::{Task, by_entity, chunks, longest_entity, total_steps};
 
-use crate::readings::{Prepared, Stored, Wanted, prepare};
+use crate::readings::{Prepared, Source, Stored, Wanted, prepare};
 use crate::stream::{Inference, MarkovStream, Method};
 use crate::write::{Correlations, Description, ReadingFiles, Replaced, StreamWriter, Written};
 
@@ -51,6 +53,11 @@ pub struct Inferred {
 /// Writes the posterior over the model's states to `stream`, in one commit.
 pub fn infer(archive: &Archive, stream: &str, options: &InferOptions, context: &Context) -> Result<Inferred> {
     options.check()?;
+    let is_from_stream = matches!(Source::find(archive, &options.from), Ok(Source::Stream(_)));
+    if is_from_stream && options.from[0] == Path::new(stream) {
+        return Err(Error::invalid(format!("stream `{stream}` holds the readings, so it cannot take the result"))
+            .fix("give the inferred stream another name"));
+    }
     let model = &read_model(&options.model, context)?;
     let mut writer = StreamWriter::begin(archive, stream, &options.write, context)?;
     let existing = writer.existing();
@@ -60,7 +67,8 @@ pub fn infer(archive: &Archive, stream: &str, options: &InferOptions, context: &
         .map_or(Ok(()), |stored| check_states(model, stored))
         .map_err(|error| error.in_file(options.model.display()))?;
     let fingerprint = Fingerprint::of(model);
-    let readings = &read(archive, model, fingerprint, options, &writer, context)?;
+    let selecting = Selecting::new(options, stored, is_from_stream)?;
+    let readings = &read(archive, model, fingerprint, &options.from, &selecting, &writer, context)?;
     let job = Job { model, fingerprint, method, readings, stored, context };
 
     let (tasks, replaced, refits) = job.plan(options)?;
@@ -77,11 +85,18 @@ pub fn infer(archive: &Archive, stream: &str, options: &InferOptions, context: &
     })?;
     let refit_every = refits.as_ref().map(|refits| refits.every);
     let replaced_steps = replaced.values().sum();
-    writer
-        .describe_inference(Inference { method, model: format!("{:016x}", fingerprint.model), refit_every }, replaced);
+    let inference = Inference {
+        method,
+        model: fingerprint.model_in_hex(),
+        refit_every,
+        several_models: stored.is_some_and(|stream| fingerprint.follows_another(stream)),
+        selection: selecting.record(readings.clock())?,
+    };
+    writer.describe_inference(inference, replaced);
 
     let (log_likelihood, checkpoints) = job.write_steps(&tasks, refits, &mut writer)?;
     let written = writer.commit_with(Some(&|files| job.write_readings(&tasks, &checkpoints, files)))?;
+    job.mention_earlier_steps(&tasks)?;
     if replaced_steps > 0 {
         context.notice(format_args!(
             "the new readings changed {replaced_steps} of the stored steps, which the log-likelihood covers too"
@@ -109,7 +124,8 @@ fn read(
     archive: &Archive,
     model: &Model,
     fingerprint: Fingerprint,
-    options: &InferOptions,
+    from: &[PathBuf],
+    selecting: &Selecting,
     writer: &StreamWriter,
     context: &Context,
 ) -> Result<Prepared> {
@@ -119,9 +135,10 @@ fn read(
         let note = note.filter(|note| note.fingerprint.readings == own && !note.carry.is_empty());
         Ok(note.map(|note| note.carry.to_vec()))
     };
-    let stored = existing.as_deref().map(|stream| Stored { stream, carry: &carry });
-    let (reading, scratch) = (options.reading_options(), Some(writer.scratch()));
-    prepare(archive, &options.from, Wanted::Model(model), None, &reading, stored.as_ref(), scratch, context)
+    let stored =
+        existing.as_deref().map(|stream| Stored { stream, reaches_start: selecting.reaches_start, carry: &carry });
+    let scratch = Some(writer.scratch());
+    prepare(archive, from, Wanted::Model(model), None, &selecting.options, stored.as_ref(), scratch, context)
 }
 
 struct Job<'a> {
@@ -161,6 +178,23 @@ impl<'a> Job<'a> {
                     "the model was fitted on readings up to {}, so earlier steps may reflect later ones; for a \
                      back-test, fit with --until and infer with --refit-every or --since",
                     clock.show(until)
+                ));
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn mention_earlier_steps(&self, tasks: &[Task]) -> Result<()> {
+        let Some(stream) = self.stored else { return Ok(()) };
+        for task in by_entity(tasks).map(|tasks| &tasks[0]) {
+            let Some(entity) = stream.find_entity(task.entity()) else { continue };
+            let (new, old) = (task.time(0)?, stream.time_at(stream.entity_steps(entity).start)?);
+            if new < old {
+                let [new, old] = [new, old].map(|time| stream.clock().show(time));
+                self.context.notice(format_args!(
+                    "steps were added before the first stored ones: entity `{}` now begins at {new}, not {old}",
+                    task.entity()
                 ));
                 break;
             }

@@ -1,8 +1,11 @@
 //! What `infer` leaves with each entity's last step, for the next append.
 
+use std::collections::BTreeMap;
+
 use bytemuck::{Pod, Zeroable};
 use markhive_hmm::{Belief, Model};
 use markhive_types::{Error, Result};
+use serde_json::{Value, json};
 use twox_hash::XxHash64;
 
 use crate::MarkovStream;
@@ -19,13 +22,44 @@ pub(super) struct Fingerprint {
 
 impl Fingerprint {
     pub fn of(model: &Model) -> Self {
-        let hash = |json: serde_json::Value| XxHash64::oneshot(0, json.to_string().as_bytes());
+        let hash = |json: Value| {
+            let mut bytes = Vec::new();
+            spell(&json, &mut bytes);
+            XxHash64::oneshot(0, &bytes)
+        };
         let mut json: serde_json::Map<_, _> = serde_json::from_str(&model.to_json()).expect("a model is an object");
         json.remove("fitted");
-        json.sort_keys();
         let columns: Vec<_> = model.columns().iter().map(|column| (&column.name, &column.symbols)).collect();
-        Self { model: hash(json.into()), readings: hash(serde_json::json!([columns, model.recipe()])) }
+        Self { model: hash(json.into()), readings: hash(json!([columns, model.recipe()])) }
     }
+
+    pub fn model_in_hex(self) -> String {
+        format!("{:016x}", self.model)
+    }
+
+    /// Whether any other model has written to the stream.
+    pub fn follows_another(self, stream: &MarkovStream) -> bool {
+        let last = stream.details().inference.as_ref();
+        last.is_some_and(|last| last.several_models || last.model != self.model_in_hex())
+    }
+}
+
+/// Fingerprints outlast a release, so they must not depend on how numbers are printed or keys are ordered.
+fn spell(value: &Value, bytes: &mut Vec<u8>) {
+    match value {
+        Value::Null => {}
+        Value::Bool(is_true) => bytes.push(u8::from(*is_true)),
+        Value::Number(number) => bytes.extend(number.as_f64().into_iter().flat_map(f64::to_le_bytes)),
+        Value::String(text) => bytes.extend(text.as_bytes()),
+        Value::Array(items) => items.iter().for_each(|item| spell(item, bytes)),
+        Value::Object(fields) => {
+            for (key, field) in fields.iter().collect::<BTreeMap<_, _>>() {
+                spell(&key.as_str().into(), bytes);
+                spell(field, bytes);
+            }
+        }
+    }
+    bytes.push(0xff);
 }
 
 /// Where a filter can take up a run again.

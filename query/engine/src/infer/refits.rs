@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use markhive_hmm::{Model, Run, filter};
+use markhive_hmm::{Model, Run};
 use markhive_types::time::{Buckets, Clock, Duration};
 use markhive_types::{Context, Error, Observer, Result};
 
@@ -108,9 +108,7 @@ fn warm_up<'a>(
         0 => Ok(Some(task)),
         seen if seen == task.steps() => Ok(None),
         seen => {
-            let early = readings.run(run).slice(0..seen);
-            let filtered = filter(&[(0, model)], &early, None, 0, seen, |_, _| context.check_cancelled());
-            let (_, belief) = filtered.map_err(|error| task.explain(error))?;
+            let belief = task.belief_after(0..seen, None, model, context)?;
             Ok(Some(task.skip(seen, None, belief)))
         }
     }

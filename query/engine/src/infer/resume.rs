@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use markhive_hmm::{Model, Run, unchanged_steps};
+use markhive_hmm::{Belief, Model, Run, unchanged_steps};
 use markhive_types::{Context, Error, Result};
 
+use super::filtering::settled_steps;
 use super::note::{Fingerprint, Note};
 use super::stored::StoredSteps;
 use super::task::{Task, chunks};
@@ -121,27 +122,44 @@ impl<'a> Appending<'a> {
 
     /// What is left to infer of the run, and how many of the entity's stored steps are replaced.
     fn cut(&self, entity: usize, revision: Revision<'a>) -> Result<(Task<'a>, u64)> {
-        let checkpoint = self.note_to_continue(&revision)?.checkpoint;
-        let (Revision { old, new, common }, end) = (revision, self.stream.entity_steps(entity).end);
+        let note = self.note_to_continue(&revision)?;
+        let (&Revision { old, ref new, common }, end) = (&revision, self.stream.entity_steps(entity).end);
         let (kept, belief) = match self.method {
             Method::Smoothed if common > 0 => {
-                let unchanged = unchanged_steps(self.model, &old, &new, common).map_err(|error| new.explain(error))?;
+                let unchanged = unchanged_steps(self.model, &old, new, common).map_err(|error| new.explain(error))?;
                 (unchanged.min(new.steps() - 1), None)
             }
-            Method::Filtered { lag } if old.position(old.steps()) == end => {
-                let saved = old.steps().saturating_sub(checkpoint.steps_after);
-                // A late row before the checkpoint leaves nowhere to resume but the start of the run.
-                if saved.saturating_add(lag) <= common && saved < new.steps() {
-                    (saved, checkpoint.belief)
-                } else {
-                    (0, None)
-                }
-            }
+            Method::Filtered { lag } => self.take_up_filter(&revision, note, lag, end)?,
             _ => (0, None),
         };
         let replaced = end - old.position(kept);
         let before = self.stream.tail_before(new.entity(), replaced)?.filter(|_| kept > 0);
-        Ok((new.skip(kept, before.map(|tail| tail.marginal), belief), replaced))
+        Ok((revision.new.skip(kept, before.map(|tail| tail.marginal), belief), replaced))
+    }
+
+    /// How many of the run's steps are kept, and the belief after them. The entity's stored steps stop at `end`.
+    fn take_up_filter(&self, revision: &Revision, note: Note, lag: usize, end: u64) -> Result<(usize, Option<Belief>)> {
+        let &Revision { old, ref new, common } = revision;
+        let kept = common.saturating_sub(lag).min(new.steps() - 1);
+        let saved = old.steps().saturating_sub(note.checkpoint.steps_after);
+        let (first, belief) = if old.position(old.steps()) == end && saved <= kept {
+            (saved, note.checkpoint.belief)
+        } else if kept == 0
+            || note.fingerprint.model == self.fingerprint.model && !self.fingerprint.follows_another(self.stream)
+        {
+            // A late row before the checkpoint leaves nowhere to resume but the start of the run.
+            (0, None)
+        } else {
+            let error = Error::invalid("this row is late, and another model filtered some of the stream")
+                .fix("pass over it with a --since after the stored steps, or infer from all the rows with --replace");
+            return Err(new.blame(common.min(new.steps() - 1), error));
+        };
+        // The next checkpoint cannot come before the first step that is written.
+        let kept = kept.min(settled_steps(new, self.readings, lag)?);
+        if kept <= first {
+            return Ok((first, belief));
+        }
+        Ok((kept, new.belief_after(first..kept, belief.as_ref(), self.model, self.context)?))
     }
 
     fn note_to_continue(&self, Revision { new, common, .. }: &Revision) -> Result<Note<'a>> {

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use markhive_hmm::{Belief, PassError, Run};
+use markhive_hmm::{Belief, Model, PassError, Run, filter};
 use markhive_types::chain::StateId;
-use markhive_types::{Error, Result};
+use markhive_types::{Context, Error, Result};
 
 use super::stored::StoredSteps;
 use crate::readings::{Prepared, RunView};
@@ -40,9 +40,14 @@ impl<'a> Task<'a> {
 
     /// Leaves out the first steps. `before` and `belief` describe the last of them.
     pub(super) fn skip(self, steps: usize, before: Option<Vec<(StateId, f64)>>, belief: Option<Belief>) -> Self {
-        let (stored, new) = self.split(steps..self.steps());
+        let rest = steps..self.steps();
+        Self { before, belief, ..self.slice(rest) }
+    }
+
+    fn slice(self, steps: Range<usize>) -> Self {
+        let (stored, new) = self.split(steps);
         let stored = self.stored.filter(|_| !stored.is_empty()).map(|all| all.slice(stored));
-        Self { stored, new: self.new.slice(new), before, belief, ..self }
+        Self { stored, new: self.new.slice(new), ..self }
     }
 
     pub fn entity(&self) -> &'a str {
@@ -61,6 +66,19 @@ impl<'a> Task<'a> {
     /// What a filter starts from, unless it is the model's initial distribution.
     pub(super) fn belief(&self) -> Option<&Belief> {
         self.belief.as_ref()
+    }
+
+    /// Filters some steps and writes none of them.
+    pub(super) fn belief_after(
+        &self,
+        steps: Range<usize>,
+        before: Option<&Belief>,
+        model: &Model,
+        context: &Context,
+    ) -> Result<Option<Belief>> {
+        let part = self.clone().slice(steps);
+        let filtered = filter(&[(0, model)], &part, before, 0, part.steps(), |_, _| context.check_cancelled());
+        Ok(filtered.map_err(|error| part.explain(error))?.1)
     }
 
     pub(super) fn time(&self, step: usize) -> Result<i64> {

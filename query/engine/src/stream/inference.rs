@@ -59,4 +59,20 @@ pub struct Inference {
     pub model: String,
     /// In the clock's units.
     pub refit_every: Option<i64>,
+    /// Whether another model wrote to the stream before.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub several_models: bool,
+    #[serde(flatten)]
+    pub selection: Selection,
+}
+
+/// Which rows of its source a stream stands for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Selection {
+    /// In the clock's units.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<i64>,
+    /// All, if there are none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub entities: Vec<String>,
 }
