@@ -19,7 +19,7 @@ const DENSE_STATES: usize = 32;
 pub struct Model {
     states: Vec<String>,
     pub(crate) initial: Vec<f64>,
-    pub(crate) transition: Transition,
+    pub(crate) transition: Arc<Transition>,
     pub(crate) emissions: Emissions,
     recipe: Option<Value>,
     fitted: Option<Fitted>,
@@ -27,7 +27,14 @@ pub struct Model {
 
 impl Model {
     pub(crate) fn new(states: Vec<String>, initial: Vec<f64>, matrix: Matrix, emissions: Emissions) -> Self {
-        Self { states, initial, transition: Transition::new(Arc::new(matrix)), emissions, recipe: None, fitted: None }
+        Self {
+            states,
+            initial,
+            transition: Transition::new(Arc::new(matrix)).into(),
+            emissions,
+            recipe: None,
+            fitted: None,
+        }
     }
 
     /// Reads a model. Each distribution must sum to within 0.03 of 1, and is rescaled.

@@ -8,7 +8,7 @@ use std::mem;
 use markhive_types::chain::{Matrix, Move};
 use markhive_types::{Error, Result};
 
-use super::link::{Form, Link};
+use super::link::{Form, Link, Vectors};
 use super::{Belief, with_states};
 use crate::Model;
 use crate::logs::leave_logs;
@@ -33,6 +33,7 @@ pub struct Forward {
     least_linear: f64,
     next: Vec<f64>,
     sums: Vec<f64>,
+    vectors: Vectors,
 }
 
 impl Forward {
@@ -49,6 +50,7 @@ impl Forward {
             least_linear: 1.0,
             next: vec![0.0; states],
             sums: vec![0.0; states],
+            vectors: Vectors::new(states),
         })
     }
 
@@ -74,7 +76,7 @@ impl Forward {
             return self.weigh(&model.initial, likelihoods);
         }
         if self.is_linear() {
-            link.factor(&model.transition.matrix, &self.probabilities);
+            link.factor(&model.transition, &self.probabilities, &mut self.vectors);
             return self.weigh(&link.predicted, likelihoods);
         }
         if !self.is_in_logs {

@@ -2,9 +2,11 @@
 //!
 //! They only ever share probability out, so whatever underflows on its way through them is truly negligible.
 
+use std::array;
 use std::sync::Arc;
 
-use markhive_types::chain::{Matrix, Move, StateId, StepMoves};
+use markhive_markov::{LANES, StateVector, Transition};
+use markhive_types::chain::{Move, StateId, StepMoves};
 
 use super::with_states;
 
@@ -12,7 +14,7 @@ use super::with_states;
 pub enum Form {
     #[default]
     Start,
-    Factored(Arc<Matrix>),
+    Factored(Arc<Transition>),
     Explicit,
 }
 
@@ -27,25 +29,44 @@ pub struct Link {
     pub moves: Vec<Move>,
 }
 
+/// Room for a product with the matrix.
+pub struct Vectors {
+    given: StateVector,
+    product: StateVector,
+}
+
+impl Vectors {
+    pub fn new(states: usize) -> Self {
+        Self { given: StateVector::new(states), product: StateVector::new(states) }
+    }
+
+    fn give(&mut self, values: &[f64]) {
+        let padded = |group: &[f64]| {
+            group.try_into().unwrap_or_else(|_| array::from_fn(|lane| *group.get(lane).unwrap_or(&0.0)))
+        };
+        let groups = values.chunks(LANES).map(padded).enumerate();
+        self.given.fill(groups.filter(|(_, lanes)| *lanes != [0.0; LANES]));
+    }
+}
+
 impl Link {
-    pub fn factor(&mut self, matrix: &Arc<Matrix>, belief: &[f64]) {
+    pub fn factor(&mut self, transition: &Arc<Transition>, belief: &[f64], vectors: &mut Vectors) {
         // Threads share the matrix, and would contend for its count.
-        if !matches!(&self.form, Form::Factored(own) if Arc::ptr_eq(own, matrix)) {
-            self.form = Form::Factored(matrix.clone());
+        if !matches!(&self.form, Form::Factored(own) if Arc::ptr_eq(own, transition)) {
+            self.form = Form::Factored(transition.clone());
         }
         self.weights.clear();
         self.weights.extend(with_states(belief).filter(|&(_, p)| p > 0.0));
+        vectors.give(belief);
+        transition.forward.apply(&vectors.given, &mut vectors.product);
         self.predicted.clear();
-        self.predicted.resize(belief.len(), 0.0);
-        for &(from, weight) in &self.weights {
-            matrix.row(from).iter().for_each(|&(to, p)| self.predicted[usize::from(to)] += weight * p);
-        }
+        self.predicted.extend(with_states(belief).map(|(state, _)| vectors.product.get(state)));
     }
 
     pub fn step_moves(&self) -> StepMoves<'_> {
         match &self.form {
             Form::Start => StepMoves::Start,
-            Form::Factored(matrix) => StepMoves::Backward { matrix, weights: &self.weights },
+            Form::Factored(transition) => StepMoves::Backward { matrix: &transition.matrix, weights: &self.weights },
             Form::Explicit => StepMoves::Explicit(&self.moves),
         }
     }
@@ -55,14 +76,29 @@ impl Link {
     fn each_move(&self, mut visit: impl FnMut(usize, usize, f64)) {
         match &self.form {
             Form::Start => {}
-            Form::Factored(matrix) => {
+            Form::Factored(transition) => {
                 for &(from, weight) in &self.weights {
-                    for &(to, p) in matrix.row(from) {
+                    for &(to, p) in transition.matrix.row(from) {
                         visit(from.into(), to.into(), weight * p / self.predicted[usize::from(to)]);
                     }
                 }
             }
             Form::Explicit => self.moves.iter().for_each(|step| visit(step.from.into(), step.to.into(), step.p)),
+        }
+    }
+
+    /// Takes one distribution over this step to the step before, in place.
+    pub fn carry_one_back(&self, distribution: &mut [f64], vectors: &mut Vectors) {
+        let Form::Factored(transition) = &self.form else {
+            let now = distribution.to_vec();
+            return self.carry_back(1, &now, distribution);
+        };
+        distribution.iter_mut().zip(&self.predicted).for_each(|(p, predicted)| *p /= predicted.max(f64::MIN_POSITIVE));
+        vectors.give(distribution);
+        transition.backward.apply(&vectors.given, &mut vectors.product);
+        distribution.fill(0.0);
+        for &(from, weight) in &self.weights {
+            distribution[usize::from(from)] = weight * vectors.product.get(from);
         }
     }
 

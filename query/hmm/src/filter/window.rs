@@ -6,7 +6,7 @@ use std::mem;
 use markhive_types::Result;
 use markhive_types::chain::{Matrix, Move, StateId, Step};
 
-use super::link::{Link, add_times};
+use super::link::{Link, Vectors, add_times};
 use super::with_states;
 
 /// A smaller marginal is left out. No later step is computed from it, so the loss does not build up.
@@ -35,7 +35,7 @@ pub struct Window {
     emitted: usize,
     tables: Option<Tables>,
     carried: Vec<f64>,
-    next: Vec<f64>,
+    vectors: Vectors,
     marginal: Vec<(StateId, f64)>,
 }
 
@@ -48,7 +48,7 @@ impl Window {
             emitted: 0,
             tables: uses_tables(states, lag).then(|| Tables { states, ..Tables::default() }),
             carried: vec![0.0; states],
-            next: vec![0.0; states],
+            vectors: Vectors::new(states),
             marginal: Vec::new(),
         }
     }
@@ -68,8 +68,7 @@ impl Window {
         } else {
             self.carried.copy_from_slice(belief);
             for link in self.links.range(1..).rev() {
-                link.carry_back(1, &self.carried, &mut self.next);
-                mem::swap(&mut self.carried, &mut self.next);
+                link.carry_one_back(&mut self.carried, &mut self.vectors);
             }
         }
         self.emit_oldest(emit)
