@@ -45,7 +45,7 @@ def load(markhive: Markhive, folder: Path) -> list[str]:
     files = ("--marginals", folder / "marginals.parquet", "--transitions", folder / "transitions.parquet")
     imports = [markhive.seconds("import", archive, layout, *files, "--layout", layout) for layout in LAYOUTS]
     readings = ("--from", folder / "readings.parquet", "--model", folder / "model.json")
-    inferring = markhive.seconds("infer", archive, "inferred", *readings)
+    markhive("infer", archive, "inferred", *readings)
     sizes = {
         info["name"]: info["bytes"] / info["steps"] for info in markhive.lines("info", archive, "--format", "jsonl")
     }
@@ -55,7 +55,6 @@ def load(markhive: Markhive, folder: Path) -> list[str]:
         f"{peer:.2f} s",
         *(f"{seconds:.2f} s ({peer / seconds:.1f}x)" for seconds in imports),
         f"{sizes['separated']:.1f}",
-        f"{inferring:.2f} s",
         f"{sizes['inferred']:.1f}",
     ]
 
@@ -113,8 +112,8 @@ def print_matches(jobs: list[Job], layout: str) -> None:
 
 def main() -> int:
     markhive, root = prepare(__doc__, "markov", markov.make)
-    header = ["Workload", "Transitions", "DuckDB", *LAYOUTS, "Bytes a step", "infer", "Bytes a step, inferred"]
-    print_table("import and infer", header, [load(markhive, root / name) for name in WORKLOADS])
+    header = ["Workload", "Transitions", "DuckDB", *LAYOUTS, "Bytes a step", "Bytes a step, inferred"]
+    print_table("import", header, [load(markhive, root / name) for name in WORKLOADS])
     jobs = []
     for name in WORKLOADS:
         results = list(markov.time_match(root / name))
