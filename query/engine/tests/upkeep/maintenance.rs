@@ -29,6 +29,7 @@ fn info_describes_a_stream() {
         "first_time": "2025-01-01T22:00:00+01:00", "last_time": "2025-01-01T22:04:30+01:00",
         "zone": "Europe/Berlin", "step": "30s", "layout": "separated", "encodings": { "factored": 1 },
         "correlations": ["estimated"], "segments": 1, "bytes": bytes, "index_bytes": size("index"),
+        "inference": null, "lag": null, "particles": null, "approximate": false, "model": null, "refit_every": null,
     }]);
     assert_eq!(json!(info(&fixture.archive, None).unwrap()), expected);
 

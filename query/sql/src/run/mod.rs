@@ -38,7 +38,7 @@ const STACK_BYTES: usize = 8 << 20;
 static RUNTIME: LazyLock<Result<Runtime>> =
     LazyLock::new(|| Ok(Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_time().build()?));
 
-type Replan = Box<dyn FnOnce() -> Result<Arc<dyn ExecutionPlan>, DataFusionError>>;
+type Replan = Box<dyn FnOnce() -> Result<Arc<dyn ExecutionPlan>, DataFusionError> + Send>;
 
 pub(crate) struct Planned {
     pub plan: Arc<dyn ExecutionPlan>,
@@ -50,27 +50,9 @@ pub(crate) struct Planned {
 }
 
 impl Planned {
-    /// Starts the plan. If it runs out of memory before its first row, the frugal one takes its place.
-    pub fn run(&mut self, context: &Context) -> Result<Rows> {
-        let pool = self.task.memory_pool().clone();
-        let reserved = pool.reserved();
-        let mut batches = self.start(context)?.peekable();
-        if let Some(frugal) = self.frugal.take()
-            && matches!(batches.peek(), Some(Err(error)) if error.kind() == ErrorKind::Limit)
-        {
-            drop(batches);
-            self.plan = frugal().map_err(unwrap)?;
-            // The first plan's tasks give their memory back as they end.
-            (0..TIMES_TO_WAIT).take_while(|_| pool.reserved() > reserved).for_each(|_| thread::sleep(PATIENCE));
-            batches = self.start(context)?.peekable();
-        }
-        let names = self.schema.clone();
-        let rename = move |batch: Result<RecordBatch>| {
-            let (_, columns, rows) = batch?.into_parts();
-            let options = RecordBatchOptions::new().with_row_count(Some(rows));
-            RecordBatch::try_new_with_options(names.clone(), columns, &options).map_err(Error::invalid)
-        };
-        Ok(Rows::new(self.schema.clone(), batches.map(rename)))
+    pub fn run(self, context: &Context) -> Result<Running> {
+        let reserved = self.task.memory_pool().reserved();
+        Ok(Running { batches: Some(self.start(context)?), planned: self, reserved, context: context.clone() })
     }
 
     fn start(&self, context: &Context) -> Result<Batches> {
@@ -85,6 +67,45 @@ impl Planned {
             ConcatExec::new(plan, None).execute(0, task)
         };
         Ok(Batches { stream: stream.map_err(unwrap)?, context: context.clone() })
+    }
+}
+
+/// A plan's rows. If it runs out of memory before the first, the frugal plan takes its place.
+pub(crate) struct Running {
+    pub planned: Planned,
+    batches: Option<Batches>,
+    /// What other queries held of the memory when this one began.
+    reserved: usize,
+    context: Context,
+}
+
+impl Running {
+    pub fn into_rows(self) -> Rows {
+        Rows::new(self.planned.schema.clone(), self)
+    }
+
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        let batch = self.batches.as_mut().and_then(Iterator::next).transpose();
+        let is_exhausted = batch.as_ref().is_err_and(|error| error.kind() == ErrorKind::Limit);
+        let Some(frugal) = self.planned.frugal.take().filter(|_| is_exhausted) else { return batch };
+        self.batches = None;
+        self.planned.plan = frugal().map_err(unwrap)?;
+        // The first plan's tasks give their memory back as they end.
+        let pool = self.planned.task.memory_pool();
+        (0..TIMES_TO_WAIT).take_while(|_| pool.reserved() > self.reserved).for_each(|_| thread::sleep(PATIENCE));
+        self.batches.insert(self.planned.start(&self.context)?).next().transpose()
+    }
+}
+
+impl Iterator for Running {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        Some(self.next_batch().transpose()?.and_then(|batch| {
+            let (_, columns, rows) = batch.into_parts();
+            let options = RecordBatchOptions::new().with_row_count(Some(rows));
+            RecordBatch::try_new_with_options(self.planned.schema.clone(), columns, &options).map_err(Error::invalid)
+        }))
     }
 }
 

@@ -59,12 +59,12 @@ impl Session {
 
     pub(super) fn explain(&self, query: Box<Query>, analyze: bool, context: &Context) -> Result<Rows> {
         let started = Instant::now();
-        let mut planned = self.plan(query, &self.streams(), context)?;
+        let planned = self.plan(query, &self.streams(), context)?;
         let text = if analyze {
-            let batches = planned.run(context)?;
-            let rows = batches.map(|batch| Ok(batch?.num_rows())).sum::<Result<usize>>()?;
+            let mut running = planned.run(context)?;
+            let rows = running.by_ref().map(|batch| Ok(batch?.num_rows())).sum::<Result<usize>>()?;
             let milliseconds = started.elapsed().as_secs_f64() * 1e3;
-            let shown = DisplayableExecutionPlan::with_metrics(planned.plan.as_ref())
+            let shown = DisplayableExecutionPlan::with_metrics(running.planned.plan.as_ref())
                 .set_metric_types(vec![MetricType::Summary, MetricType::Dev])
                 .set_metric_names(["output_rows", "elapsed_compute", "spill_count"].map(str::to_owned).to_vec());
             format!("{}{rows} rows in {milliseconds:.1} ms", shown.indent(false)).replace(", metrics=[]", "")

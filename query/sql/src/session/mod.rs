@@ -15,7 +15,7 @@ use markhive_types::{Context, Result};
 
 use crate::errors::unwrap;
 use crate::planner::Planners;
-use crate::run::{Planned, Spill};
+use crate::run::{Planned, Running, Spill};
 use crate::syntax::{Command, Statement, statements};
 use crate::tables::{Access, Streams, bind};
 
@@ -104,6 +104,6 @@ impl Session {
     }
 
     fn rows(&self, query: Box<Query>, streams: &Streams, context: &Context) -> Result<Rows> {
-        self.plan(query, streams, context)?.run(context)
+        self.plan(query, streams, context)?.run(context).map(Running::into_rows)
     }
 }
