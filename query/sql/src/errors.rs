@@ -2,7 +2,7 @@
 
 use arrow::error::ArrowError;
 use datafusion::common::{Column, DataFusionError, SchemaError};
-use markhive_types::{Error, quoted_list, suggestion};
+use markhive_types::{Error, Names, quoted_list, suggestion};
 
 pub fn wrap(error: Error) -> DataFusionError {
     DataFusionError::External(Box::new(error))
@@ -47,11 +47,6 @@ fn missing_column(wanted: &Column, known: &[Column]) -> Error {
     if !elsewhere.is_empty() {
         return error.fix(format!("there is {}", quoted_list(elsewhere)));
     }
-    let mut names: Vec<&str> = Vec::new();
-    for column in known {
-        if !names.contains(&column.name.as_str()) {
-            names.push(&column.name);
-        }
-    }
-    error.fix(suggestion(&wanted.name, names))
+    let names: Names = known.iter().map(|column| &column.name).collect();
+    error.fix(suggestion(&wanted.name, names.list()))
 }

@@ -17,10 +17,17 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties, StatisticsArgs,
 };
-use markhive_types::Context;
+use markhive_types::{Context, Error};
 
 use crate::errors::wrap;
 use crate::tables::Feed;
+
+/// The same rows under the names in `schema`. A batch of no columns keeps its length.
+pub(crate) fn renamed(batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBatch, Error> {
+    let (_, columns, rows) = batch.into_parts();
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    RecordBatch::try_new_with_options(schema.clone(), columns, &options).map_err(Error::invalid)
+}
 
 /// Its partitions are consecutive stretches of the table's order.
 pub(crate) struct ScanExec {
@@ -99,9 +106,7 @@ impl ExecutionPlan for ScanExec {
     fn execute(&self, partition: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let (schema, context) = (self.schema(), self.context.clone());
         let batches = (self.feed.rows)(partition).map_err(wrap)?.map(move |batch| {
-            let (_, columns, rows) = context.check_cancelled().and(batch).map_err(wrap)?.into_parts();
-            let options = RecordBatchOptions::new().with_row_count(Some(rows));
-            Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+            context.check_cancelled().and(batch).and_then(|batch| renamed(batch, &schema)).map_err(wrap)
         });
         Ok(Box::pin(cooperative(RecordBatchStreamAdapter::new(self.schema(), futures::stream::iter(batches)))))
     }

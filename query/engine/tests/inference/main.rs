@@ -2,6 +2,8 @@
 
 mod appends;
 mod growing;
+#[path = "../support/observers.rs"]
+mod observers;
 mod refusals;
 mod threads;
 mod walking;
@@ -11,8 +13,8 @@ use std::fmt::Write;
 use std::fs;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 
 use markhive_archive::{MemoryStore, Store};
 use markhive_engine::{
@@ -20,7 +22,8 @@ use markhive_engine::{
     info, ingest, matches, verify,
 };
 use markhive_files::Format;
-use markhive_types::{Context, Observer, Result};
+use markhive_types::{Context, Result};
+use observers::Notices;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use tempfile::TempDir;
@@ -38,15 +41,6 @@ struct Fixture {
     files: AtomicUsize,
     notices: Arc<Notices>,
     context: Context,
-}
-
-#[derive(Default)]
-struct Notices(Mutex<String>);
-
-impl Observer for Notices {
-    fn notice(&self, message: &str) {
-        self.0.lock().unwrap().push_str(message);
-    }
 }
 
 impl Fixture {

@@ -1,10 +1,11 @@
 //! What `infer` refuses, leaving the archive as it was.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use markhive_engine::{CorrelationSource, ImportOptions, InferOptions, WriteMode, compact, import, infer};
-use markhive_types::{Context, ErrorKind, Observer, Result};
+use markhive_types::{ErrorKind, Result};
 
+use crate::observers::interrupted_by;
 use crate::{Fixture, GAUSSIAN, MODEL, assert_mentions, rows};
 
 fn import_step(fixture: &Fixture, row: &str) -> Result<()> {
@@ -65,20 +66,6 @@ fn a_run_is_continued_only_by_its_own_model() {
     assert_eq!(fixture.append(&first, "a,5,x,0\n").replaced, 5);
     assert_eq!(fixture.append(&other, "b,5,x,0\n").replaced, 5);
     assert_mentions(&fixture.refusal(&fixture.reading(&first, &rows("c", 2..3))), "does not keep");
-}
-
-/// Runs once, after a job has opened the stream and before it commits.
-struct Meanwhile(Mutex<Option<Box<dyn FnOnce() + Send>>>);
-
-impl Observer for Meanwhile {
-    fn stage(&self, _: &str, _: Option<u64>) {
-        let rival = self.0.lock().unwrap().take();
-        rival.into_iter().for_each(|rival| rival());
-    }
-}
-
-fn interrupted_by(rival: impl FnOnce() + Send + 'static) -> Context {
-    Context::default().with_observer(Arc::new(Meanwhile(Mutex::new(Some(Box::new(rival))))))
 }
 
 #[test]

@@ -2,14 +2,16 @@
 
 mod appends;
 mod merges;
+#[path = "../support/observers.rs"]
+mod observers;
 mod races;
 mod sorting;
 mod storing;
 
 use std::fs;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 
 use arrow::array::{ArrayRef, RecordBatch};
 use markhive_archive::{MemoryStore, Store};
@@ -17,7 +19,8 @@ use markhive_engine::{
     Archive, EventStream, IngestOptions, Ingested, Rows, StoreOptions, StreamInfo, WriteMode, info, ingest, store_rows,
 };
 use markhive_files::Format;
-use markhive_types::{Context, Observer, Result};
+use markhive_types::{Context, Result};
+use observers::Notices;
 use tempfile::TempDir;
 
 /// An archive in memory, whose stream is always named `s`.
@@ -27,15 +30,6 @@ struct Fixture {
     inputs: TempDir,
     files: AtomicUsize,
     notices: Arc<Notices>,
-}
-
-#[derive(Default)]
-struct Notices(Mutex<String>);
-
-impl Observer for Notices {
-    fn notice(&self, message: &str) {
-        self.0.lock().unwrap().push_str(message);
-    }
 }
 
 impl Fixture {

@@ -1,25 +1,12 @@
 //! Writers that begin before another commits, and finish after it.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use markhive_engine::{IngestOptions, Ingested, compact, ingest};
-use markhive_types::{Context, ErrorKind, Observer, Result};
+use markhive_types::{ErrorKind, Result};
 
+use crate::observers::interrupted_by;
 use crate::{Fixture, assert_mentions};
-
-/// Runs once, when a job first reports anything: after it has opened the stream, and before it commits.
-struct Meanwhile(Mutex<Option<Box<dyn FnOnce() + Send>>>);
-
-impl Observer for Meanwhile {
-    fn stage(&self, _: &str, _: Option<u64>) {
-        let rival = self.0.lock().unwrap().take();
-        rival.into_iter().for_each(|rival| rival());
-    }
-}
-
-fn interrupted_by(rival: impl FnOnce() + Send + 'static) -> Context {
-    Context::default().with_observer(Arc::new(Meanwhile(Mutex::new(Some(Box::new(rival))))))
-}
 
 fn race(fixture: &Arc<Fixture>, winner: &'static str, loser: &IngestOptions) -> Result<Ingested> {
     let rival = fixture.clone();

@@ -8,7 +8,7 @@ use std::task::{Context as Waiting, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::common::DataFusionError;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -25,7 +25,7 @@ pub(crate) use concat::ConcatRule;
 pub(crate) use spill::Spill;
 
 use crate::errors::unwrap;
-use crate::scan::ScanExec;
+use crate::scan::{ScanExec, renamed};
 use concat::{ConcatExec, keeps_stretches};
 
 /// How long a cancelled query may keep its caller waiting.
@@ -101,11 +101,7 @@ impl Iterator for Running {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        Some(self.next_batch().transpose()?.and_then(|batch| {
-            let (_, columns, rows) = batch.into_parts();
-            let options = RecordBatchOptions::new().with_row_count(Some(rows));
-            RecordBatch::try_new_with_options(self.planned.schema.clone(), columns, &options).map_err(Error::invalid)
-        }))
+        Some(self.next_batch().transpose()?.and_then(|batch| renamed(batch, &self.planned.schema)))
     }
 }
 

@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use datafusion::sql::sqlparser::ast::Query;
 use markhive_engine::{AnyStream, Archive, Rows, StoreOptions, WriteMode, drop_stream, store_rows};
@@ -11,6 +10,7 @@ use markhive_files::{Format, write_file};
 use markhive_types::{Context, Error, ErrorKind, Result, suggestion};
 
 use super::Session;
+use crate::scan::renamed;
 
 impl Session {
     pub(super) fn create(
@@ -76,11 +76,9 @@ impl Session {
         let named = fields.iter().zip(columns).map(|(field, name)| field.as_ref().clone().with_name(name));
         let schema = Arc::new(Schema::new(named.collect::<Vec<_>>()));
         let names = schema.clone();
-        let rename = move |batch: Result<RecordBatch>| {
-            RecordBatch::try_new(names.clone(), batch?.into_parts().1).map_err(Error::invalid)
-        };
+        let rows = Rows::new(schema, rows.map(move |batch| renamed(batch?, &names)));
         let options = StoreOptions { mode: WriteMode::Append, ..StoreOptions::default() };
-        store(archive, &stream, Rows::new(schema, rows.map(rename)), &options, context)
+        store(archive, &stream, rows, &options, context)
     }
 
     pub(super) fn drop_stream(&self, stream: &str, if_exists: bool, context: &Context) -> Result<()> {

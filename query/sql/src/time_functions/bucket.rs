@@ -1,14 +1,14 @@
 //! `time_bucket` and `date_bin`, which differ only in their default origin.
 
 use arrow::datatypes::{DataType, IntervalUnit, TimeUnit};
-use datafusion::common::{DataFusionError, Result, ScalarValue, exec_err, plan_err};
+use datafusion::common::{Result, ScalarValue, exec_err, plan_err};
 use datafusion::functions::datetime;
 use datafusion::logical_expr::sort_properties::{ExprProperties, SortProperties};
 use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDFImpl, Signature, Volatility};
-use markhive_types::Error;
 use markhive_types::time::{DAY, Duration, FIRST_MONDAY, Width};
 
 use super::zone::{Zone, apply};
+use crate::errors::wrap;
 
 const TIME_OF_DAY: DataType = DataType::Time64(TimeUnit::Nanosecond);
 
@@ -52,9 +52,7 @@ impl BucketFunction {
                     }
                 }
             }
-            ScalarValue::Utf8(Some(text)) => {
-                text.parse().map_err(|error: Error| DataFusionError::External(error.into()))?
-            }
+            ScalarValue::Utf8(Some(text)) => text.parse().map_err(wrap)?,
             _ => Duration::Nanoseconds(0),
         };
         match (duration, times) {

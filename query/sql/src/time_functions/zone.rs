@@ -5,9 +5,11 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, PrimitiveArray, TimestampNanosecondArray};
 use arrow::compute::kernels::cast_utils::string_to_timestamp_nanos;
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Int64Type, TimeUnit, TimestampNanosecondType};
-use datafusion::common::{DataFusionError, Result, ScalarValue};
+use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::ColumnarValue;
 use markhive_types::time::{Buckets, Offsets, Tz, Width};
+
+use crate::errors::wrap;
 
 /// A named zone, or UTC shifted by a fixed offset such as `+05:30`.
 #[derive(Clone, Copy)]
@@ -48,8 +50,7 @@ impl Zone {
 
     /// The start of each time's bucket. `origin` is an edge on the local clock.
     pub fn bucket_starts(self, times: &ArrayRef, width: Width, origin: i64) -> Result<ArrayRef> {
-        let buckets = Buckets::aligned(self.named, width, origin.saturating_sub(self.shift))
-            .map_err(|error| DataFusionError::External(error.into()))?;
+        let buckets = Buckets::aligned(self.named, width, origin.saturating_sub(self.shift)).map_err(wrap)?;
         let nulls = times.nulls().cloned();
         Ok(match times.as_primitive_opt::<Int64Type>() {
             Some(times) => Arc::new(Int64Array::new(buckets.starts(times.values()).into(), nulls)),
