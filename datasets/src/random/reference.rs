@@ -129,6 +129,16 @@ impl Reference {
         Some(all)
     }
 
+    /// For each step of a known path, whether a match ends there.
+    pub fn ends(&mut self, path: &[usize]) -> Vec<bool> {
+        let mut set = 0;
+        let read = |(step, &state): (usize, &usize)| {
+            set = self.after(set, state, step == 0, step + 1 == path.len());
+            self.sets[set].contains(&DONE)
+        };
+        path.iter().enumerate().map(read).collect()
+    }
+
     /// For each step, the probability that a match ends there.
     pub fn p(&mut self, run: &Run) -> Option<Vec<f64>> {
         self.pass(run, 0..0)

@@ -17,8 +17,10 @@ mod markov_table;
 mod matching;
 mod narrowing;
 mod noise;
+mod parallel;
 mod readings;
 mod rows;
+mod scope;
 mod stream;
 mod upkeep;
 mod write;
@@ -37,9 +39,10 @@ pub use input::{GapRule, InputOptions};
 pub use markhive_archive::Archive;
 pub use markhive_hmm::{Covariance, EmissionType};
 pub use markov_table::{MarkovTable, MatchSource};
-pub use matching::{Explanation, MatchOptions, Per, Plan, match_events, matches};
+pub use matching::{Explanation, MatchOptions, Plan, Report, match_events, matches};
 pub use readings::{Gather, Gathered, PivotAs, ReadingOptions, Recipe, RecordedInput, Unlabelled};
 pub use rows::Rows;
+pub use scope::{Per, Scope};
 pub use stream::{MarkovStream, Method};
 pub use upkeep::{
     ColumnInfo, Compacted, StreamInfo, Verified, compact, drop_stream, info, info_rows, segment_files, verify,

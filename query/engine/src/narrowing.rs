@@ -3,6 +3,9 @@
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
+use markhive_types::time::Clock;
+use markhive_types::{Error, Result};
+
 use crate::condition::{Comparison, Condition, Value};
 
 /// The first column of every table that is narrowed.
@@ -16,6 +19,15 @@ pub struct Period {
 }
 
 impl Period {
+    pub fn parse(since: Option<&str>, until: Option<&str>, clock: Clock) -> Result<Self> {
+        let time = |text: Option<&str>, option| text.map(|text| clock.parse(text, option)).transpose();
+        let (since, until) = (time(since, "--since")?, time(until, "--until")?);
+        if since.zip(until).is_some_and(|(since, until)| since > until) {
+            return Err(Error::invalid("--since is later than --until"));
+        }
+        Ok(Self { since, until })
+    }
+
     /// Holds every time in `column` that can pass.
     pub fn of(condition: &Condition, column: usize) -> Self {
         use Comparison::*;

@@ -12,16 +12,11 @@ use super::ranking::ranked;
 use super::walker::Walker;
 use super::waves::{OVERHEAD, Task, Waves, Work};
 use super::{LEAST_P, MatchOptions, Query, SLACK, schema, tidy};
+use crate::scope::Bucket;
 use crate::{Rows, columns};
 
 /// So near to 1 that more matches cannot change the digits shown.
 const CERTAIN: f64 = 1.0 - 1e-7;
-
-#[derive(Clone)]
-struct Bucket {
-    entity: usize,
-    times: Range<i64>,
-}
 
 struct Row {
     bucket: Bucket,
@@ -71,26 +66,15 @@ pub fn rows(query: Arc<Query>, pattern: &StatePattern, options: &MatchOptions) -
 }
 
 impl PerBucket {
-    /// The bucket that holds the first of `positions`, with those of them that it holds.
-    fn first_task(&self, positions: Range<u64>) -> Result<Task<Bucket>> {
-        let stream = &self.query.stream;
-        let entity = stream.entity_at(positions.start);
-        let own = positions.start..positions.end.min(stream.entity_steps(entity).end);
-        let start = stream.time_at(own.start)?;
-        let (times, end) = match &self.buckets {
-            None => (start..stream.time_at(own.end - 1)?.saturating_add(stream.usual_gap().unwrap_or(1)), own.end),
-            Some(buckets) => {
-                let times = buckets.containing(start);
-                (times.clone(), stream.first_at_or_after(own.clone(), times.end)?.max(own.start + 1))
-            }
-        };
-        let restart = self.forward.warm_up.map_or(0, |steps| own.start.saturating_sub(steps as u64));
-        Ok(Task {
-            item: Bucket { entity, times },
-            positions: own.start..end,
-            restart: restart.max(stream.run_at(own.start).start),
-            cost: OVERHEAD + end - own.start,
-        })
+    fn task(&self, bucket: Bucket) -> Task<Bucket> {
+        let positions = bucket.positions.clone();
+        let restart = self.forward.warm_up.map_or(0, |steps| positions.start.saturating_sub(steps as u64));
+        Task {
+            item: bucket,
+            restart: restart.max(self.query.stream.run_at(positions.start).start),
+            cost: OVERHEAD + positions.end - positions.start,
+            positions,
+        }
     }
 
     fn row(&self, walkers: &mut Walkers, task: &Task<Bucket>) -> Result<Option<Row>> {
@@ -159,12 +143,8 @@ impl Work for PerBucket {
         Walkers { sums: Walker::of(&self.query), whole, first }
     }
 
-    fn tasks(&self, mut positions: Range<u64>) -> impl Iterator<Item = Result<Task<Bucket>>> {
-        std::iter::from_fn(move || {
-            let task = (!positions.is_empty()).then(|| self.first_task(positions.clone()))?;
-            positions.start = task.as_ref().map_or(positions.end, |task| task.positions.end);
-            Some(task)
-        })
+    fn tasks(&self, positions: Range<u64>) -> impl Iterator<Item = Result<Task<Bucket>>> {
+        self.query.stream.buckets(positions, self.buckets).map(|bucket| Ok(self.task(bucket?)))
     }
 
     fn run(&self, walkers: &mut Walkers, tasks: &[Task<Bucket>]) -> Result<Vec<Row>> {

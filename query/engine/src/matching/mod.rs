@@ -23,14 +23,15 @@ pub(crate) use candidates::{Candidates, Search};
 pub(crate) use events::EventQuery;
 pub use events::match_events;
 pub use explain::Explanation;
-pub use options::{MatchOptions, Per, Plan};
+pub use options::{MatchOptions, Plan, Report};
+pub(crate) use ranking::ranked;
 pub(crate) use selection::Selection;
 
 use crate::filtered::refuse_if_filtered;
 use crate::narrowing::Narrowing;
 use crate::stream::BlocksRead;
 use crate::write::resolve_groups;
-use crate::{MarkovStream, Rows, columns};
+use crate::{MarkovStream, Per, Rows, columns};
 
 /// Smaller probabilities are taken for zero.
 const LEAST_P: f64 = 1e-15;
@@ -96,6 +97,7 @@ pub(crate) fn narrowed_matches(
     context: &Context,
 ) -> Result<(Rows, Explanation)> {
     let min_p = options.checked_min_p()?.max(narrowing.min_p);
+    options.buckets(stream.clock())?;
     let pattern = parse(stream, pattern, options)?;
     let automaton = Arc::new(pattern.automaton()?);
     narrowing.period = narrowing.period.within(options.period(stream.clock())?);
@@ -136,7 +138,7 @@ pub(crate) fn narrowed_matches(
 
 /// Rounds to six significant digits, which is all that is promised, so that plans agree and `f32` noise does not show.
 #[inline]
-fn tidy(p: f64) -> f64 {
+pub(crate) fn tidy(p: f64) -> f64 {
     let mut scale = 1e6;
     while p * scale < 1e5 && scale < 1e22 {
         scale *= 10.0;

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use markhive_types::time::{Buckets, Clock, Duration};
+use markhive_types::time::{Buckets, Clock};
 use markhive_types::{Error, Result, suggestion};
 
-use crate::Group;
 use crate::narrowing::Period;
+use crate::{Group, Per};
 
 /// How to find the steps at which a match can end. Every plan gives the same answers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,19 +48,28 @@ impl FromStr for Plan {
     }
 }
 
-/// The buckets that matches are summed over.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Per {
-    /// One bucket for each entity.
-    All,
-    Every(Duration),
+/// What a pattern query reports.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Report {
+    /// `entity,time,p`, or `entity,start,end,p_any,expected` with `per`.
+    #[default]
+    Matches,
+    /// `entity,start,end,peak,p_any,expected`, for each stretch of steps whose `p` is at least `min_p`.
+    Episodes,
+    /// `entity,start,end,count,p`: the distribution of the number of steps at which a match ends.
+    Counts,
+    /// `entity,time,p`: when each run's first match ends. A row with no time is for never.
+    First,
+    /// `start,end,count,p`: the distribution of the number of entities that have a match.
+    Across,
+    /// `entity,other,start,end,p_any,expected`, for each pair of entities. The pattern calls the second `other`.
+    Pairs,
 }
 
-impl FromStr for Per {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        if text.trim().eq_ignore_ascii_case("all") { Ok(Self::All) } else { text.parse().map(Self::Every) }
+impl Report {
+    /// The option that asks for it.
+    pub(crate) fn flag(self) -> &'static str {
+        ["match", "--episodes", "--counts", "--first", "--across", "--pairs"][self as usize]
     }
 }
 
@@ -86,35 +95,41 @@ pub struct MatchOptions {
     pub plan: Plan,
     /// The column that holds an event stream's states.
     pub state: Option<String>,
+    pub report: Report,
+    /// Other entities or streams that the pattern's steps test, each as `ENTITY`, `STREAM` or `NAME=STREAM/ENTITY`.
+    pub joins: Vec<String>,
+    /// Estimate from so many drawn paths, and add a confidence interval.
+    pub samples: Option<usize>,
+    /// Seeds those draws.
+    pub seed: u64,
 }
 
 impl MatchOptions {
     /// The least `p` to report, if the options make sense together.
-    pub(super) fn checked_min_p(&self) -> Result<f64> {
-        if self.origin.is_some() && !matches!(self.per, Some(Per::Every(_))) {
-            return Err(
-                Error::invalid("--origin moves the edges of buckets").fix("give their width too, as in --per 1d")
-            );
+    pub(crate) fn checked_min_p(&self) -> Result<f64> {
+        let flag = self.report.flag();
+        if self.per.is_some() && matches!(self.report, Report::Episodes | Report::First) {
+            return Err(Error::invalid(format!("{flag} has no buckets")).fix("leave out --per"));
         }
-        let min_p = self.min_p.unwrap_or(if self.per.is_some() || self.top.is_some() { 0.0 } else { 0.01 });
+        let has_threshold = match self.report {
+            Report::Matches => self.per.is_none() && self.top.is_none(),
+            Report::Episodes => true,
+            Report::Pairs => self.top.is_none(),
+            Report::Counts | Report::First | Report::Across => false,
+        };
+        let min_p = self.min_p.unwrap_or(if has_threshold { 0.01 } else { 0.0 });
         if !(0.0..=1.0).contains(&min_p) {
             return Err(Error::invalid(format!("--min-p is {min_p}")).fix("give a probability from 0 to 1"));
         }
         Ok(min_p)
     }
 
-    pub(super) fn period(&self, clock: Clock) -> Result<Period> {
-        let time = |text: &Option<String>, option| text.as_deref().map(|text| clock.parse(text, option)).transpose();
-        let (since, until) = (time(&self.since, "--since")?, time(&self.until, "--until")?);
-        if since.zip(until).is_some_and(|(since, until)| since > until) {
-            return Err(Error::invalid("--since is later than --until"));
-        }
-        Ok(Period { since, until })
+    pub(crate) fn period(&self, clock: Clock) -> Result<Period> {
+        Period::parse(self.since.as_deref(), self.until.as_deref(), clock)
     }
 
     /// `None` unless buckets have a width.
     pub(crate) fn buckets(&self, clock: Clock) -> Result<Option<Buckets>> {
-        let Some(Per::Every(width)) = self.per else { return Ok(None) };
-        Buckets::new(clock, width, self.origin.as_deref()).map(Some)
+        Per::buckets(self.per, self.origin.as_deref(), clock)
     }
 }

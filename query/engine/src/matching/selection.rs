@@ -1,6 +1,7 @@
 //! The steps that a query reports on.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use markhive_types::{Error, Result, suggestion};
 
@@ -39,6 +40,19 @@ impl Selection {
             Some(last) if last.end == range.start => last.end = range.end,
             _ => self.0.push(range),
         }
+    }
+
+    /// The selected steps of each entity.
+    pub fn by_entity(self, stream: Arc<MarkovStream>) -> impl Iterator<Item = Range<u64>> {
+        self.0.into_iter().flat_map(move |mut positions| {
+            let stream = stream.clone();
+            std::iter::from_fn(move || {
+                let entity = (!positions.is_empty()).then(|| stream.entity_at(positions.start))?;
+                let own = positions.start..positions.end.min(stream.entity_steps(entity).end);
+                positions.start = own.end;
+                Some(own)
+            })
+        })
     }
 
     /// What is left of the selection from `position` on.

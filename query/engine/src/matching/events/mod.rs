@@ -17,7 +17,8 @@ use markhive_types::{Context, Error, Names, Result, limits, quoted_list, suggest
 use super::ranking::ranked;
 use super::selection::no_entity;
 use super::waves::CORES;
-use super::{Explanation, MatchOptions, Per, Plan, schema};
+use super::{Explanation, MatchOptions, Plan, schema};
+use crate::Per;
 use crate::narrowing::Narrowing;
 use crate::write::resolve_groups;
 use crate::{Comparison, Condition, EventStream, Rows, ScanOptions, Share, Value, columns};
