@@ -18,6 +18,8 @@ pub(crate) enum Domain {
     Any,
     NotNegative,
     Counts,
+    /// Any number, or minus infinity.
+    Logs,
 }
 
 /// A column of readings.
@@ -63,9 +65,9 @@ impl Column {
     /// Refuses a number that the column's emission is not defined for. NaN is a missing reading, and passes.
     #[inline]
     pub fn check(&self, value: f64) -> Result<()> {
-        if value.abs() > LARGEST_READING {
+        if value.abs() > LARGEST_READING && (self.domain != Domain::Logs || value != f64::NEG_INFINITY) {
             Err(self.refuse(value, "too large"))
-        } else if self.domain != Domain::Any && value < 0.0 {
+        } else if matches!(self.domain, Domain::NotNegative | Domain::Counts) && value < 0.0 {
             Err(self.refuse(value, "negative"))
         } else if self.domain == Domain::Counts && value.fract() > 0.0 {
             Err(self.refuse(value, "not a whole number"))

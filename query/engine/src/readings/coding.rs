@@ -55,6 +55,8 @@ pub enum Coding {
     /// What `ByType` becomes if it begins with numbers.
     SeemingNumbers,
     Numbers,
+    /// Numbers, or minus infinity.
+    Logs,
     Known(Column),
     Found,
     KnownSensors(Column),
@@ -101,7 +103,7 @@ impl Coder {
         };
         let unnamed = || Error::invalid(format!("`{name}` names no sensor")).fix("fill it in, or remove the row");
         match coding {
-            Coding::Numbers | Coding::SeemingNumbers => {
+            Coding::Numbers | Coding::SeemingNumbers | Coding::Logs => {
                 let numbers = match picked.numbers(column) {
                     Err(_) if matches!(coding, Coding::SeemingNumbers) => {
                         picked.coded(column, |text| picked.batch.number(text).map_err(|_| stray(name, text)))?
@@ -109,7 +111,8 @@ impl Coder {
                     numbers => numbers?,
                 };
                 *has_floats = *has_floats || picked.batch.is_floating(column) || numbers.iter().any(is_fraction);
-                match numbers.iter().position(|number| number.is_infinite()) {
+                let allows_never = matches!(coding, Coding::Logs);
+                match numbers.iter().position(|&number| number.is_infinite() && (number > 0.0 || !allows_never)) {
                     Some(row) => Err((picked.blame)(row, infinite(name))),
                     None => Ok(numbers),
                 }
@@ -152,7 +155,7 @@ impl Coder {
     pub fn settle(&mut self) -> Result<(Option<Vec<String>>, Vec<f64>)> {
         match &self.coding {
             Coding::Known(column) | Coding::KnownSensors(column) => return Ok((column.symbols.clone(), Vec::new())),
-            Coding::Numbers | Coding::SeemingNumbers | Coding::Presence | Coding::Switch => {
+            Coding::Numbers | Coding::SeemingNumbers | Coding::Logs | Coding::Presence | Coding::Switch => {
                 return Ok((None, Vec::new()));
             }
             // The numbers came late.

@@ -86,6 +86,7 @@ impl Settings {
             let coding = match wanted {
                 Wanted::Model(model) => match &model.columns()[position] {
                     column if column.symbols.is_some() => Coding::Known(column.clone()),
+                    column if column.check(f64::NEG_INFINITY).is_ok() => Coding::Logs,
                     _ => Coding::Numbers,
                 },
                 Wanted::Discover { columns } => match columns[position].1 {

@@ -167,11 +167,13 @@ fn read_emission(object: &Object, states: usize, columns: &mut Vec<Column>) -> R
         Ok(EmissionType::Poisson) => Scalar::<Poisson>::read(object, states, columns),
         Ok(EmissionType::Gamma) => Scalar::<Gamma>::read(object, states, columns),
         Ok(EmissionType::VonMises) => Scalar::<VonMises>::read(object, states, columns),
-        Err(_) if name.eq_ignore_ascii_case(outside::TYPE) => Outside::read(object, states, columns),
+        Err(_) if name.eq_ignore_ascii_case(outside::TYPE) => Outside::read(object, states, false, columns),
+        Err(_) if name.eq_ignore_ascii_case(outside::LOG_TYPE) => Outside::read(object, states, true, columns),
         Err(_) => Err(field.error(format_args!("is `{name:.60}`, which is not supported")).fix(format_args!(
-            "the choices are {} and `{}`",
+            "the choices are {}, `{}` and `{}`",
             EmissionType::choices(),
-            outside::TYPE
+            outside::TYPE,
+            outside::LOG_TYPE
         ))),
     }
 }

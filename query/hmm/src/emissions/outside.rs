@@ -1,4 +1,4 @@
-//! Likelihoods from an outside model, with a column for each state. With a prior, they are a classifier's posteriors.
+//! An outside model's likelihoods, or their logs, in a column for each state. With a prior, they are its posteriors.
 //!
 //! A step that lacks any of its columns is missing as a whole, since the rest could not be compared with it.
 
@@ -14,21 +14,28 @@ use crate::column::Domain;
 use crate::json::{Object, POSITIVE};
 
 pub const TYPE: &str = "likelihood";
+pub const LOG_TYPE: &str = "log_likelihood";
 
 #[derive(Clone, Debug)]
 pub struct Outside {
     columns: Vec<usize>,
     prior: Option<Vec<f64>>,
+    holds_logs: bool,
 }
 
 impl Outside {
-    pub fn read(object: &Object, states: usize, columns: &mut Vec<Column>) -> Result<Shared> {
+    pub fn read(object: &Object, states: usize, holds_logs: bool, columns: &mut Vec<Column>) -> Result<Shared> {
         let names = object.field("columns")?.each("column", "state", states)?;
         let prior = object.optional("prior")?.map(|field| {
             field.numbers("state", states, &POSITIVE)?;
             field.distribution("state", states)
         });
-        Ok(Arc::new(Self { columns: add_columns(&names, Domain::NotNegative, columns)?, prior: prior.transpose()? }))
+        let columns = add_columns(&names, if holds_logs { Domain::Logs } else { Domain::NotNegative }, columns)?;
+        Ok(Arc::new(Self { columns, prior: prior.transpose()?, holds_logs }))
+    }
+
+    fn log_of(&self, value: f64) -> f64 {
+        if self.holds_logs { value } else { value.ln() }
     }
 
     fn log_prior(&self, state: usize) -> f64 {
@@ -41,7 +48,7 @@ impl Emission for Outside {
         if self.columns.iter().any(|&column| reading[column].is_nan()) {
             return 0.0;
         }
-        reading[self.columns[state]].ln() - self.log_prior(state)
+        self.log_of(reading[self.columns[state]]) - self.log_prior(state)
     }
 
     fn add_logs(&self, readings: &Block, logs: &mut Block) {
@@ -49,12 +56,14 @@ impl Emission for Outside {
         let whole: Vec<usize> = (0..readings.steps()).filter(is_whole).collect();
         for (state, line) in logs.lines_mut().enumerate() {
             let (line, log_prior) = (line.as_flattened_mut(), self.log_prior(state));
-            whole.iter().for_each(|&step| line[step] += readings.get(self.columns[state], step).ln() - log_prior);
+            let values = readings.line(self.columns[state]).as_flattened();
+            whole.iter().for_each(|&step| line[step] += self.log_of(values[step]) - log_prior);
         }
     }
 
     fn to_json(&self, columns: &[Column]) -> Value {
-        let mut emission = json!({"type": TYPE, "columns": column_names(&self.columns, columns)});
+        let name = if self.holds_logs { LOG_TYPE } else { TYPE };
+        let mut emission = json!({"type": name, "columns": column_names(&self.columns, columns)});
         if let Some(prior) = &self.prior {
             emission["prior"] = json!(prior);
         }
@@ -81,6 +90,6 @@ impl Emission for Outside {
 
     fn reordered(&self, order: &[usize]) -> Shared {
         let prior = self.prior.as_ref().map(|prior| in_order(prior, order));
-        Arc::new(Self { columns: in_order(&self.columns, order), prior })
+        Arc::new(Self { columns: in_order(&self.columns, order), prior, holds_logs: self.holds_logs })
     }
 }
