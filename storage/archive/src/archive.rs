@@ -9,7 +9,7 @@ use bytes::Bytes;
 use markhive_types::{Error, ErrorKind, Result, quoted_list};
 
 use crate::file_names::{self, MANIFEST};
-use crate::{Commit, DirectoryStore, Manifest, Scratch, Snapshot, Store};
+use crate::{Commit, DirectoryStore, Manifest, MemoryStore, Scratch, Snapshot, Store};
 
 /// Where some streams are kept. It displays as that place.
 #[derive(Clone)]
@@ -21,6 +21,13 @@ impl Archive {
     /// The archive in a directory. This touches nothing: the first write creates it.
     pub fn at(path: impl AsRef<Path>) -> Self {
         Self::with_store(Arc::new(DirectoryStore::new(path)))
+    }
+
+    /// An archive with no streams, which lasts as long as some handle on it does.
+    pub fn in_memory() -> Self {
+        let archive = Self::with_store(Arc::new(MemoryStore::default()));
+        archive.begin().and_then(|commit| commit.finish(None, |_, _| Ok(()))).expect("memory refuses no write");
+        archive
     }
 
     pub fn with_store(store: Arc<dyn Store>) -> Self {

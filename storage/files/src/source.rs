@@ -5,7 +5,7 @@ use std::io::{self, Cursor, Read, Seek};
 use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
-use markhive_types::{Error, Result};
+use markhive_types::{Error, FileBytes, Result};
 
 pub type Bytes = Box<dyn Read + Send>;
 
@@ -27,8 +27,11 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn open(path: &Path) -> Result<Self> {
-        let source = if path == Path::new("-") {
+    /// `held` takes the place of the path.
+    pub fn open(path: &Path, held: Option<FileBytes>) -> Result<Self> {
+        let source = if let Some(bytes) = held {
+            Self::peek(Box::new(Cursor::new(bytes)), None)?
+        } else if path == Path::new("-") {
             Self::peek(Box::new(io::stdin()), None)?
         } else {
             let file = File::open(path)?;

@@ -5,7 +5,7 @@ mod given;
 use std::path::Path;
 use std::sync::Arc;
 
-use markhive_types::{Error, Result, suggestion};
+use markhive_types::{Context, Error, FileBytes, Result, suggestion};
 
 use crate::batch::{Batch, Origin};
 use crate::reader::{Chunk, EmptyRows, Key, Opened, Piece, Pieces, check_width};
@@ -27,11 +27,17 @@ pub struct Table {
 impl Table {
     /// Reads as far as the column names. `-` is standard input.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::open_as(path, name_of(path), &JsonOptions::default())
+        Self::open_in(path, &Context::default())
     }
 
-    pub(crate) fn open_as(path: &Path, name: String, json: &JsonOptions) -> Result<Self> {
-        let opened = open_by_kind(path, &name, json).map_err(|error| error.in_file(&name))?;
+    /// The same, but the path may be that of a file which the context holds.
+    pub fn open_in(path: &Path, context: &Context) -> Result<Self> {
+        Self::open_as(path, context.file(path), name_of(path), &JsonOptions::default())
+    }
+
+    pub(crate) fn open_as(path: &Path, held: Option<FileBytes>, name: String, json: &JsonOptions) -> Result<Self> {
+        let opened = Source::open(path, held).and_then(|source| open_by_kind(source, &name, json));
+        let opened = opened.map_err(|error| error.in_file(&name))?;
         Ok(Self { name, opened })
     }
 
@@ -167,8 +173,7 @@ fn most_rows(wanted: &[usize]) -> usize {
     (BATCH_CELLS / wanted.len().max(1)).min(BATCH_ROWS)
 }
 
-fn open_by_kind(path: &Path, name: &str, json: &JsonOptions) -> Result<Opened> {
-    let source = Source::open(path)?;
+fn open_by_kind(source: Source, name: &str, json: &JsonOptions) -> Result<Opened> {
     let opened = match source.kind()? {
         Kind::Text => text::open(source.into_bytes(), name, json),
         Kind::Parquet => binary::parquet::open(source.into_file()?),

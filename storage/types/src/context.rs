@@ -1,6 +1,8 @@
 //! What every job is given: a memory budget, a way to be cancelled, and someone to report to.
 
+use std::collections::HashMap;
 use std::fmt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -32,17 +34,29 @@ impl Flag {
     }
 }
 
+/// The contents of a file that is held in memory. Clones share them.
+#[derive(Clone)]
+pub struct FileBytes(Arc<dyn AsRef<[u8]> + Send + Sync>);
+
+impl AsRef<[u8]> for FileBytes {
+    fn as_ref(&self) -> &[u8] {
+        (*self.0).as_ref()
+    }
+}
+
 /// The surroundings of a job. Clones share one cancellation flag.
 #[derive(Clone)]
 pub struct Context {
     memory: usize,
     cancelled: Arc<Flag>,
     observer: Arc<dyn Observer>,
+    files: Arc<HashMap<PathBuf, FileBytes>>,
 }
 
 impl Default for Context {
     fn default() -> Self {
-        Self { memory: limits::DEFAULT_MEMORY, cancelled: Arc::default(), observer: Arc::new(Silent) }
+        let (cancelled, files) = Default::default();
+        Self { memory: limits::DEFAULT_MEMORY, cancelled, observer: Arc::new(Silent), files }
     }
 }
 
@@ -58,6 +72,18 @@ impl Context {
     #[must_use]
     pub fn with_observer(self, observer: Arc<dyn Observer>) -> Self {
         Self { observer, ..self }
+    }
+
+    /// Wherever a job would read the path `name`, it reads these bytes instead. A SQL query may use it as a table's name.
+    #[must_use]
+    pub fn with_file(mut self, name: impl Into<PathBuf>, bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Self {
+        Arc::make_mut(&mut self.files).insert(name.into(), FileBytes(Arc::new(bytes)));
+        self
+    }
+
+    /// What [`Self::with_file`] put in the place of this path.
+    pub fn file(&self, path: &Path) -> Option<FileBytes> {
+        self.files.get(path).cloned()
     }
 
     /// A context that can be cancelled without cancelling this one. Cancelling this one cancels both.

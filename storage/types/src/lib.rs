@@ -7,6 +7,6 @@ pub mod limits;
 mod names;
 pub mod time;
 
-pub use context::{Context, Observer, parse_memory};
+pub use context::{Context, FileBytes, Observer, parse_memory};
 pub use error::{Error, ErrorKind, IoContext, Place, Result};
 pub use names::{Names, quoted_list, suggestion};

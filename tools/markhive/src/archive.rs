@@ -23,6 +23,11 @@ impl Archive {
         Self { archive: engine::Archive::at(path.as_ref()), context: Context::default() }
     }
 
+    /// A new archive with no directory, which lasts as long as its clones. Jobs spill to the temporary directory.
+    pub fn in_memory() -> Self {
+        Self { archive: engine::Archive::in_memory(), context: Context::default() }
+    }
+
     /// Runs its jobs with this memory budget, cancellation flag and observer.
     #[must_use]
     pub fn with_context(self, context: Context) -> Self {

@@ -31,7 +31,7 @@ pub struct MatrixFile {
 
 impl MatrixFile {
     pub fn read(path: &Path, context: &Context) -> Result<Self> {
-        let table = Table::open(path)?;
+        let table = Table::open_in(path, context)?;
         let (file, width) = (table.name().to_owned(), table.columns().len());
         let mut header = table.has_header().then(|| table.columns().to_vec());
         let (first_row, mut rows) = read_rows(table, context).map_err(|error| error.in_file(&file))?;

@@ -53,7 +53,7 @@ pub struct Inferred {
 /// Writes the posterior over the model's states to `stream`, in one commit.
 pub fn infer(archive: &Archive, stream: &str, options: &InferOptions, context: &Context) -> Result<Inferred> {
     options.check()?;
-    let is_from_stream = matches!(Source::find(archive, &options.from), Ok(Source::Stream(_)));
+    let is_from_stream = matches!(Source::find(archive, &options.from, context), Ok(Source::Stream(_)));
     if is_from_stream && options.from[0] == Path::new(stream) {
         return Err(Error::invalid(format!("stream `{stream}` holds the readings, so it cannot take the result"))
             .fix("give the inferred stream another name"));
@@ -106,8 +106,13 @@ pub fn infer(archive: &Archive, stream: &str, options: &InferOptions, context: &
 }
 
 pub(crate) fn read_model(path: &Path, context: &Context) -> Result<Model> {
-    let bytes = fs::metadata(path).for_path(path)?.len().try_into().unwrap_or(usize::MAX);
-    let text = context.afford(bytes, "the model").and_then(|()| fs::read_to_string(path).for_path(path));
+    let text = match context.file(path) {
+        Some(bytes) => std::io::read_to_string(bytes.as_ref()).for_path(path),
+        None => {
+            let bytes = fs::metadata(path).for_path(path)?.len().try_into().unwrap_or(usize::MAX);
+            context.afford(bytes, "the model").and_then(|()| fs::read_to_string(path).for_path(path))
+        }
+    };
     text.and_then(|text| Model::from_json(&text)).map_err(|error| error.in_file(path.display()))
 }
 

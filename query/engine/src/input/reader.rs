@@ -116,7 +116,7 @@ impl<'a> Reader<'a> {
         mut read: impl FnMut(&mut Self, &Path, Table) -> Result<()>,
     ) -> Result<()> {
         for (number, path) in paths.iter().enumerate() {
-            let table = Table::open(path.as_ref())?;
+            let table = Table::open_in(path.as_ref(), self.context)?;
             if number == 0 {
                 self.context.stage(stage, table.rows().filter(|_| paths.len() == 1));
             }

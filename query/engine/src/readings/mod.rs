@@ -85,7 +85,7 @@ pub(crate) fn prepare(
     if label.is_none() && (options.labels.is_some() || options.unlabelled.is_some()) {
         return Err(Error::invalid("--labels and --unlabelled need --label").fix("name the column of labels"));
     }
-    let (source, scratch) = (Source::find(archive, from)?, scratch.unwrap_or_else(|| archive.scratch()));
+    let (source, scratch) = (Source::find(archive, from, context)?, scratch.unwrap_or_else(|| archive.scratch()));
     let label_stream = options.labels.as_deref().map(|name| labels::open_stream(archive, name)).transpose()?;
     let reaches_start = options.since.is_none() || stored.is_some_and(|stored| stored.reaches_start);
     let history = History { stored, is_whole: matches!(source, Source::Stream(_)) && reaches_start };

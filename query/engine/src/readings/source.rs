@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use markhive_archive::Archive;
 use markhive_types::time::Clock;
-use markhive_types::{Error, ErrorKind, Result};
+use markhive_types::{Context, Error, ErrorKind, Result};
 
 use crate::{AnyStream, Comparison, Condition, EventStream, Value};
 
@@ -18,14 +18,16 @@ pub enum Source<'a> {
 
 impl<'a> Source<'a> {
     /// A single name that is no file may be an event stream.
-    pub fn find(archive: &Archive, from: &'a [PathBuf]) -> Result<Self> {
+    pub fn find(archive: &Archive, from: &'a [PathBuf], context: &Context) -> Result<Self> {
         const FIX: &str = "name a file or an event stream";
         let path = match from {
             [] => return Err(Error::invalid("there are no readings").fix(FIX)),
             [path] => path,
             _ => return Ok(Self::Files(from)),
         };
-        let is_file = path == Path::new("-") || fs::metadata(path).is_ok_and(|found| !found.is_dir());
+        let is_file = path == Path::new("-")
+            || context.file(path).is_some()
+            || fs::metadata(path).is_ok_and(|found| !found.is_dir());
         let Some(name) = path.to_str().filter(|_| !is_file) else { return Ok(Self::Files(from)) };
         match AnyStream::open(archive, name) {
             Ok(AnyStream::Events(stream)) => Ok(Self::Stream(stream)),

@@ -11,7 +11,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 use markhive_engine::{AnyStream, Catalog};
 use markhive_types::time::Tz;
-use markhive_types::{Error, ErrorKind, Result};
+use markhive_types::{Context, Error, ErrorKind, Result};
 
 use super::spelling::{Spelling, is_file};
 use super::{Access, Source, TABLE_FUNCTIONS, Table, functions, sources};
@@ -56,7 +56,7 @@ impl Bound {
 
 /// Opens the query's tables. Each file and each call of a table function becomes a plain name in it.
 pub fn bind(query: &mut Query, streams: &Streams, access: &Access) -> Result<Bound> {
-    let mut finder = Finder { streams, found: Vec::new(), files: Vec::new(), subqueries: 0 };
+    let mut finder = Finder { streams, context: &access.context, found: Vec::new(), files: Vec::new(), subqueries: 0 };
     if let ControlFlow::Break(error) = query.visit(&mut finder) {
         return Err(error);
     }
@@ -78,6 +78,7 @@ pub fn bind(query: &mut Query, streams: &Streams, access: &Access) -> Result<Bou
 
 struct Finder<'a> {
     streams: &'a Streams,
+    context: &'a Context,
     found: Vec<(Ident, Result<Arc<dyn Source>>)>,
     /// They wait until the streams have settled the zone.
     files: Vec<(Ident, PathBuf)>,
@@ -124,7 +125,7 @@ impl VisitorMut for Finder<'_> {
                 (label, function)
             }
             None if args.is_some() => return ControlFlow::Continue(()),
-            None if is_file(written) => {
+            None if is_file(written) || self.context.file(Path::new(&written.value)).is_some() => {
                 let (path, label) = (Path::new(&written.value), Ident::with_quote('\'', written.to_string()));
                 self.files.push((label.clone(), path.to_owned()));
                 (label, path.file_prefix().unwrap_or_default().to_string_lossy().into_owned())

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use markhive_types::time::Written;
-use markhive_types::{Context, Error, Result};
+use markhive_types::{Context, Error, FileBytes, Result};
 use regex_lite::Regex;
 use tempfile::{NamedTempFile, TempPath};
 use twox_hash::XxHash64;
@@ -23,6 +23,8 @@ pub struct Input {
     pub path: PathBuf,
     /// The bytes of a pipe, which can be read only once.
     copy: Option<Arc<TempPath>>,
+    /// The bytes that the context holds in the place of the path.
+    held: Option<FileBytes>,
     json: JsonOptions,
     /// Names for a file with no header, from the user or from another file.
     pub columns: Option<Arc<[String]>>,
@@ -41,11 +43,14 @@ pub fn gather(paths: &[PathBuf], options: &ReadOptions, context: &Context) -> Re
     let columns: Option<Arc<[String]>> = options.columns.as_deref().map(Arc::from);
     let mut inputs = Vec::new();
     for given in paths {
-        for path in expand(given)? {
+        let held = context.file(given);
+        for path in if held.is_some() { vec![given.clone()] } else { expand(given)? } {
             let name = name_of(&path);
+            let copy = if held.is_some() { Ok(None) } else { copy_if_pipe(&path, context) };
             inputs.push(Input {
                 entity: pattern.as_ref().map(|pattern| entity_in_path(&path, pattern)).transpose()?,
-                copy: copy_if_pipe(&path, context).map_err(|error| error.in_file(&name))?.map(Arc::new),
+                copy: copy.map_err(|error| error.in_file(&name))?.map(Arc::new),
+                held: held.clone(),
                 name: name.into(),
                 path,
                 json: json.clone(),
@@ -113,7 +118,10 @@ fn each_buffer(mut bytes: impl Read, context: &Context, mut take: impl FnMut(&[u
 impl Input {
     /// Its size as stored, or 0 if that cannot be told.
     pub fn bytes(&self) -> u64 {
-        self.copy.as_ref().map_or(&*self.path, |copy| copy).metadata().map_or(0, |metadata| metadata.len())
+        match &self.held {
+            Some(bytes) => bytes.as_ref().len() as u64,
+            None => self.bytes_path().metadata().map_or(0, |metadata| metadata.len()),
+        }
     }
 
     fn bytes_path(&self) -> &Path {
@@ -121,7 +129,7 @@ impl Input {
     }
 
     pub fn open(&self) -> Result<Table> {
-        let mut table = Table::open_as(self.bytes_path(), self.name.to_string(), &self.json)?;
+        let mut table = Table::open_as(self.bytes_path(), self.held.clone(), self.name.to_string(), &self.json)?;
         if let Some(names) = &self.columns {
             table.name_all_columns(names)?;
         }
@@ -132,7 +140,7 @@ impl Input {
     pub fn fingerprint(&self, other: &[Option<&str>], context: &Context) -> Result<u64> {
         let mut hasher = XxHash64::with_seed(0);
         let in_file = |error: Error| error.in_file(&self.name);
-        each_buffer(Source::open(self.bytes_path()).map_err(in_file)?.into_bytes(), context, |bytes| {
+        each_buffer(Source::open(self.bytes_path(), self.held.clone()).map_err(in_file)?.into_bytes(), context, |bytes| {
             hasher.write(bytes);
             Ok(())
         })
