@@ -26,8 +26,10 @@ impl StatePattern {
             found => found.or_else(|| self.compile(Direction::Forward, most)),
         };
         smaller(FIRST_TRY).or_else(|| smaller(limits::AUTOMATON_STATES)).ok_or_else(|| {
-            too_large("the pattern")
-                .fix("write `a | b` as `[a b]`, and shorten fixed gaps or let them vary as in `.{0,20}`")
+            too_large("the pattern").fix(
+                "write `a | b` as `[a b]`, and shorten fixed gaps or let them vary as in `.{0,20}`, \
+                 or estimate with --samples N",
+            )
         })
     }
 
@@ -36,7 +38,7 @@ impl StatePattern {
         self.compile(Direction::Forward, limits::AUTOMATON_STATES).ok_or_else(|| {
             too_large("p_any for this pattern").fix(
                 "leave out --per to get p at each step, which sums to the expected number of matches, \
-                 or let its fixed gaps vary as in `.{0,20}`",
+                 let its fixed gaps vary as in `.{0,20}`, or estimate with --samples N",
             )
         })
     }

@@ -4,84 +4,68 @@ use std::iter;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, StringArray};
-use arrow::datatypes::{Schema, SchemaRef};
 use markhive_markov::BestPath;
-use markhive_types::chain::StateId;
 use markhive_types::{Context, Result};
 
 use crate::filtered::refuse_if_filtered;
-use crate::stream::MarkovStream;
-use crate::{Rows, columns};
+use crate::matching::Selection;
+use crate::narrowing::Narrowing;
+use crate::parallel::in_order_or_alone;
+use crate::path_rows::{Paths, path_rows};
+use crate::{MarkovStream, Rows, Scope};
 
-const BATCH_ROWS: u64 = 1 << 16;
+/// The steps between reports of progress.
+const PIECE: u64 = 1 << 16;
+const FILTERED: &str = "it has no best path";
 
 /// `entity,time,state`: for each run, the one path that is likeliest as a whole.
 ///
 /// That path is often unlikely, so counts that are read off it are not the stream's expected counts.
 pub fn best_path(stream: &Arc<MarkovStream>, context: &Context) -> Rows {
-    let time = columns::time_field("time", stream.clock());
-    let schema = Arc::new(Schema::new(vec![columns::name_field("entity"), time, columns::name_field("state")]));
-    let mut decoder = Decoder {
-        stream: stream.clone(),
-        context: context.clone(),
-        schema: schema.clone(),
-        states: StringArray::from_iter_values(stream.states().list()),
-        search: BestPath::default(),
-        path: Vec::new().into_iter(),
-    };
-    Rows::new(schema, pieces(0..stream.steps()).map(move |positions| decoder.batch(positions)))
-        .provided(refuse_if_filtered(stream, "it has no best path"))
+    let everything = Selection(iter::once(0..stream.steps()).filter(|all| !all.is_empty()).collect());
+    rows(stream, everything, context).provided(refuse_if_filtered(stream, FILTERED))
 }
 
-fn pieces(positions: Range<u64>) -> impl Iterator<Item = Range<u64>> {
-    let end = positions.end;
-    positions.step_by(BATCH_ROWS as usize).map(move |first| first..end.min(first + BATCH_ROWS))
+/// The paths are those of whole runs, and the scope chooses among their rows.
+pub(crate) fn best_path_in(
+    stream: &Arc<MarkovStream>,
+    scope: &Scope,
+    narrowing: Narrowing,
+    context: &Context,
+) -> Result<Rows> {
+    refuse_if_filtered(stream, FILTERED)?;
+    Ok(rows(stream, scope.select(stream, narrowing)?, context))
 }
 
-struct Decoder {
-    stream: Arc<MarkovStream>,
-    context: Context,
-    schema: SchemaRef,
-    states: StringArray,
-    search: BestPath,
-    /// What is left of the current run's path.
-    path: std::vec::IntoIter<StateId>,
+fn rows(stream: &Arc<MarkovStream>, selection: Selection, context: &Context) -> Rows {
+    let (own, announced) = (stream.clone(), context.clone());
+    let tasks = iter::once_with(move || {
+        announced.stage("Finding the best path", Some(selection.steps()));
+        selection.0.into_iter().flat_map(move |positions| own.clone().by_run(positions)).map(Ok)
+    });
+    let (own, shared) = (stream.clone(), context.clone());
+    let decode = move |(): &mut (), positions: &Range<u64>, sharers| decode(&own, positions, sharers, &shared);
+    let paths = in_order_or_alone(
+        tasks.flatten(),
+        |positions: &Range<u64>| positions.end - positions.start,
+        decode,
+        context.clone(),
+    );
+    path_rows(stream, paths, false, context)
 }
 
-impl Decoder {
-    fn batch(&mut self, positions: Range<u64>) -> Result<RecordBatch> {
-        let stream = self.stream.clone();
-        if positions.start == 0 {
-            self.context.stage("Finding the best path", Some(stream.steps()));
-        }
-        let (mut entities, mut times, mut states) = (Vec::new(), Vec::new(), Vec::new());
-        let mut position = positions.start;
-        while position < positions.end {
-            if self.path.as_slice().is_empty() {
-                self.path = self.decode(stream.run_at(position))?.into_iter();
-            }
-            let steps = self.path.len().min((positions.end - position) as usize);
-            states.extend(self.path.by_ref().take(steps).map(u32::from));
-            entities.extend(iter::repeat_n(stream.entity_at(position) as u32, steps));
-            position += steps as u64;
-        }
-        for window in stream.windows(positions) {
-            let block = stream.times(&window)?;
-            times.extend(window.steps.map(|offset| block.get(offset)));
-        }
-        let (entities, states) = (columns::names(entities, stream.entities()), columns::names(states, &self.states));
-        Ok(columns::batch(&self.schema, vec![entities, columns::times(times, stream.clock()), states]))
+/// The best path at some positions of one run.
+fn decode(stream: &MarkovStream, positions: &Range<u64>, sharers: usize, context: &Context) -> Result<Paths> {
+    let (run, mut search) = (stream.run_at(positions.start), BestPath::default());
+    for first in run.clone().step_by(PIECE as usize) {
+        let end = run.end.min(first + PIECE);
+        stream.read_steps(first..end, |_, _, step| {
+            search.push(step);
+            context.afford(search.bytes() * sharers, "the best path through so long a run")
+        })?;
+        context.progress(end.min(positions.end).saturating_sub(first.max(positions.start)))?;
     }
-
-    fn decode(&mut self, run: Range<u64>) -> Result<Vec<StateId>> {
-        for positions in pieces(run) {
-            self.stream.read_steps(positions.clone(), |_, _, step| {
-                self.search.push(step);
-                self.context.afford(self.search.bytes(), "the best path through so long a run")
-            })?;
-            self.context.progress(positions.end - positions.start)?;
-        }
-        Ok(self.search.finish())
-    }
+    let path = search.finish();
+    let states = path[(positions.start - run.start) as usize..(positions.end - run.start) as usize].to_vec();
+    Ok(Paths { positions: positions.clone(), first_sample: 0, states })
 }

@@ -1,6 +1,8 @@
 //! Runs a job's tasks on every core, a wave at a time, so that their results stream in order and in bounded memory.
 
-use markhive_types::{Context, Result};
+use std::sync::Arc;
+
+use markhive_types::{Context, ErrorKind, Result};
 use rayon::prelude::*;
 
 /// The most that a wave's tasks cost together, beyond one task for each thread.
@@ -17,8 +19,7 @@ pub(crate) fn in_order<Task: Send, Scratch: Default, Output: Send>(
     cost: impl Fn(&Task) -> u64 + Send,
     run: impl Fn(&mut Scratch, Task) -> Result<Output> + Send + Sync,
     context: Context,
-) -> impl Iterator<Item = Result<Output>> + Send
-{
+) -> impl Iterator<Item = Result<Output>> + Send {
     let waves = std::iter::from_fn(move || {
         let (mut wave, mut total) = (Vec::new(), 0);
         while total < WAVE_COST || wave.len() < rayon::current_num_threads() {
@@ -26,8 +27,28 @@ pub(crate) fn in_order<Task: Send, Scratch: Default, Output: Send>(
             total += task.as_ref().map_or(0, &cost).max(OVERHEAD);
             wave.push(task);
         }
-        let checked = |scratch: &mut Scratch, task: Result<Task>| context.check_cancelled().and(task).and_then(|task| run(scratch, task));
+        let checked = |scratch: &mut Scratch, task: Result<Task>| {
+            context.check_cancelled().and(task).and_then(|task| run(scratch, task))
+        };
         (!wave.is_empty()).then(|| wave.into_par_iter().map_init(Scratch::default, checked).collect::<Vec<_>>())
     });
     waves.flatten()
+}
+
+/// [`in_order`], for tasks whose memory grows with their length. `run` is told how many tasks share the budget, and one
+/// that outgrows its share is run again on its own.
+pub(crate) fn in_order_or_alone<Task: Send, Scratch: Default, Output: Send>(
+    tasks: impl Iterator<Item = Result<Task>> + Send,
+    cost: impl Fn(&Task) -> u64 + Send,
+    run: impl Fn(&mut Scratch, &Task, usize) -> Result<Output> + Send + Sync,
+    context: Context,
+) -> impl Iterator<Item = Result<Output>> + Send {
+    let run = Arc::new(run);
+    let alone = run.clone();
+    let sharing = move |scratch: &mut Scratch, task: Task| match run(scratch, &task, rayon::current_num_threads()) {
+        Err(error) if error.kind() == ErrorKind::Limit => Ok(Err(task)),
+        output => output.map(Ok),
+    };
+    let outputs = in_order(tasks, cost, sharing, context);
+    outputs.map(move |output| output?.or_else(|task| alone(&mut Scratch::default(), &task, 1)))
 }

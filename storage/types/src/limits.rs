@@ -8,6 +8,8 @@ pub const PATTERN_BYTES: usize = 64 << 10;
 pub const PATTERN_DEPTH: usize = 200;
 /// States in a pattern's automaton.
 pub const AUTOMATON_STATES: usize = 100_000;
+/// Paths drawn for each run.
+pub const SAMPLES: usize = 10_000_000;
 /// Bytes in a line of a text file.
 pub const LINE_BYTES: usize = 16 << 20;
 /// Columns in a file.

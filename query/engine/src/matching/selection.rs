@@ -13,12 +13,17 @@ use crate::narrowing::{Narrowing, Period};
 pub struct Selection(pub Vec<Range<u64>>);
 
 impl Selection {
+    pub fn all(stream: &MarkovStream) -> Self {
+        let mut selection = Self::default();
+        selection.push(0..stream.steps());
+        selection
+    }
+
     /// The steps that `narrowing` leaves of the entities that are named, or of all if none is.
     pub fn new(stream: &MarkovStream, entities: &[String], narrowing: &Narrowing) -> Result<Self> {
         let (Period { since, until }, mut selection) = (narrowing.period, Self::default());
         if entities.is_empty() && since.or(until).is_none() && !narrowing.tests_entities() {
-            selection.push(0..stream.steps());
-            return Ok(selection);
+            return Ok(Self::all(stream));
         }
         let chosen = match narrowing.entities().filter(|_| entities.is_empty()) {
             Some(names) => names.iter().filter_map(|name| stream.find_entity(name)).collect(),
@@ -40,6 +45,10 @@ impl Selection {
             Some(last) if last.end == range.start => last.end = range.end,
             _ => self.0.push(range),
         }
+    }
+
+    pub fn steps(&self) -> u64 {
+        self.0.iter().map(|range| range.end - range.start).sum()
     }
 
     /// The selected steps of each entity.

@@ -2,6 +2,7 @@
 
 use std::iter;
 use std::ops::Range;
+use std::sync::Arc;
 
 use markhive_types::Result;
 use markhive_types::chain::{BLOCK, Chain, Step, StepReader};
@@ -37,6 +38,16 @@ impl MarkovStream {
         })
     }
 
+    /// Cuts `positions` at the edges of runs.
+    pub(crate) fn by_run(self: Arc<Self>, mut positions: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        iter::from_fn(move || {
+            let run = (!positions.is_empty()).then(|| self.run_at(positions.start))?;
+            let part = positions.start..positions.end.min(run.end);
+            positions.start = part.end;
+            Some(part)
+        })
+    }
+
     /// Errors from the chain's columns name no file, until they go through [`Segment::locate`](super::Segment::locate).
     #[inline]
     pub(crate) fn chain(&self, window: &Window) -> Result<Chain<'_>> {
@@ -54,6 +65,15 @@ impl MarkovStream {
     pub(crate) fn time_at(&self, position: u64) -> Result<i64> {
         let window = self.windows(position..position + 1).next().expect("the position is in the stream");
         Ok(self.times(&window)?.get(window.steps.start))
+    }
+
+    /// Adds each step's time to `times`.
+    pub(crate) fn read_times(&self, positions: Range<u64>, times: &mut Vec<i64>) -> Result<()> {
+        for window in self.windows(positions) {
+            let block = self.times(&window)?;
+            times.extend(window.steps.map(|offset| block.get(offset)));
+        }
+        Ok(())
     }
 
     /// The first of some steps of one entity that is at `time` or later, or else their end.
