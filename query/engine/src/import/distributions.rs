@@ -3,28 +3,39 @@
 use markhive_types::chain::StateId;
 use markhive_types::{Error, Result};
 
+use super::arrays::Numbers;
 use super::marginals::{COLUMN_OPTIONS, WHOLE_ROW};
 use super::states::States;
 use super::weights::{Fault, Weights, rounded};
-use crate::input::{Input, InputStep};
+use crate::input::{Input, InputStep, Record};
 
 /// Checks the marginal of one step after another.
 pub struct Distributions<'a> {
     input: &'a Input<'a>,
     states: &'a States,
+    numbers: Option<&'a Numbers<'a>>,
     weights: Weights,
+    /// A row of those numbers.
+    row: Vec<Record>,
     values: Vec<f64>,
     marginal: Vec<(StateId, f64)>,
 }
 
 impl<'a> Distributions<'a> {
-    pub fn new(input: &'a Input, states: &'a States, weights: Weights) -> Self {
-        Self { input, states, weights, values: Vec::new(), marginal: Vec::new() }
+    pub fn new(input: &'a Input, states: &'a States, numbers: Option<&'a Numbers<'a>>, weights: Weights) -> Self {
+        Self { input, states, numbers, weights, row: Vec::new(), values: Vec::new(), marginal: Vec::new() }
     }
 
     /// The step's possible states, in order, with probabilities that sum to 1.
     pub fn of(&mut self, step: &InputStep) -> Result<&[(StateId, f64)]> {
         self.refuse_duplicates(step)?;
+        let step = &match self.numbers {
+            Some(numbers) => {
+                numbers.marginal(&step.head, &mut self.row);
+                InputStep { records: &self.row, ..*step }
+            }
+            None => InputStep { ..*step },
+        };
         self.values.clear();
         self.values.extend(step.records.iter().map(|record| record.value));
         self.weights.rescale(&mut self.values).map_err(|fault| self.refusal(step, fault))?;

@@ -1,11 +1,12 @@
 //! Following each run from its first marginal, by one kind of correlation or another, and writing its steps.
 
-use std::sync::Arc;
+use std::fmt::Display;
 
 use markhive_markov::{Follower, MatrixEstimator, MissingRow, largest_difference};
 use markhive_types::chain::{Matrix, StateId, Step};
 use markhive_types::{Error, Result};
 
+use super::arrays::Numbers;
 use super::distributions::Distributions;
 use super::states::States;
 use super::transitions::Transitions;
@@ -13,17 +14,16 @@ use super::weights::{Weights, is_tolerable, rounded};
 use crate::input::{Gaps, Input, InputStep, Record, Sorted, StepRecords};
 use crate::write::StreamWriter;
 
-/// A smaller move of a marginal is within what is stored, and not worth a notice.
-const NOTABLE_MOVE: f64 = 1e-6;
-
 const TRANSITION_TIMES: &str = "a transition's time is that of its `to` state";
 
-type Marginal = [(StateId, f64)];
+pub type Marginal = [(StateId, f64)];
 
 /// The sorted marginals, and what is needed to make a chain of them.
 pub struct Follow<'a> {
     pub input: &'a Input<'a>,
     pub marginals: &'a Sorted,
+    /// The values of those marginals, if they are in an array.
+    pub numbers: Option<&'a Numbers<'a>>,
     pub gaps: &'a Gaps,
     pub states: &'a States,
     pub weights: Weights,
@@ -49,34 +49,6 @@ impl Follow<'_> {
         Ok(estimator.finish())
     }
 
-    pub fn matrix(&self, matrix: Matrix, writer: &mut StreamWriter) -> Result<()> {
-        let matrix = Arc::new(matrix);
-        let (mut largest, mut moved) = (NOTABLE_MOVE, None);
-        self.walk("Writing steps", |step, given, follower| {
-            if self.gaps.starts_run(self.input, step)? {
-                return push(writer, step, follower.start(given));
-            }
-            let joined = follower.joined(&matrix, given);
-            let (state, difference) = largest_difference(joined.marginal, given);
-            if !is_tolerable(difference) {
-                let fix = "check that the matrix is the model's own and has a row for each `from` state, and that \
-                           separate sequences are separate entities or runs";
-                return Err(self.disagreement(step, state, given, joined.marginal, "the matrix allows").fix(fix));
-            }
-            if difference > largest {
-                (largest, moved) = (difference, Some((step.head, state)));
-            }
-            push(writer, step, joined)
-        })?;
-        if let Some((head, state)) = moved {
-            let (state, step) = (self.states.name(state), self.input.step_name(&head));
-            self.input.context.notice(format_args!(
-                "to fit the matrix, marginals were moved by at most {largest:.1e} (`{state}`, {step})"
-            ));
-        }
-        Ok(())
-    }
-
     pub fn transitions(&self, sorted: &Sorted, writer: &mut StreamWriter) -> Result<()> {
         let mut records = StepRecords::new(self.input, sorted)?;
         let mut transitions = Transitions::new(self.input, self.states, self.weights);
@@ -88,36 +60,74 @@ impl Follow<'_> {
             if self.starts_run(step, rows.first())? {
                 return push(writer, step, follower.start(given));
             }
-            let moves = transitions.moves(rows, follower.marginal())?;
-            let next = follower.explicit(moves).map_err(|MissingRow { state, p }| {
-                let (state, p) = (self.states.name(state), rounded(p));
-                let cause = format!("no transitions leave `{state}`, which has probability {p} at the step before");
-                self.input.error(&rows[0], cause).fix("add its row, which must sum to 1")
-            })?;
-            let (state, difference) = largest_difference(next.marginal, given);
-            if !is_tolerable(difference) {
-                let fix = format!("give each step's own P(to | from), where {TRANSITION_TIMES}, or use --matrix");
-                return Err(self.disagreement(step, state, given, next.marginal, "the transitions give").fix(fix));
-            }
-            push(writer, step, next)
+            let fix = format_args!("give each step's own P(to | from), where {TRANSITION_TIMES}, or use --matrix");
+            push(writer, step, self.explicit(step, given, rows, &mut transitions, follower, fix)?)
         })?;
         records.peek()?.map_or(Ok(()), |stray| Err(self.stray(&stray)))
     }
 
-    /// Visits each step with its own marginal, and a follower that has come as far as the step before.
+    pub fn joints(&self, tables: &Numbers, writer: &mut StreamWriter) -> Result<()> {
+        let weights = if self.weights == Weights::Logits { Weights::Logits } else { Weights::Normalize };
+        let (mut transitions, mut rows) = (Transitions::new(self.input, self.states, weights), Vec::new());
+        let mut last_line = 0;
+        self.walk("Writing steps", |step, given, follower| {
+            let is_next = std::mem::replace(&mut last_line, step.head.origin.line()) + 1 == last_line;
+            if self.gaps.starts_run(self.input, step)? {
+                return push(writer, step, follower.start(given));
+            }
+            if !is_next {
+                let error = self.input.error(&step.head, "the joint tables are not in order of time");
+                return Err(error.fix("give times that rise along each sequence"));
+            }
+            tables.joint(&step.head, &mut rows);
+            let fix = "give P(state at t, state at t + 1) with the earlier state down and the later across, so that \
+                       each table's column sums are the row sums of the next";
+            push(writer, step, self.explicit(step, given, &rows, &mut transitions, follower, fix)?)
+        })
+    }
+
+    /// The step that `rows` lead to. `fix` is for when that is not the given one.
+    fn explicit<'f>(
+        &self,
+        step: &InputStep,
+        given: &Marginal,
+        rows: &[Record],
+        transitions: &mut Transitions,
+        follower: &'f mut Follower,
+        fix: impl Display,
+    ) -> Result<Step<'f>> {
+        let moves = transitions.moves(rows, follower.marginal())?;
+        let next = follower.explicit(moves).map_err(|MissingRow { state, p }| {
+            let (state, p) = (self.states.name(state), rounded(p));
+            let cause = format!("no transitions leave `{state}`, which has probability {p} at the step before");
+            self.input.error(&rows[0], cause).fix("add its row, which must sum to 1")
+        })?;
+        let (state, difference) = largest_difference(next.marginal, given);
+        if !is_tolerable(difference) {
+            return Err(self.disagreement(&step.head, state, given, next.marginal, "the transitions give").fix(fix));
+        }
+        Ok(next)
+    }
+
+    /// Visits each step with its own marginal.
+    pub fn each_step(&self, stage: &str, mut visit: impl FnMut(&InputStep, &Marginal) -> Result<()>) -> Result<()> {
+        self.input.context.stage(stage, Some(self.gaps.steps));
+        let mut distributions = Distributions::new(self.input, self.states, self.numbers, self.weights);
+        self.input.walk(self.marginals, |step| visit(step, distributions.of(step)?))
+    }
+
+    /// The same, with a follower that has come as far as the step before.
     fn walk(
         &self,
         stage: &str,
         mut visit: impl FnMut(&InputStep, &Marginal, &mut Follower) -> Result<()>,
     ) -> Result<()> {
-        self.input.context.stage(stage, Some(self.gaps.steps));
-        let mut distributions = Distributions::new(self.input, self.states, self.weights);
         let mut follower = Follower::new(self.states.names().list().len());
-        self.input.walk(self.marginals, |step| {
+        self.each_step(stage, |step, given| {
             if let Some(tail) = step.before.and_then(|before| before.tail) {
                 follower.start(&tail.marginal);
             }
-            visit(step, distributions.of(step)?, &mut follower)
+            visit(step, given, &mut follower)
         })
     }
 
@@ -153,19 +163,22 @@ impl Follow<'_> {
         error.fix("add its marginal, or check that both files name entities and times alike")
     }
 
-    fn disagreement(&self, step: &InputStep, state: StateId, given: &Marginal, own: &Marginal, source: &str) -> Error {
+    pub fn disagreement(&self, head: &Record, state: StateId, given: &Marginal, own: &Marginal, source: &str) -> Error {
         let p = |marginal: &Marginal| marginal.iter().find(|entry| entry.0 == state).map_or(0.0, |entry| entry.1);
         let (name, given, own) = (self.states.name(state), p(given), p(own));
-        self.input.error(&step.head, format_args!("`{name}` has probability {given:.4}, but {source} {own:.4}"))
+        self.input.error(head, format_args!("`{name}` has probability {given:.4}, but {source} {own:.4}"))
     }
 }
 
 fn push(writer: &mut StreamWriter, input: &InputStep, step: Step) -> Result<()> {
     writer.push(input.entity, input.head.time, step)?;
-    if let Some(label) = input.run
-        && input.before.is_none_or(|before| before.tail.is_some() || before.run != input.run)
-    {
+    if let Some(label) = new_label(input) {
         writer.label_run(label);
     }
     Ok(())
+}
+
+/// The label of the step's run, unless the step before has given it to the writer.
+pub fn new_label<'a>(step: &InputStep<'a>) -> Option<&'a str> {
+    step.run.filter(|_| step.before.is_none_or(|before| before.tail.is_some() || before.run != step.run))
 }

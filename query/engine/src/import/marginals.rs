@@ -2,7 +2,7 @@
 //!
 //! A record's first code is its state, and its second is [`WHOLE_ROW`] if it is from a wide file.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use markhive_files::{Batch, Table};
 use markhive_types::{Error, Result, quoted_list};
@@ -23,14 +23,16 @@ pub const COLUMN_OPTIONS: &str = "name the entity and time columns with --entity
 pub fn read(reader: &mut Reader, states: &mut States, options: &ImportOptions) -> Result<Sorted> {
     let mut marginals = MarginalFiles { states, options, sorter: reader.sorter(), rows: Vec::new() };
     reader.each_table("Reading marginals", &options.marginals, |reader, path, table| {
-        let table = with_header(table, options)?;
-        match (table.find("state")?, table.find("p")?) {
-            (Some(state), Some(p)) => marginals.read_long(reader, path, table, [state, p]),
-            _ => marginals.read_wide(reader, path, table),
-        }
+        marginals.read(reader, path, table)
     })?;
-    reader.clock()?;
-    reader.sort(marginals.sorter)
+    marginals.finish(reader)
+}
+
+/// Reads a table in the place of the options' files.
+pub fn read_table(reader: &mut Reader, states: &mut States, options: &ImportOptions, table: Table) -> Result<Sorted> {
+    let mut marginals = MarginalFiles { states, options, sorter: reader.sorter(), rows: Vec::new() };
+    marginals.read(reader, &PathBuf::from(table.name()), table)?;
+    marginals.finish(reader)
 }
 
 struct MarginalFiles<'a> {
@@ -41,6 +43,19 @@ struct MarginalFiles<'a> {
 }
 
 impl MarginalFiles<'_> {
+    fn read(&mut self, reader: &mut Reader, path: &Path, table: Table) -> Result<()> {
+        let table = with_header(table, self.options)?;
+        match (table.find("state")?, table.find("p")?) {
+            (Some(state), Some(p)) => self.read_long(reader, path, table, [state, p]),
+            _ => self.read_wide(reader, path, table),
+        }
+    }
+
+    fn finish(self, reader: &mut Reader) -> Result<Sorted> {
+        reader.clock()?;
+        reader.sort(self.sorter)
+    }
+
     fn read_long(&mut self, reader: &mut Reader, path: &Path, mut table: Table, values: [usize; 2]) -> Result<()> {
         let keys = Keys::find(&mut table, Shape::Long, &values, reader.options)?;
         let (name, places) = (table.name().to_owned(), keys.describe(table.columns(), reader.path_part()));

@@ -1,7 +1,5 @@
 //! Reading a transition matrix, whose shape tells whether it has a header and a first column of names.
 
-use std::path::Path;
-
 use markhive_files::{Batch, Table};
 use markhive_types::chain::{Matrix, StateId};
 use markhive_types::{Context, Error, Names, Result, quoted_list, suggestion};
@@ -30,8 +28,7 @@ pub struct MatrixFile {
 }
 
 impl MatrixFile {
-    pub fn read(path: &Path, context: &Context) -> Result<Self> {
-        let table = Table::open_in(path, context)?;
+    pub fn read(table: Table, context: &Context) -> Result<Self> {
         let (file, width) = (table.name().to_owned(), table.columns().len());
         let mut header = table.has_header().then(|| table.columns().to_vec());
         let (first_row, mut rows) = read_rows(table, context).map_err(|error| error.in_file(&file))?;
@@ -49,11 +46,27 @@ impl MatrixFile {
         if let Some(names) = names.as_ref().filter(|names| has_names && !are_row_numbers(&rows, names)) {
             rows = in_column_order(rows, names, &file)?;
         }
+        Self::of_rows(file, names, rows.iter().map(|row| (row.line, row.distribution(width, has_names))))
+    }
+
+    /// `values` go row after row. `states` names them, if there are as many.
+    pub fn of_numbers(name: &str, values: &[f64], states: Option<&[String]>) -> Result<Self> {
+        let size = values.len().isqrt();
+        if size == 0 || size * size != values.len() {
+            return Err(Error::invalid("the matrix is not square").in_file(name));
+        }
+        let rows = (1..).zip(values.chunks(size).map(|row| distribution(row.to_vec(), false)));
+        Self::of_rows(name.to_owned(), states.filter(|states| states.len() == size).map(<[_]>::to_vec), rows)
+    }
+
+    /// Each row comes with its line.
+    fn of_rows(
+        file: String,
+        names: Option<Vec<String>>,
+        rows: impl Iterator<Item = (u64, Result<Vec<f64>>)>,
+    ) -> Result<Self> {
         let mut fault = None;
-        let dense = rows.iter().map_while(|row| {
-            let distribution = row.distribution(width, has_names);
-            distribution.map_err(|error| fault = Some(error.at(&file, row.line))).ok()
-        });
+        let dense = rows.map_while(|(line, row)| row.map_err(|error| fault = Some(error.at(&file, line))).ok());
         let matrix = Matrix::from_dense(dense);
         fault.map_or(Ok(Self { file, names, matrix }), Err)
     }
@@ -100,14 +113,18 @@ impl Row {
             let not_numbers = || Error::invalid("the first column is text, so there is a row too many");
             cells[0] = self.first_number.ok_or_else(|| not_numbers().fix(SHAPE))?;
         }
-        match Weights::Probabilities.rescale(&mut cells) {
-            Ok(()) => Ok(cells),
-            Err(Fault::Value(position, reason)) => {
-                Err(Error::invalid(format!("column {} is {reason}", position + 1 + usize::from(has_names))))
-            }
-            Err(Fault::Sum(sum)) => Err(Error::invalid(format!("the row sums to {}, not 1", rounded(sum)))
-                .fix("give P(to | from), with a row for each `from` state and a column for each `to`")),
+        distribution(cells, has_names)
+    }
+}
+
+fn distribution(mut cells: Vec<f64>, has_names: bool) -> Result<Vec<f64>> {
+    match Weights::Probabilities.rescale(&mut cells) {
+        Ok(()) => Ok(cells),
+        Err(Fault::Value(position, reason)) => {
+            Err(Error::invalid(format!("column {} is {reason}", position + 1 + usize::from(has_names))))
         }
+        Err(Fault::Sum(sum)) => Err(Error::invalid(format!("the row sums to {}, not 1", rounded(sum)))
+            .fix("give P(to | from), with a row for each `from` state and a column for each `to`")),
     }
 }
 

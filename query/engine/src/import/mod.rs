@@ -3,9 +3,11 @@
 //! The files are read and sorted by entity and time. One pass over the marginals then measures the gaps, and
 //! another follows each run from its first marginal and writes it.
 
+mod arrays;
 mod distributions;
 mod follow;
 mod header;
+mod joining;
 mod marginals;
 mod matrix;
 mod states;
@@ -15,13 +17,17 @@ mod weights;
 use std::path::PathBuf;
 
 use markhive_archive::Archive;
+use markhive_files::Table;
+use markhive_types::chain::Matrix;
 use markhive_types::{Context, Error, Result};
 
+use self::arrays::Numbers;
+pub use self::arrays::{ArrayCorrelations, Arrays, import_arrays};
 use self::follow::Follow;
 use self::matrix::MatrixFile;
 use self::states::States;
 pub use self::weights::Weights;
-use crate::input::{Gaps, InputOptions, Reader, notice_lookalikes};
+use crate::input::{Gaps, InputOptions, Reader, Sorted, notice_lookalikes};
 use crate::write::{Correlations, Description, StreamWriter, WriteOptions, Written};
 
 /// Where the correlations between neighbouring steps come from.
@@ -51,46 +57,70 @@ pub struct ImportOptions {
     pub write: WriteOptions,
 }
 
+/// The correlations, once they are read.
+enum Links<'a> {
+    Transitions(Sorted),
+    Joints(Numbers<'a>),
+    Matrix(Matrix),
+    Estimate,
+    Independent,
+}
+
 /// Writes the files' steps to `stream`, in one commit.
 pub fn import(archive: &Archive, stream: &str, options: &ImportOptions, context: &Context) -> Result<Written> {
     let source = options.correlations.as_ref().ok_or_else(no_correlations)?;
     if options.marginals.is_empty() {
         return Err(Error::invalid("there is nothing to import").fix("name a file with --marginals"));
     }
-    let mut writer = StreamWriter::begin(archive, stream, &options.write, context)?;
+    let writer = StreamWriter::begin(archive, stream, &options.write, context)?;
     let mut states = States::new(writer.existing().as_deref(), options.states.as_deref())?;
     let mut reader = Reader::new(&options.input, &writer, context)?;
     // First, since it is small, and a fault in it should not wait for the rest.
     let matrix_file = match source {
-        CorrelationSource::Matrix(path) => Some(MatrixFile::read(path, context)?),
+        CorrelationSource::Matrix(path) => Some(MatrixFile::read(Table::open_in(path, context)?, context)?),
         _ => None,
     };
     let marginals = marginals::read(&mut reader, &mut states, options)?;
-    let transitions = match source {
-        CorrelationSource::Transitions(paths) => Some(transitions::read(&mut reader, &mut states, paths)?),
-        _ => None,
+    let links = match (source, matrix_file) {
+        (_, Some(file)) => Links::Matrix(file.number_states(&mut states, context)?),
+        (CorrelationSource::Transitions(paths), _) => {
+            Links::Transitions(transitions::read(&mut reader, &mut states, paths)?)
+        }
+        (CorrelationSource::Estimate, _) => Links::Estimate,
+        _ => Links::Independent,
     };
-    let matrix = matrix_file.map(|file| file.number_states(&mut states, context)).transpose()?;
+    write(writer, reader, &states, &marginals, None, links, options.weights)
+}
 
-    notice_lookalikes("states", states.names(), context);
-    let input = reader.finish()?;
-    let gaps = Gaps::survey(&input, &marginals, &options.input)?;
-    let correlations = match source {
-        CorrelationSource::Transitions(_) => Correlations::Given,
-        CorrelationSource::Matrix(_) => Correlations::Recovered,
-        CorrelationSource::Estimate => Correlations::Estimated,
-        CorrelationSource::Independent => Correlations::Independent,
+/// With `numbers`, the records of `marginals` only place its rows.
+fn write(
+    mut writer: StreamWriter,
+    reader: Reader,
+    states: &States,
+    marginals: &Sorted,
+    numbers: Option<&Numbers>,
+    links: Links,
+    weights: Weights,
+) -> Result<Written> {
+    notice_lookalikes("states", states.names(), reader.context);
+    let (options, input) = (reader.options, reader.finish()?);
+    let gaps = Gaps::survey(&input, marginals, options)?;
+    let correlations = match links {
+        Links::Transitions(_) | Links::Joints(_) => Correlations::Given,
+        Links::Matrix(_) => Correlations::Recovered,
+        Links::Estimate => Correlations::Estimated,
+        Links::Independent => Correlations::Independent,
     };
     let (names, clock) = (states.names().clone(), input.clock);
     writer.describe(Description { states: names, clock, correlations, usual_gap: gaps.usual, max_gap: gaps.max })?;
 
-    let follow =
-        Follow { input: &input, marginals: &marginals, gaps: &gaps, states: &states, weights: options.weights };
-    match (transitions, matrix) {
-        (Some(transitions), _) => follow.transitions(&transitions, &mut writer)?,
-        (_, Some(matrix)) => follow.matrix(matrix, &mut writer)?,
-        _ if *source == CorrelationSource::Estimate => follow.matrix(follow.estimate()?, &mut writer)?,
-        _ => follow.independent(&mut writer)?,
+    let follow = Follow { input: &input, marginals, numbers, gaps: &gaps, states, weights };
+    match links {
+        Links::Transitions(transitions) => follow.transitions(&transitions, &mut writer)?,
+        Links::Joints(tables) => follow.joints(&tables, &mut writer)?,
+        Links::Matrix(matrix) => follow.matrix(matrix, &mut writer)?,
+        Links::Estimate => follow.matrix(follow.estimate()?, &mut writer)?,
+        Links::Independent => follow.independent(&mut writer)?,
     }
     writer.commit()
 }

@@ -29,6 +29,7 @@ pub use bench::InferBench;
 use filtering::Filtering;
 use note::{Checkpoint, Fingerprint, Note};
 pub use options::InferOptions;
+pub(crate) use parcel::{Parcel, Part};
 use refits::{Refits, fitted_until};
 use resume::Appending;
 use selection::Selecting;
@@ -105,7 +106,8 @@ pub fn infer(archive: &Archive, stream: &str, options: &InferOptions, context: &
     Ok(Inferred { written, replaced: replaced_steps, log_likelihood })
 }
 
-pub(crate) fn read_model(path: &Path, context: &Context) -> Result<Model> {
+/// Reads a model's file.
+pub fn read_model(path: &Path, context: &Context) -> Result<Model> {
     let text = match context.file(path) {
         Some(bytes) => std::io::read_to_string(bytes.as_ref()).for_path(path),
         None => {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use markhive_hmm::Smoothed;
 use markhive_types::chain::{Matrix, Move, Sheet, StateId, Step, StepLists, StepMoves, TILE};
 
-pub(super) enum Part<'a> {
+pub(crate) enum Part<'a> {
     Step(Step<'a>),
     Sheet(&'a Sheet),
     /// The end of a run, with its log-likelihood.
@@ -28,7 +28,7 @@ enum HeldMoves {
 
 /// Consecutive steps of one model, from any number of runs.
 #[derive(Default)]
-pub(super) struct Parcel {
+pub(crate) struct Parcel {
     parts: Vec<Held>,
     values: Vec<(StateId, f64)>,
     moves: Vec<Move>,

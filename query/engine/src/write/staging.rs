@@ -1,4 +1,6 @@
 //! Stages one segment and its index. A second thread encodes, checksums and writes the blocks as they fill.
+//!
+//! A segment of less than one block starts no thread, which would take longer than all its work.
 
 use std::io::Write;
 use std::panic;
@@ -25,14 +27,62 @@ enum Message {
     End(Contents),
 }
 
-/// The writing thread. It gives `None` if it was abandoned.
+/// A segment's files, while they are written.
+struct Files {
+    data: SegmentWriter<StagedFile>,
+    index_file: StagedFile,
+    index: IndexBuilder,
+    blocks: usize,
+}
+
+impl Files {
+    fn write(&mut self, timed: TimedBlock) -> Result<()> {
+        add_peaks(&mut self.index, self.blocks, &timed.block.marginals);
+        self.blocks += 1;
+        self.data.write(timed)
+    }
+
+    fn finish(self, contents: &Contents) -> Result<SegmentEntry> {
+        let Self { data, mut index_file, index, blocks } = self;
+        let (data, index) = match blocks {
+            ..=1 => (data.finish(contents)?, index.finish()),
+            _ => thread::scope(|scope| -> Result<_> {
+                let index = thread::Builder::new().spawn_scoped(scope, || index.finish())?;
+                Ok((data.finish(contents)?, index.join().unwrap_or_else(|cause| panic::resume_unwind(cause))))
+            })?,
+        };
+        index_file.write_all(&index)?;
+        let derived = [(INDEX.to_owned(), index_file.seal()?)].into();
+        Ok(SegmentEntry { data: data.seal()?, derived })
+    }
+
+    /// Gives `None` if the segment was abandoned.
+    fn write_all(mut self, messages: &Receiver<Message>) -> Result<Option<SegmentEntry>> {
+        for message in messages {
+            match message {
+                Message::Block(timed, _written) => self.write(*timed)?,
+                Message::End(contents) => return self.finish(&contents).map(Some),
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The writing thread, which the first message starts.
 struct Worker {
+    /// The files, until then.
+    idle: Option<Files>,
     queue: Option<SyncSender<Message>>,
     thread: Option<JoinHandle<Result<Option<SegmentEntry>>>>,
 }
 
 impl Worker {
     fn send(&mut self, message: Message) -> Result<()> {
+        if let Some(files) = self.idle.take() {
+            let (queue, messages) = mpsc::sync_channel(QUEUED_BLOCKS);
+            self.thread = Some(thread::Builder::new().spawn(move || files.write_all(&messages))?);
+            self.queue = Some(queue);
+        }
         match self.queue.as_ref().map(|queue| queue.send(message)) {
             Some(Ok(())) => Ok(()),
             _ => self.join().map(drop),
@@ -65,10 +115,9 @@ pub(super) struct Staging {
 
 impl Staging {
     pub fn begin(commit: &Commit, layout: Layout, context: &Context) -> Result<Self> {
-        let (data, index) = (SegmentWriter::new(commit.create("markov")?, layout), commit.create(INDEX)?);
-        let (queue, messages) = mpsc::sync_channel(QUEUED_BLOCKS);
-        let thread = thread::Builder::new().spawn(move || write_files(&messages, data, index))?;
-        let worker = Worker { queue: Some(queue), thread: Some(thread) };
+        let (data, index_file) = (SegmentWriter::new(commit.create("markov")?, layout), commit.create(INDEX)?);
+        let files = Files { data, index_file, index: IndexBuilder::default(), blocks: 0 };
+        let worker = Worker { idle: Some(files), queue: None, thread: None };
         Ok(Self { builder: SegmentBuilder::default(), worker, layout, kept_bytes: 0, context: context.clone() })
     }
 
@@ -112,6 +161,10 @@ impl Staging {
 
     pub fn finish(mut self) -> Result<SegmentEntry> {
         let (last, contents) = self.builder.finish();
+        if let Some(mut files) = self.worker.idle.take() {
+            last.map_or(Ok(()), |block| files.write(block))?;
+            return files.finish(&contents);
+        }
         if let Some(block) = last {
             self.worker.send(Message::Block(Box::new(block), None))?;
         }
@@ -133,32 +186,6 @@ impl Staging {
         let _ = wait.recv();
         Ok(())
     }
-}
-
-fn write_files(
-    messages: &Receiver<Message>,
-    mut data: SegmentWriter<StagedFile>,
-    mut index_file: StagedFile,
-) -> Result<Option<SegmentEntry>> {
-    let mut index = IndexBuilder::default();
-    for (number, message) in messages.iter().enumerate() {
-        match message {
-            Message::Block(timed, _written) => {
-                add_peaks(&mut index, number, &timed.block.marginals);
-                data.write(*timed)?;
-            }
-            Message::End(contents) => {
-                let (data, index) = thread::scope(|scope| -> Result<_> {
-                    let index = thread::Builder::new().spawn_scoped(scope, || index.finish())?;
-                    Ok((data.finish(&contents)?, index.join().unwrap_or_else(|cause| panic::resume_unwind(cause))))
-                })?;
-                index_file.write_all(&index)?;
-                let derived = [(INDEX.to_owned(), index_file.seal()?)].into();
-                return Ok(Some(SegmentEntry { data: data.seal()?, derived }));
-            }
-        }
-    }
-    Ok(None)
 }
 
 fn add_peaks(index: &mut IndexBuilder, block: usize, marginals: &OwnedColumns) {

@@ -25,7 +25,7 @@ struct Current {
 pub(crate) struct StreamWriter {
     /// The stored steps that the new ones follow.
     earlier: Option<Arc<MarkovStream>>,
-    /// The steps that are being written again, if this is a rewrite.
+    /// The steps that are being written again, if this is a rewrite or a copy.
     rewritten: Option<Arc<MarkovStream>>,
     options: WriteOptions,
     context: Context,
@@ -59,18 +59,36 @@ impl StreamWriter {
         part: MarkovStream,
         context: &Context,
     ) -> Result<Self> {
-        const PROGRESS_STEPS: u64 = 4096;
         let part = Arc::new(part);
         let mut writer = Self::new(change, Some(Arc::new(earlier)), WriteOptions::default(), context);
-        (writer.details, writer.rewritten) = (Some(part.details().clone()), Some(part.clone()));
+        writer.details = Some(part.details().clone());
         writer.replaced = part.replaced_earlier().map(|(entity, steps)| (entity.into(), steps)).collect();
-        context.stage(&format!("Compacting {}", part.name()), Some(part.steps()));
-        for first in (0..part.steps()).step_by(PROGRESS_STEPS as usize) {
-            let end = part.steps().min(first + PROGRESS_STEPS);
-            part.read_steps(first..end, |entity, time, step| writer.push(part.entities().value(entity), time, step))?;
-            context.progress(end - first)?;
-        }
+        writer.push_stream(&part, &format!("Compacting {}", part.name()))?;
         Ok(writer)
+    }
+
+    /// Takes the description and the steps of a whole stream, and keeps their tails as they are.
+    pub(crate) fn copy(&mut self, source: &Arc<MarkovStream>, inference: Option<Inference>) -> Result<()> {
+        let Details { clock, layout, ref correlations, usual_gap, max_gap, .. } = *source.details();
+        if self.earlier.is_none() {
+            self.options.layout.get_or_insert(layout);
+        }
+        let states = source.states().clone();
+        self.describe(Description { states, clock, correlations: Correlations::Inferred, usual_gap, max_gap })?;
+        self.details = Some(Details { correlations: correlations.clone(), inference, ..self.details().clone() });
+        self.push_stream(source, "Writing steps")
+    }
+
+    fn push_stream(&mut self, stream: &Arc<MarkovStream>, stage: &str) -> Result<()> {
+        const PROGRESS_STEPS: u64 = 4096;
+        self.rewritten = Some(stream.clone());
+        self.context.stage(stage, Some(stream.steps()));
+        for first in (0..stream.steps()).step_by(PROGRESS_STEPS as usize) {
+            let (end, names) = (stream.steps().min(first + PROGRESS_STEPS), stream.entities());
+            stream.read_steps(first..end, |entity, time, step| self.push(names.value(entity), time, step))?;
+            self.context.progress(end - first)?;
+        }
+        Ok(())
     }
 
     fn new(change: Change, earlier: Option<Arc<MarkovStream>>, options: WriteOptions, context: &Context) -> Self {
@@ -207,9 +225,10 @@ impl StreamWriter {
         };
         self.segment_ends.push(self.written.steps);
         let (commit, replaced, ends) = (self.change.commit(), &self.replaced, &self.segment_ends);
-        let write_readings =
-            || readings.map_or(Ok(Vec::new()), |fill| ReadingFiles::write(commit, replaced, ends, fill));
-        let (last, readings) = rayon::join(|| staging.finish(), write_readings);
+        let (last, readings) = match readings {
+            Some(fill) => rayon::join(|| staging.finish(), || ReadingFiles::write(commit, replaced, ends, fill)),
+            None => (staging.finish(), Ok(Vec::new())),
+        };
         self.segments.push(last?);
         for (segment, file) in self.segments.iter_mut().zip(readings?) {
             segment.derived.insert(READINGS.to_owned(), file);

@@ -49,7 +49,7 @@ pub fn open_stream(bytes: Bytes) -> Result<Opened> {
     decode(FORMAT, || StreamReader::try_new_buffered(bytes, None)).map(opened)
 }
 
-fn opened(batches: impl RecordBatchReader + Send + 'static) -> Opened {
+pub fn opened(batches: impl RecordBatchReader + Send + 'static) -> Opened {
     Opened::new(column_names(&batches.schema()), Ipc { batches: Box::new(batches), rest: None })
 }
 

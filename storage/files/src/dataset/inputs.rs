@@ -140,10 +140,14 @@ impl Input {
     pub fn fingerprint(&self, other: &[Option<&str>], context: &Context) -> Result<u64> {
         let mut hasher = XxHash64::with_seed(0);
         let in_file = |error: Error| error.in_file(&self.name);
-        each_buffer(Source::open(self.bytes_path(), self.held.clone()).map_err(in_file)?.into_bytes(), context, |bytes| {
-            hasher.write(bytes);
-            Ok(())
-        })
+        each_buffer(
+            Source::open(self.bytes_path(), self.held.clone()).map_err(in_file)?.into_bytes(),
+            context,
+            |bytes| {
+                hasher.write(bytes);
+                Ok(())
+            },
+        )
         .map_err(in_file)?;
         for text in other.iter().flatten() {
             hasher.write(&[0xff]);

@@ -1,11 +1,11 @@
 //! A table whose rows come from the caller, and not from a file.
 
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, RecordBatchIterator};
 use arrow::datatypes::Schema;
 use markhive_types::Result;
 
 use super::Table;
-use crate::binary::{chunk_of, column_names};
+use crate::binary::{chunk_of, column_names, ipc};
 use crate::reader::{Opened, Piece, Pieces, Reader};
 
 struct Given(Box<dyn FnOnce(Vec<usize>) -> Result<Pieces> + Send>);
@@ -17,6 +17,12 @@ impl Reader for Given {
 }
 
 impl Table {
+    /// The rows of one batch, of any length.
+    pub fn from_batch(name: &str, batch: RecordBatch) -> Self {
+        let schema = batch.schema();
+        Self { name: name.to_owned(), opened: ipc::opened(RecordBatchIterator::new([Ok(batch)], schema)) }
+    }
+
     /// `read` is told which columns are wanted, and gives just those, in batches of a bounded size.
     pub fn from_batches<B: Iterator<Item = Result<RecordBatch>> + Send + 'static>(
         name: String,
