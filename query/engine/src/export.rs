@@ -12,6 +12,7 @@ use markhive_types::time::{Clock, Tz};
 use markhive_types::{Context, Result};
 
 use crate::filtered::refuse_if_filtered;
+use crate::matching::Selection;
 use crate::noise::without_noise;
 use crate::stream::MarkovStream;
 use crate::{Rows, columns};
@@ -26,6 +27,11 @@ const MOVE_BYTES: usize = size_of::<Move>() + 28;
 ///
 /// Only possible states have rows, except at the very first step, which lists every state.
 pub fn marginals(stream: &Arc<MarkovStream>, context: &Context) -> Rows {
+    marginals_of(stream, Selection::all(stream), context)
+}
+
+/// The same for some steps, among which the runs are counted.
+pub(crate) fn marginals_of(stream: &Arc<MarkovStream>, selection: Selection, context: &Context) -> Rows {
     let has_runs = stream.runs() > stream.entities().len() as u64;
     let run_field = has_runs.then(|| Field::new("run", DataType::Int64, false));
     let fields = [columns::name_field("state"), columns::number_field("p")].into_iter().chain(run_field);
@@ -36,13 +42,13 @@ pub fn marginals(stream: &Arc<MarkovStream>, context: &Context) -> Rows {
     let fields = fields.chain(zone.is_some().then(|| columns::name_field("tz")));
     let unlisted = Some(stream.states().list().len());
     let table = Marginals { unlisted, zone, runs: has_runs.then(Vec::new), ..Marginals::default() };
-    Export::rows(stream, context, fields, table)
+    Export::rows(stream, selection, context, fields, table)
 }
 
 /// The stream's transitions, whatever their encoding: `entity,time,from,to,p`.
 pub fn transitions(stream: &Arc<MarkovStream>, context: &Context) -> Rows {
     let fields = [columns::name_field("from"), columns::name_field("to"), columns::number_field("p")];
-    Export::rows(stream, context, fields, Transitions::default())
+    Export::rows(stream, Selection::all(stream), context, fields, Transitions::default())
         .provided(refuse_if_filtered(stream, "no transitions lead from one step's marginal to the next"))
 }
 
@@ -61,38 +67,50 @@ struct Export<T> {
     context: Context,
     schema: SchemaRef,
     states: StringArray,
-    position: u64,
+    selection: Selection,
+    /// Where the next batch starts, once the first has been asked for.
+    position: Option<u64>,
     table: T,
 }
 
 impl<T: Table> Export<T> {
-    fn rows(stream: &Arc<MarkovStream>, context: &Context, fields: impl IntoIterator<Item = Field>, table: T) -> Rows {
+    fn rows(
+        stream: &Arc<MarkovStream>,
+        selection: Selection,
+        context: &Context,
+        fields: impl IntoIterator<Item = Field>,
+        table: T,
+    ) -> Rows {
         let keys = [columns::name_field("entity"), columns::time_field("time", stream.clock())];
         let schema = Arc::new(Schema::new(keys.into_iter().chain(fields).collect::<Vec<_>>()));
         let states = StringArray::from_iter_values(stream.states().list());
-        let mut export = Self { stream: stream.clone(), context: context.clone(), schema, states, position: 0, table };
+        let mut export =
+            Self { stream: stream.clone(), context: context.clone(), schema, states, selection, position: None, table };
         Rows::new(export.schema.clone(), iter::from_fn(move || export.next_batch().transpose()))
     }
 
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        let Self { stream, context, schema, states, position, table } = self;
-        if *position == 0 {
-            context.stage(T::STAGE, Some(stream.steps()));
-        }
-        let (mut entities, mut times, first) = (Vec::new(), Vec::new(), *position);
-        while *position < stream.steps() && times.len() < BATCH_ROWS {
+        let Self { stream, context, schema, states, selection, position, table } = self;
+        let position = position.get_or_insert_with(|| {
+            context.stage(T::STAGE, Some(selection.steps()));
+            0
+        });
+        let (mut entities, mut times, mut steps) = (Vec::new(), Vec::new(), 0);
+        while let Some(left) = selection.from(*position).next().filter(|_| times.len() < BATCH_ROWS) {
+            *position = left.start;
             // A few steps at a time, since those that the batch has no room for are read again.
-            stream.read_steps(*position..stream.steps().min(*position + TILE as u64), |entity, time, step| {
+            stream.read_steps(left.start..left.end.min(left.start + TILE as u64), |entity, time, step| {
                 if times.len() < BATCH_ROWS {
                     let rows = times.len() + table.push(entity, step, context)?;
                     entities.resize(rows, entity as u32);
                     times.resize(rows, time);
                     *position += 1;
+                    steps += 1;
                 }
                 Ok(())
             })?;
         }
-        context.progress(*position - first)?;
+        context.progress(steps)?;
         Ok((!times.is_empty()).then(|| {
             let keys = vec![columns::names(entities, stream.entities()), columns::times(times, stream.clock())];
             columns::batch(schema, [keys, table.take(states)].concat())
@@ -126,7 +144,7 @@ impl Table for Marginals {
             self.p.extend(step.marginal.iter().map(|&(_, p)| without_noise(p)));
         }
         let same_entity = mem::replace(&mut self.entity, entity) == entity;
-        self.run = if same_entity { self.run + i64::from(step.starts_run()) } else { 1 };
+        self.run = if same_entity { (self.run + i64::from(step.starts_run())).max(1) } else { 1 };
         if let Some(runs) = &mut self.runs {
             runs.resize(self.p.len(), self.run);
         }

@@ -45,10 +45,10 @@ fn time_plans(query: &Query, shell: &Shell) -> Result<()> {
         let (seconds, batches) =
             median_seconds(|| stream.matches_explained(&query.pattern, &options)?.0.collect::<Result<Vec<_>>>())?;
         let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
-        let column = if options.per.is_some() { "p_any" } else { "p" };
         let total = batches
             .iter()
-            .flat_map(|batch| batch[column].as_primitive::<Float64Type>().values())
+            .filter_map(|batch| batch.column_by_name("p_any").or(batch.column_by_name("p")))
+            .flat_map(|column| column.as_primitive::<Float64Type>().values())
             .fold(0.0, |sum, p| sum + p);
         print_line(&serde_json::json!({ "plan": plan.name(), "seconds": seconds, "rows": rows, "total": total }))?;
     }

@@ -1,15 +1,17 @@
 //! `markhive demo`: badges in a simulated building, from raw readings to answers.
 
+use std::ffi::OsStr;
 use std::fmt::Write as _;
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use clap::Args;
 use markhive::arrow::array::AsArray;
 use markhive::arrow::datatypes::Float64Type;
 use markhive::{
-    Archive, CorrelationSource, Error, Format, ImportOptions, InferOptions, IngestOptions, InputOptions, IoContext,
-    MatchOptions, Per, Result, Stream, WriteMode, WriteOptions,
+    Archive, Context, CorrelationSource, Error, Format, ImportOptions, InferOptions, IngestOptions, InputOptions,
+    IoContext, MatchOptions, Observer, Per, Result, Stream, WriteMode, WriteOptions,
 };
 use markhive_datasets::{Badge, Building};
 
@@ -46,77 +48,96 @@ pub struct Demo {
 
 impl Demo {
     pub fn run(self, shell: &Shell) -> Result<()> {
-        let path = self.dir.join(ARCHIVE);
-        self.claim_directory(&path)?;
-        let archive = Archive::at(&path);
-        let building = Building::default();
-        let badges = building.simulate(self.seed, BADGES, HOURS * 3600);
-        let places = building.states().len();
-        shell.console.say(format_args!(
-            "Simulating {BADGES} badges for {HOURS} hours among {places} places, with antennas in the corridor only."
-        ));
+        let Demonstration { archive, report, badge } = demonstrate(&self.dir, self.seed, &shell.context)?;
+        Ok(std::io::stdout().write_all((report + &suggestions(&shell.program, &archive, &badge)).as_bytes())?)
+    }
+}
 
-        let (readings, model) = (self.dir.join("readings.csv"), self.dir.join("model.json"));
-        let antenna =
-            |badge: &Badge, second: usize| badge.readings[second].map_or("", |symbol| &building.symbols()[symbol]);
-        save(&readings, &table(Building::COLUMN, &badges, antenna))?;
-        save(&model, &building.model_json())?;
-        let start = format!("{DAY} {FIRST_HOUR:02}:00:00");
-        let input = InputOptions { step: Some("1s".parse()?), start: Some(start), ..InputOptions::default() };
-        let write = WriteOptions { mode: WriteMode::Replace, ..WriteOptions::default() };
-        let options = InferOptions { from: vec![readings], model, ..InferOptions::default() };
-        archive.infer("badges", &InferOptions { input: input.clone(), write: write.clone(), ..options })?;
-        let exact = archive.stream("badges")?;
+/// What the demo made.
+pub struct Demonstration {
+    pub archive: PathBuf,
+    /// Its answers, beside the truth and the best path's.
+    pub report: String,
+    /// One of the archive's entities.
+    badge: String,
+}
 
-        let coffees = self.dir.join("coffees.csv");
-        save(&coffees, &coffee_log(&building, &badges))?;
-        let options = IngestOptions { files: vec![coffees], mode: WriteMode::Replace, ..IngestOptions::default() };
-        archive.ingest("coffees", &options)?;
+/// The demo's own jobs have nothing to tell its user.
+struct Unheard;
 
-        // The truth and the best path are stored as streams that are certain, so that one query counts in all three.
-        let certain = |name: &str, paths: &str, input: InputOptions| {
-            let file = self.dir.join(format!("{name}.csv"));
-            let column_of_ones = std::iter::once("p").chain(std::iter::repeat("1"));
-            save(&file, &paths.lines().zip(column_of_ones).map(|(row, p)| format!("{row},{p}\n")).collect::<String>())?;
-            let options = ImportOptions {
-                marginals: vec![file],
-                correlations: Some(CorrelationSource::Independent),
-                states: Some(building.states().to_vec()),
-                input,
-                write: write.clone(),
-                ..ImportOptions::default()
-            };
-            archive.import(name, &options)?;
-            archive.stream(name)
+impl Observer for Unheard {}
+
+/// Simulates a day into `dir`, which must be empty or hold an earlier demo.
+pub fn demonstrate(dir: &Path, seed: u64, context: &Context) -> Result<Demonstration> {
+    let path = dir.join(ARCHIVE);
+    claim_directory(dir, &path)?;
+    let archive = Archive::at(&path).with_context(context.clone().with_observer(Arc::new(Unheard)));
+    let building = Building::default();
+    let badges = building.simulate(seed, BADGES, HOURS * 3600);
+    let places = building.states().len();
+    context.notice(format_args!(
+        "Simulating {BADGES} badges for {HOURS} hours among {places} places, with antennas in the corridor only."
+    ));
+
+    let (readings, model) = (dir.join("readings.csv"), dir.join("model.json"));
+    let antenna =
+        |badge: &Badge, second: usize| badge.readings[second].map_or("", |symbol| &building.symbols()[symbol]);
+    save(&readings, &table(Building::COLUMN, &badges, antenna))?;
+    save(&model, &building.model_json())?;
+    let start = format!("{DAY} {FIRST_HOUR:02}:00:00");
+    let input = InputOptions { step: Some("1s".parse()?), start: Some(start), ..InputOptions::default() };
+    let write = WriteOptions { mode: WriteMode::Replace, ..WriteOptions::default() };
+    let options = InferOptions { from: vec![readings], model, ..InferOptions::default() };
+    archive.infer("badges", &InferOptions { input: input.clone(), write: write.clone(), ..options })?;
+    let exact = archive.stream("badges")?;
+
+    let coffees = dir.join("coffees.csv");
+    save(&coffees, &coffee_log(&building, &badges))?;
+    let options = IngestOptions { files: vec![coffees], mode: WriteMode::Replace, ..IngestOptions::default() };
+    archive.ingest("coffees", &options)?;
+
+    // The truth and the best path are stored as streams that are certain, so that one query counts in all three.
+    let certain = |name: &str, paths: &str, input: InputOptions| {
+        let file = dir.join(format!("{name}.csv"));
+        let column_of_ones = std::iter::once("p").chain(std::iter::repeat("1"));
+        save(&file, &paths.lines().zip(column_of_ones).map(|(row, p)| format!("{row},{p}\n")).collect::<String>())?;
+        let options = ImportOptions {
+            marginals: vec![file],
+            correlations: Some(CorrelationSource::Independent),
+            states: Some(building.states().to_vec()),
+            input,
+            write: write.clone(),
+            ..ImportOptions::default()
         };
-        let place = |badge: &Badge, second: usize| &building.states()[badge.states[second]];
-        let truth = certain("truth", &table("state", &badges, place), input)?;
-        let (best_path, mut csv) = (exact.best_path(), Vec::new());
-        let schema = best_path.schema();
-        markhive::write(best_path, schema, Format::Csv, &mut csv)?;
-        let guess = certain("best_path", &String::from_utf8_lossy(&csv), InputOptions::default())?;
+        archive.import(name, &options)?;
+        archive.stream(name)
+    };
+    let place = |badge: &Badge, second: usize| &building.states()[badge.states[second]];
+    let truth = certain("truth", &table("state", &badges, place), input)?;
+    let (best_path, mut csv) = (exact.best_path(), Vec::new());
+    let schema = best_path.schema();
+    markhive::write(best_path, schema, Format::Csv, &mut csv)?;
+    let guess = certain("best_path", &String::from_utf8_lossy(&csv), InputOptions::default())?;
 
-        let mut report = format!(
-            "\n{:<33}{:<42}{:>6}{:>10}{:>11}\n",
-            "How many, in all?", "pattern", "truth", "markhive", "best path"
-        );
-        for (question, pattern) in QUESTIONS {
-            let (truth, exact, guess) =
-                (expected(&truth, pattern)?, expected(&exact, pattern)?, expected(&guess, pattern)?);
-            let _ = writeln!(report, "{question:<33}{pattern:<42}{truth:>6.0}{exact:>10.1}{guess:>11.0}");
-        }
-        report += "\nmarkhive gives the expected count over every path that the readings allow. The best path is one guess.\n";
-        Ok(std::io::stdout().write_all((report + &suggestions(&path, &badges[0].name)).as_bytes())?)
+    let mut report =
+        format!("\n{:<33}{:<42}{:>6}{:>10}{:>11}\n", "How many, in all?", "pattern", "truth", "markhive", "best path");
+    for (question, pattern) in QUESTIONS {
+        let (truth, exact, guess) =
+            (expected(&truth, pattern)?, expected(&exact, pattern)?, expected(&guess, pattern)?);
+        let _ = writeln!(report, "{question:<33}{pattern:<42}{truth:>6.0}{exact:>10.1}{guess:>11.0}");
     }
+    report +=
+        "\nmarkhive gives the expected count over every path that the readings allow. The best path is one guess.\n";
+    Ok(Demonstration { archive: path, report, badge: badges[0].name.clone() })
+}
 
-    /// The demo overwrites its own files, so it must not land among someone else's.
-    fn claim_directory(&self, archive: &Path) -> Result<()> {
-        std::fs::create_dir_all(&self.dir).for_path(&self.dir)?;
-        if !archive.is_dir() && self.dir.read_dir().for_path(&self.dir)?.next().is_some() {
-            return Err(Error::invalid("the directory is not empty").in_file(self.dir.display()).fix("name a new one"));
-        }
-        std::fs::create_dir_all(archive).for_path(archive)
+/// The demo overwrites its own files, so it must not land among someone else's.
+fn claim_directory(dir: &Path, archive: &Path) -> Result<()> {
+    std::fs::create_dir_all(dir).for_path(dir)?;
+    if !archive.is_dir() && dir.read_dir().for_path(dir)?.next().is_some() {
+        return Err(Error::invalid("the directory is not empty").in_file(dir.display()).fix("name a new one"));
     }
+    std::fs::create_dir_all(archive).for_path(archive)
 }
 
 fn save(path: &Path, text: &str) -> Result<()> {
@@ -158,9 +179,9 @@ fn expected(stream: &Stream, pattern: &str) -> Result<f64> {
 }
 
 /// Commands that run as printed, however this one was started.
-fn suggestions(archive: &Path, badge: &str) -> String {
+fn suggestions(program: &OsStr, archive: &Path, badge: &str) -> String {
     let quoted = |word: &str| shlex::try_quote(word).map_or_else(|_| word.to_owned(), String::from);
-    let program = std::env::args_os().next().map_or("markhive".to_owned(), |path| quoted(&path.to_string_lossy()));
+    let program = quoted(&program.to_string_lossy());
     let archive = quoted(&archive.to_string_lossy());
     let sql = if cfg!(feature = "sql") { format!("  {program} sql {archive} -c \"{JOIN}\"\n") } else { String::new() };
     format!(

@@ -1,7 +1,7 @@
 //! `markhive match`.
 
 use clap::Args;
-use markhive::{Group, MatchOptions, Per, Plan, Result};
+use markhive::{Group, MatchOptions, Per, Plan, Report, Result};
 
 use crate::output::{Output, spare_archive};
 use crate::{Shell, Target};
@@ -13,8 +13,71 @@ Patterns:
   * + ? {3} {2,} {1,5}  repeats                      {5m}  {30s,2h}       repeats as durations
   @asleep               any state of a group
 
-Example:
-  markhive match lab.hive sleep '[wake n1] rem' --per all";
+With --join or --pairs:
+  anna:lab              a partner in that state      =anna  !=anna        in the same state, or not
+  a & b                 both tests, at one step
+
+Examples:
+  markhive match lab.hive sleep '[wake n1] rem' --per all
+  markhive match lab.hive sleep '[^wake] wake' --counts
+  markhive match lab.hive rooms '=anna{10m}' --entity bob --join anna --episodes";
+
+// Which steps are reported, and how they are grouped.
+#[derive(Args, Clone)]
+pub struct Steps {
+    /// Only this entity; may be repeated
+    #[arg(long = "entity", value_name = "ENTITY", allow_negative_numbers = true)]
+    pub entities: Vec<String>,
+    /// Report steps at this time or later; a match may begin earlier
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    pub since: Option<String>,
+    /// Report steps before this time
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    pub until: Option<String>,
+    /// Report on each entity in buckets of this width: 1d, 30m, 100 or all
+    #[arg(long, value_name = "DURATION|all")]
+    pub per: Option<Per>,
+    /// Where buckets start: a time of day such as 12:00, or a time
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    pub origin: Option<String>,
+    /// Name some states, for use as @NAME; may be repeated
+    #[arg(long = "group", value_name = "NAME=STATE,...")]
+    pub groups: Vec<Group>,
+}
+
+#[derive(Args)]
+#[group(multiple = false)]
+#[command(next_help_heading = "In place of each step's p, or each bucket's p_any and expected")]
+struct Reports {
+    /// A row for each stretch of steps whose p is at least --min-p
+    #[arg(long)]
+    episodes: bool,
+    /// The distribution of the number of steps at which a match ends
+    #[arg(long)]
+    counts: bool,
+    /// The distribution of the time of each run's first match; a row with no time is for never
+    #[arg(long)]
+    first: bool,
+    /// The distribution of the number of entities that have a match
+    #[arg(long)]
+    across: bool,
+    /// The pairs of entities likeliest to match; the pattern calls the second `other`
+    #[arg(long)]
+    pairs: bool,
+}
+
+impl Reports {
+    fn chosen(&self) -> Report {
+        let flags = [
+            (self.episodes, Report::Episodes),
+            (self.counts, Report::Counts),
+            (self.first, Report::First),
+            (self.across, Report::Across),
+            (self.pairs, Report::Pairs),
+        ];
+        flags.into_iter().find_map(|(is_given, report)| is_given.then_some(report)).unwrap_or_default()
+    }
+}
 
 #[derive(Args)]
 pub struct Query {
@@ -25,48 +88,48 @@ pub struct Query {
     /// In an event stream, the column that holds each row's state
     #[arg(long, value_name = "COLUMN")]
     state: Option<String>,
-    /// Only this entity; may be repeated
-    #[arg(long = "entity", value_name = "ENTITY", allow_negative_numbers = true)]
-    entities: Vec<String>,
-    /// Report steps at this time or later; a match may begin earlier
-    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
-    since: Option<String>,
-    /// Report steps before this time
-    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
-    until: Option<String>,
-    /// The least p, or p_any, to report [default: 0.01, or 0 with --per or --top]
+    #[command(flatten)]
+    steps: Steps,
+    /// The least p, or p_any, to report [default: 0.01, or 0 with --per, --top or a distribution]
     #[arg(long, value_name = "P", allow_negative_numbers = true)]
     min_p: Option<f64>,
     /// Only the K likeliest rows, by falling probability
     #[arg(long, value_name = "K")]
     top: Option<usize>,
-    /// For each entity and bucket, the probability of any match and the expected number: 1d, 30m, 100 or all
-    #[arg(long, value_name = "DURATION|all")]
-    per: Option<Per>,
-    /// Where buckets start: a time of day such as 12:00, or a time
-    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
-    origin: Option<String>,
-    /// Name some states, for use as @NAME; may be repeated
-    #[arg(long = "group", value_name = "NAME=STATE,...")]
-    groups: Vec<Group>,
+    /// Let steps test another entity, or another stream, at the same time; may be repeated
+    #[arg(long = "join", value_name = "ENTITY|STREAM|NAME=STREAM/ENTITY", allow_negative_numbers = true)]
+    joins: Vec<String>,
+    /// Estimate from N drawn paths, with a 95% interval: for patterns too large to answer exactly
+    #[arg(long, value_name = "N")]
+    samples: Option<usize>,
+    /// Seeds those draws
+    #[arg(long, default_value_t = 0, requires = "samples")]
+    seed: u64,
     /// auto, scan, btree or bitmap; all give the same answers [default: auto]
     #[arg(long)]
     pub plan: Option<Plan>,
+    #[command(flatten)]
+    reports: Reports,
 }
 
 impl Query {
     pub fn options(&self) -> MatchOptions {
+        let Steps { entities, since, until, per, origin, groups } = self.steps.clone();
         MatchOptions {
             state: self.state.clone(),
-            entities: self.entities.clone(),
-            since: self.since.clone(),
-            until: self.until.clone(),
+            entities,
+            since,
+            until,
             min_p: self.min_p,
             top: self.top,
-            per: self.per,
-            origin: self.origin.clone(),
-            groups: self.groups.clone(),
+            per,
+            origin,
+            groups,
             plan: self.plan.unwrap_or_default(),
+            report: self.reports.chosen(),
+            joins: self.joins.clone(),
+            samples: self.samples,
+            seed: self.seed,
         }
     }
 }
@@ -74,11 +137,11 @@ impl Query {
 #[derive(Args)]
 #[command(after_help = PATTERNS)]
 pub struct Match {
+    /// Also print, to standard error, the plan, its estimate, and the blocks and bytes read
+    #[arg(long, display_order = 800)]
+    explain: bool,
     #[command(flatten)]
     query: Query,
-    /// Also print, to standard error, the plan, its estimate, and the blocks and bytes read
-    #[arg(long)]
-    explain: bool,
     #[command(flatten)]
     output: Output,
 }

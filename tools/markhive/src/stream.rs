@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use markhive_engine as engine;
+use markhive_engine::{self as engine, Question};
 
-use crate::{Context, EventStream, Explanation, MatchOptions, Result, Rows};
+use crate::{Context, EventStream, Explanation, MatchOptions, Result, Rows, Scope, SummaryOptions};
 
 /// A snapshot of a stream of either kind.
 #[derive(Clone)]
@@ -16,6 +16,15 @@ pub enum AnyStream {
 }
 
 impl AnyStream {
+    /// Runs its jobs with this memory budget, cancellation flag and observer.
+    #[must_use]
+    pub fn with_context(self, context: Context) -> Self {
+        match self {
+            Self::Markov(stream) => Self::Markov(stream.with_context(context)),
+            Self::Events(stream) => Self::Events(stream.with_context(context)),
+        }
+    }
+
     /// Where matches of `pattern` end, and the plan. An event stream needs [`MatchOptions::state`].
     pub fn matches_explained(&self, pattern: &str, options: &MatchOptions) -> Result<(Rows, Explanation)> {
         match self {
@@ -28,8 +37,8 @@ impl AnyStream {
 /// A snapshot of a Markov stream. Keep it for repeated queries: each stored piece is checked only on first use.
 #[derive(Clone)]
 pub struct Stream {
-    stream: Arc<engine::MarkovStream>,
-    context: Context,
+    pub(crate) stream: Arc<engine::MarkovStream>,
+    pub(crate) context: Context,
 }
 
 impl Stream {
@@ -37,12 +46,28 @@ impl Stream {
         Self { stream, context }
     }
 
+    /// Runs its jobs with this memory budget, cancellation flag and observer.
+    #[must_use]
+    pub fn with_context(self, context: Context) -> Self {
+        Self { context, ..self }
+    }
+
+    /// The names of the entities, in order.
+    pub fn entity_names(&self) -> impl Iterator<Item = &str> {
+        self.stream.entities().iter().flatten()
+    }
+
+    /// How many steps it has, over all entities.
+    pub fn steps(&self) -> u64 {
+        self.stream.steps()
+    }
+
     /// The names of the states.
     pub fn states(&self) -> &[String] {
         self.stream.states().list()
     }
 
-    /// Where matches of `pattern` end: `entity,time,p`, or `entity,start,end,p_any,expected` for each bucket.
+    /// Where matches of `pattern` end: `entity,time,p`, or whatever else [`MatchOptions::report`] asks for.
     pub fn matches(&self, pattern: &str, options: &MatchOptions) -> Result<Rows> {
         self.matches_explained(pattern, options).map(|(rows, _)| rows)
     }
@@ -52,9 +77,53 @@ impl Stream {
         engine::matches(&self.stream, pattern, options, &self.context)
     }
 
+    /// Each state's time, bouts and first arrival, for each entity and bucket, with exact 90% intervals.
+    pub fn summary(&self, options: &SummaryOptions) -> Result<Rows> {
+        self.ask(Question::Summary(options.clone()))
+    }
+
+    /// The expected number of bouts of each length, as `entity,start,end,state,length,expected`.
+    pub fn bouts(&self, options: &SummaryOptions) -> Result<Rows> {
+        self.ask(Question::Bouts(options.clone()))
+    }
+
+    /// The distribution of the longest bout's length, as `entity,start,end,state,length,p`.
+    pub fn longest_bout(&self, options: &SummaryOptions) -> Result<Rows> {
+        self.ask(Question::LongestBout(options.clone()))
+    }
+
+    /// The expected number of each move, as `entity,start,end,from,to,expected`.
+    pub fn moves(&self, options: &SummaryOptions) -> Result<Rows> {
+        self.ask(Question::Moves(options.clone()))
+    }
+
+    /// Each step's uncertainty in bits, as `entity,time,entropy,conditional_entropy`.
+    pub fn entropy(&self, scope: &Scope) -> Result<Rows> {
+        self.ask(Question::Entropy(scope.clone()))
+    }
+
+    /// Draws `count` paths through each run, as `entity,sample,time,state`.
+    pub fn sample_paths(&self, count: usize, seed: u64, scope: &Scope) -> Result<Rows> {
+        self.ask(Question::SamplePaths { count, seed, scope: scope.clone() })
+    }
+
+    /// The steps of [`Self::best_path`] that lie in `scope`.
+    pub fn best_path_in(&self, scope: &Scope) -> Result<Rows> {
+        self.ask(Question::BestPath(scope.clone()))
+    }
+
+    fn ask(&self, question: Question) -> Result<Rows> {
+        question.ask(&self.stream, &self.context)
+    }
+
     /// Every step's distribution, as `entity,time,state,p`.
     pub fn marginals(&self) -> Rows {
         engine::marginals(&self.stream, &self.context)
+    }
+
+    /// The same, for the steps in `scope`.
+    pub fn marginals_in(&self, scope: &Scope) -> Result<Rows> {
+        self.ask(Question::Marginals(scope.clone()))
     }
 
     /// Every step's correlations with the one before, as `entity,time,from,to,p`.

@@ -1,5 +1,6 @@
 //! Markov streams and pattern queries as tables, for SQL to scan.
 
+mod answer;
 mod long;
 mod steps;
 mod wide;
@@ -14,15 +15,16 @@ use markhive_types::{Context, Error, Result};
 
 use crate::matching::{self, EventQuery, narrowed_matches};
 use crate::narrowing::{Narrowing, Period, least_p};
-use crate::{Condition, EventStream, MarkovStream, MatchOptions, Rows, Share, columns};
+use crate::{Condition, EventStream, Explanation, MarkovStream, MatchOptions, Rows, Share, columns};
+pub use answer::AnswerTable;
 use long::Long;
 use wide::Wide;
 
 const ENTITY: usize = 0;
 const TIME: usize = 1;
 
-/// Says how many blocks a scan has read so far.
-pub type Progress = Arc<dyn Fn() -> Share + Send + Sync>;
+/// Says how many blocks a scan has read so far, if it counts them.
+pub type Progress = Arc<dyn Fn() -> Option<Share> + Send + Sync>;
 
 /// A table whose rows are worked out as they are read. Its entities and states are plain text.
 #[derive(Clone)]
@@ -44,6 +46,19 @@ pub enum MatchSource {
 }
 
 impl MatchSource {
+    fn run(
+        &self,
+        pattern: &str,
+        options: &MatchOptions,
+        narrowing: Narrowing,
+        context: &Context,
+    ) -> Result<(Rows, Explanation)> {
+        match self {
+            Self::Markov(stream) => narrowed_matches(stream, pattern, options, narrowing, context),
+            Self::Events(stream) => EventQuery::run(stream, pattern, options, narrowing, context),
+        }
+    }
+
     fn clock(&self) -> Result<Clock> {
         match self {
             Self::Markov(stream) => Ok(stream.clock()),
@@ -116,10 +131,7 @@ impl MarkovTable {
             Self::Matches { source, pattern, options } => {
                 let options = MatchOptions { min_p: options.min_p.or(Some(0.0)), ..options.clone() };
                 let narrowing = narrowing_of_matches(condition, &options, source.clock()?)?;
-                let (rows, explanation) = match source {
-                    MatchSource::Markov(stream) => narrowed_matches(stream, pattern, &options, narrowing, context),
-                    MatchSource::Events(stream) => EventQuery::run(stream, pattern, &options, narrowing, context),
-                }?;
+                let (rows, explanation) = source.run(pattern, &options, narrowing, context)?;
                 Ok((project(rows, schema, columns.to_vec()), Arc::new(move || explanation.blocks_read())))
             }
         }

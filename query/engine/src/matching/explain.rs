@@ -15,6 +15,7 @@ pub struct Explanation(Planned);
 
 enum Planned {
     Markov(Arc<Query>),
+    Described { plan: String, automaton: String, steps: u64 },
     Events { partitions: usize, rows: Share, reading: Reading },
 }
 
@@ -27,19 +28,26 @@ impl Explanation {
         Self(Planned::Events { partitions, rows, reading })
     }
 
+    /// For a job that uses no index, and reads about so many steps.
+    pub(crate) fn described(plan: impl fmt::Display, automaton: impl fmt::Display, steps: u64) -> Self {
+        Self(Planned::Described { plan: plan.to_string(), automaton: automaton.to_string(), steps })
+    }
+
     /// At how many steps the indexes leave it open whether a match ends.
     pub fn candidate_steps(&self) -> u64 {
         match &self.0 {
             Planned::Markov(query) => query.candidate_steps(),
+            Planned::Described { steps, .. } => *steps,
             Planned::Events { rows, .. } => rows.read,
         }
     }
 
     /// The blocks that this query has read so far, or the pages of an event stream.
-    pub(crate) fn blocks_read(&self) -> Share {
+    pub(crate) fn blocks_read(&self) -> Option<Share> {
         match &self.0 {
-            Planned::Markov(query) => query.blocks_read.share(),
-            Planned::Events { reading: Reading { pages, .. }, .. } => *pages,
+            Planned::Markov(query) => Some(query.blocks_read.share()),
+            Planned::Described { .. } => None,
+            Planned::Events { reading: Reading { pages, .. }, .. } => Some(*pages),
         }
     }
 }
@@ -48,6 +56,9 @@ impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Planned::Markov(query) => query.explain(f),
+            Planned::Described { plan, automaton, steps } => {
+                write!(f, "plan:      {plan}\nautomaton: {automaton}\nestimate:  a match can end at {steps} steps")
+            }
             Planned::Events { partitions, rows, reading } => {
                 let [rows, segments, row_groups, pages] =
                     [rows, &reading.segments, &reading.row_groups, &reading.pages]

@@ -124,6 +124,12 @@ impl MatchOptions {
         Ok(min_p)
     }
 
+    /// An option that asks for more than the steps or buckets of single entities, if there is one.
+    pub(crate) fn markov_flag(&self) -> Option<&'static str> {
+        let report = (self.report != Report::Matches).then(|| self.report.flag());
+        report.or(self.samples.map(|_| "--samples")).or(self.joins.first().map(|_| "--join"))
+    }
+
     pub(crate) fn period(&self, clock: Clock) -> Result<Period> {
         Period::parse(self.since.as_deref(), self.until.as_deref(), clock)
     }

@@ -73,7 +73,7 @@ fn random_queries_agree_with_a_certain_markov_stream() {
             plan: Plan::ALL[round % 4],
             since,
             until,
-            state: None,
+            ..MatchOptions::default()
         };
         assert_same(&streams, patterns[round % patterns.len()], options);
     }

@@ -34,7 +34,7 @@ fn rooms(fixture: &Fixture) -> Arc<MarkovStream> {
 fn scan(table: &MarkovTable, condition: &Condition) -> (Vec<String>, u64) {
     let columns: Vec<_> = (0..table.schema().unwrap().fields().len()).collect();
     let (rows, read) = table.scan(&columns, condition, &Context::default()).unwrap();
-    (lines(rows), read().read)
+    (lines(rows), read().unwrap().read)
 }
 
 fn text(column: usize, comparison: Comparison, text: &str) -> Condition {

@@ -1,35 +1,91 @@
-//! The table functions `matches`, `marginals` and `unpivot`.
+//! The table functions on streams.
 
-use std::str::FromStr;
 use std::sync::Arc;
 
-use datafusion::sql::sqlparser::ast::{Expr, FunctionArg, FunctionArgExpr, Value};
-use markhive_engine::{AnyStream, MarkovTable, MatchOptions, MatchSource};
-use markhive_types::{Error, Result, suggestion};
+use datafusion::sql::sqlparser::ast::FunctionArg;
+use markhive_engine::{
+    AnswerTable, AnyStream, MarkovStream, MarkovTable, MatchOptions, MatchSource, Question, Report, Scope,
+    SummaryOptions,
+};
+use markhive_types::{Error, Result};
 
+use super::arguments::Arguments;
 use super::unpivot::Unpivot;
 use super::{Source, Streams, sources};
 
-pub const TABLE_FUNCTIONS: [&str; 3] = ["matches", "marginals", "unpivot"];
+pub const TABLE_FUNCTIONS: [&str; 15] = [
+    "matches",
+    "episodes",
+    "match_counts",
+    "first_matches",
+    "matches_across",
+    "pairs",
+    "summary",
+    "bouts",
+    "longest_bout",
+    "moves",
+    "entropy",
+    "best_path",
+    "sample_paths",
+    "marginals",
+    "unpivot",
+];
+
+const SCOPE: &[&str] = &["entity", "since", "until"];
+const BUCKETS: &[&str] = &["per", "origin", "group"];
 
 /// The table that one of [`TABLE_FUNCTIONS`] gives.
 pub fn call(function: &str, arguments: &[FunctionArg], streams: &Streams) -> Result<Arc<dyn Source>> {
+    let read = |usage| Arguments::read(format!("{function}({usage})"), arguments);
+    let of_pattern = |report| matches(read("'stream', 'pattern'")?, report, streams);
+    let of_states = |question| summary(read("'stream'")?, question, streams);
+    let of_steps = |question: fn(Scope) -> Question| {
+        let arguments = read("'stream'")?;
+        let [stream] = arguments.expect(&[SCOPE])?;
+        ask(stream, question(scope(&arguments)), streams)
+    };
     match function {
-        "matches" => matches(Arguments::read("matches('stream', 'pattern')", arguments)?, streams),
-        "marginals" => marginals(Arguments::read("marginals('stream')", arguments)?, streams),
-        _ => unpivot(Arguments::read("unpivot('stream')", arguments)?, streams),
+        "matches" => of_pattern(Report::Matches),
+        "episodes" => of_pattern(Report::Episodes),
+        "match_counts" => of_pattern(Report::Counts),
+        "first_matches" => of_pattern(Report::First),
+        "matches_across" => of_pattern(Report::Across),
+        "pairs" => of_pattern(Report::Pairs),
+        "summary" => of_states(Question::Summary),
+        "bouts" => of_states(Question::Bouts),
+        "longest_bout" => of_states(Question::LongestBout),
+        "moves" => of_states(Question::Moves),
+        "entropy" => of_steps(Question::Entropy),
+        "best_path" => of_steps(Question::BestPath),
+        "sample_paths" => sample_paths(read("'stream', n, seed")?, streams),
+        "marginals" => marginals(read("'stream'")?, streams),
+        _ => unpivot(read("'stream'")?, streams),
     }
 }
 
-fn matches(arguments: Arguments, streams: &Streams) -> Result<Arc<dyn Source>> {
-    let [stream, pattern] = arguments.expect(&["per", "origin", "min_p", "top", "state", "group"])?;
-    let options = MatchOptions {
-        per: arguments.named("per").next().map(str::parse).transpose()?,
-        origin: arguments.named("origin").next().map(str::to_owned),
+fn scope(arguments: &Arguments) -> Scope {
+    let entities = arguments.all("entity").collect();
+    Scope { entities, since: arguments.text("since"), until: arguments.text("until") }
+}
+
+fn matches(arguments: Arguments, report: Report, streams: &Streams) -> Result<Arc<dyn Source>> {
+    let [stream, pattern] =
+        arguments.expect(&[SCOPE, BUCKETS, &["min_p", "top", "state", "join", "samples", "seed"]])?;
+    let Scope { entities, since, until } = scope(&arguments);
+    let mut options = MatchOptions {
+        entities,
+        since,
+        until,
+        per: arguments.parsed("per")?.pop(),
+        origin: arguments.text("origin"),
         min_p: arguments.number("min_p")?,
         top: arguments.number("top")?,
-        state: arguments.named("state").next().map(str::to_owned),
-        groups: arguments.named("group").map(str::parse).collect::<Result<_>>()?,
+        state: arguments.text("state"),
+        groups: arguments.parsed("group")?,
+        report,
+        joins: arguments.all("join").collect(),
+        samples: arguments.number("samples")?,
+        seed: arguments.number("seed")?.unwrap_or_default(),
         ..MatchOptions::default()
     };
     let source = match streams.open(stream)? {
@@ -40,86 +96,64 @@ fn matches(arguments: Arguments, streams: &Streams) -> Result<Arc<dyn Source>> {
         }
         AnyStream::Events(stream) => MatchSource::Events(stream),
     };
-    sources::markov(MarkovTable::Matches { source, pattern: pattern.to_owned(), options })
+    if report == Report::Matches {
+        options.min_p.get_or_insert(0.0);
+        if options.joins.is_empty() && options.samples.is_none() {
+            return sources::markov(MarkovTable::Matches { source, pattern: pattern.to_owned(), options });
+        }
+    }
+    AnswerTable::of_matches(source, pattern.to_owned(), options).map(sources::answer)
+}
+
+fn summary(
+    arguments: Arguments,
+    question: fn(SummaryOptions) -> Question,
+    streams: &Streams,
+) -> Result<Arc<dyn Source>> {
+    let [stream] = arguments.expect(&[SCOPE, BUCKETS, &["states", "after", "unit"]])?;
+    let states = arguments.text("states");
+    let options = SummaryOptions {
+        scope: scope(&arguments),
+        per: arguments.parsed("per")?.pop(),
+        origin: arguments.text("origin"),
+        groups: arguments.parsed("group")?,
+        states: states.iter().flat_map(|list| list.split(',')).map(str::to_owned).collect(),
+        after: arguments.text("after"),
+        unit: arguments.text("unit"),
+    };
+    ask(stream, question(options), streams)
+}
+
+fn sample_paths(mut arguments: Arguments, streams: &Streams) -> Result<Arc<dyn Source>> {
+    arguments.name_rest(1, &["n", "seed"]);
+    let [stream] = arguments.expect(&[SCOPE, &["n", "seed"]])?;
+    let (count, seed) = (arguments.number("n")?.unwrap_or(1), arguments.number("seed")?.unwrap_or_default());
+    ask(stream, Question::SamplePaths { count, seed, scope: scope(&arguments) }, streams)
+}
+
+fn ask(stream: &str, question: Question, streams: &Streams) -> Result<Arc<dyn Source>> {
+    AnswerTable::of_question(markov_stream(stream, "paths to sum over", streams)?, question).map(sources::answer)
+}
+
+fn markov_stream(name: &str, needed: &str, streams: &Streams) -> Result<Arc<MarkovStream>> {
+    match streams.open(name)? {
+        AnyStream::Markov(stream) => Ok(stream),
+        AnyStream::Events(_) => Err(Error::invalid(format!("`{name}` is an event stream, so it has no {needed}"))),
+    }
 }
 
 fn marginals(arguments: Arguments, streams: &Streams) -> Result<Arc<dyn Source>> {
     let [name] = arguments.expect(&[])?;
-    match streams.open(name)? {
-        AnyStream::Markov(stream) => sources::markov(MarkovTable::Wide(stream)),
-        AnyStream::Events(_) => Err(Error::invalid(format!("`{name}` is an event stream, so it has no marginals"))),
-    }
+    sources::markov(MarkovTable::Wide(markov_stream(name, "marginals", streams)?))
 }
 
 fn unpivot(arguments: Arguments, streams: &Streams) -> Result<Arc<dyn Source>> {
-    let [name] = arguments.expect(&["name", "value"])?;
+    let [name] = arguments.expect(&[&["name", "value"]])?;
     let stream = streams.open(name)?;
     let keys: Vec<_> = match &stream {
         AnyStream::Events(events) => events.shape().entity.into_iter().chain(events.shape().time).collect(),
         AnyStream::Markov(_) => return Err(Error::invalid(format!("`{name}` already has a row for each state"))),
     };
-    let [name, value] = ["name", "value"].map(|option| arguments.named(option).next().unwrap_or(option));
-    Ok(Arc::new(Unpivot::new(sources::stream(stream)?, &keys, name, value)?))
-}
-
-/// A call's arguments, which are all constants, as text.
-struct Arguments {
-    usage: &'static str,
-    positional: Vec<String>,
-    named: Vec<(String, String)>,
-}
-
-impl Arguments {
-    fn read(usage: &'static str, arguments: &[FunctionArg]) -> Result<Self> {
-        let mut all = Self { usage, positional: Vec::new(), named: Vec::new() };
-        for argument in arguments {
-            let refusal = || Error::invalid(format!("`{argument}` is not a constant")).fix(format!("write {usage}"));
-            match argument {
-                FunctionArg::Unnamed(value) => all.positional.push(constant(value).ok_or_else(refusal)?),
-                FunctionArg::Named { name, arg, .. } => {
-                    all.named.push((name.value.to_lowercase(), constant(arg).ok_or_else(refusal)?));
-                }
-                FunctionArg::ExprNamed { .. } => return Err(refusal()),
-            }
-        }
-        Ok(all)
-    }
-
-    /// The positional arguments, once the call is known to have that many and no other `options`.
-    fn expect<const COUNT: usize>(&self, options: &[&str]) -> Result<[&str; COUNT]> {
-        for (option, _) in &self.named {
-            if !options.contains(&option.as_str()) {
-                let cause = format!("{} has no option `{option}`", self.usage);
-                return Err(Error::invalid(cause).fix(suggestion(option, options)));
-            }
-            if option != "group" && self.named(option).count() > 1 {
-                return Err(Error::invalid(format!("`{option}` is given twice")));
-            }
-        }
-        let given: Vec<_> = self.positional.iter().map(String::as_str).collect();
-        given.try_into().map_err(|_| {
-            Error::invalid("the number of arguments is wrong")
-                .fix(format!("write {}, and any options as name => value", self.usage))
-        })
-    }
-
-    fn named<'a>(&'a self, option: &'a str) -> impl Iterator<Item = &'a str> {
-        self.named.iter().filter(move |(name, _)| name == option).map(|(_, value)| value.as_str())
-    }
-
-    fn number<T: FromStr>(&self, option: &str) -> Result<Option<T>> {
-        let parse = |text: &str| text.parse().map_err(|_| Error::invalid(format!("{option} cannot be `{text}`")));
-        self.named(option).next().map(parse).transpose()
-    }
-}
-
-fn constant(argument: &FunctionArgExpr) -> Option<String> {
-    match argument {
-        FunctionArgExpr::Expr(Expr::Identifier(name)) => Some(name.value.clone()),
-        FunctionArgExpr::Expr(Expr::Value(value)) => match &value.value {
-            Value::Number(digits, _) => Some(digits.clone()),
-            other => other.clone().into_string(),
-        },
-        _ => None,
-    }
+    let [name, value] = ["name", "value"].map(|option| arguments.text(option).unwrap_or_else(|| option.to_owned()));
+    Ok(Arc::new(Unpivot::new(sources::stream(stream)?, &keys, &name, &value)?))
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::datatypes::SchemaRef;
 use datafusion::common::stats::Precision;
-use markhive_engine::{AnyStream, Condition, EventStream, MarkovTable, Plan, Rows, ScanOptions, Share};
+use markhive_engine::{AnswerTable, AnyStream, Condition, EventStream, MarkovTable, Plan, Rows, ScanOptions, Share};
 use markhive_files::{Dataset, ReadOptions};
 use markhive_text::TextIndex;
 use markhive_types::time::Tz;
@@ -22,6 +22,10 @@ pub fn stream(stream: AnyStream) -> Result<Arc<dyn Source>> {
 
 pub fn markov(table: MarkovTable) -> Result<Arc<dyn Source>> {
     Ok(Arc::new(Markov { schema: table.schema()?, table }))
+}
+
+pub fn answer(table: AnswerTable) -> Arc<dyn Source> {
+    Arc::new(table)
 }
 
 /// A file, or the files that a glob names.
@@ -108,9 +112,27 @@ impl Source for Markov {
                 Ok(rows)
             }),
             reading: Box::new(move || {
-                let blocks = counter.lock().unwrap_or_else(PoisonError::into_inner).as_ref()?();
+                let blocks = counter.lock().unwrap_or_else(PoisonError::into_inner).as_ref()?()?;
                 Some(format!("reads {}", share(blocks, "blocks")))
             }),
+        })
+    }
+}
+
+impl Source for AnswerTable {
+    fn schema(&self) -> SchemaRef {
+        self.schema()
+    }
+
+    fn feed(&self, columns: &[usize], condition: Condition, _: usize, access: &Access) -> Result<Feed> {
+        let (table, columns, context) = (self.clone(), columns.to_vec(), access.context.clone());
+        Ok(Feed {
+            partitions: 1,
+            rows: Box::new(move |_| table.scan(&columns, &condition, &context)),
+            order: Vec::new(),
+            whole_column: None,
+            count: Precision::Absent,
+            reading: Box::new(|| None),
         })
     }
 }

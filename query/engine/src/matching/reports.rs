@@ -1,0 +1,56 @@
+//! Chooses the job that gives what a pattern query asks for.
+
+use std::sync::Arc;
+
+use markhive_types::{Context, Result};
+
+use super::across::{across, per_entity};
+use super::{Explanation, MatchOptions, Report, Selection, indexed_matches};
+use crate::join::{self, Join};
+use crate::narrowing::Narrowing;
+use crate::subject::Solo;
+use crate::{MarkovStream, Rows};
+
+/// Plans a pattern query. [`Report`] lists its columns.
+pub fn matches(
+    stream: &Arc<MarkovStream>,
+    pattern: &str,
+    options: &MatchOptions,
+    context: &Context,
+) -> Result<(Rows, Explanation)> {
+    narrowed_matches(stream, pattern, options, Narrowing::default(), context)
+}
+
+pub(crate) fn narrowed_matches(
+    stream: &Arc<MarkovStream>,
+    pattern: &str,
+    options: &MatchOptions,
+    mut narrowing: Narrowing,
+    context: &Context,
+) -> Result<(Rows, Explanation)> {
+    options.checked_min_p()?;
+    options.buckets(stream.clock())?;
+    narrowing.period = narrowing.period.within(options.period(stream.clock())?);
+    match options.report {
+        _ if options.samples.is_some() => crate::sampling::estimate(stream, pattern, options, narrowing, context),
+        Report::Across => {
+            join::refuse_shared_partners(stream, &options.joins)?;
+            let (rows, explanation) = narrowed_matches(stream, pattern, &per_entity(options), narrowing, context)?;
+            Ok((across(rows, stream.clock(), options, context)?, explanation))
+        }
+        Report::Pairs => join::pairs(stream, pattern, options, &narrowing, context),
+        _ if !options.joins.is_empty() => {
+            let (join, selection) = Join::plan(stream, pattern, options, &narrowing, context)?;
+            if matches!(options.report, Report::Counts | Report::First) {
+                return super::tallied(join, selection, options, context);
+            }
+            let (explanation, min_p) = (join.explain(&selection), options.checked_min_p()?.max(narrowing.min_p));
+            Ok((join::rows(join, selection, options, min_p)?, explanation))
+        }
+        Report::Counts | Report::First => {
+            let solo = Solo::new(stream.clone(), super::parse(stream, pattern, options)?);
+            super::tallied(Arc::new(solo), Selection::new(stream, &options.entities, &narrowing)?, options, context)
+        }
+        Report::Matches | Report::Episodes => indexed_matches(stream, pattern, options, narrowing, context),
+    }
+}

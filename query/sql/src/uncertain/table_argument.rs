@@ -1,0 +1,44 @@
+//! A call's first argument, as a query that is bound like any other.
+
+use datafusion::sql::sqlparser::ast::{
+    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, Query, SetExpr, TableFactor,
+    TableFunctionArgs, Value, ValueWithSpan,
+};
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::parser::Parser;
+use markhive_types::{Error, Result};
+
+/// Replaces the table that comes first in `arguments` by `(SELECT * FROM table)`.
+pub fn make_subquery(function: &str, arguments: &mut [FunctionArg]) -> Result<()> {
+    let refusal = || {
+        Error::invalid(format!("the first argument of {function} must be a table"))
+            .fix("give a stream, a WITH name, a file in single quotes, a table function, or a query in brackets")
+    };
+    let Some(FunctionArg::Unnamed(FunctionArgExpr::Expr(table))) = arguments.first_mut() else { return Err(refusal()) };
+    let (name, call) = match &*table {
+        Expr::Subquery(_) => return Ok(()),
+        Expr::Identifier(name) => (name.clone().into(), None),
+        // `matches` takes its stream in single quotes, so only what looks like a path is a file.
+        Expr::Value(ValueWithSpan { value: Value::SingleQuotedString(text), .. }) => {
+            let is_path = text == "-" || text.contains(['.', '/', '*']);
+            (if is_path { Ident::with_quote('\'', text) } else { Ident::new(text) }.into(), None)
+        }
+        Expr::Function(Function { name, args: FunctionArguments::List(list), .. }) => {
+            (name.clone(), Some(TableFunctionArgs { args: list.args.clone(), settings: None }))
+        }
+        _ => return Err(refusal()),
+    };
+    *table = Expr::Subquery(select_all(name, call));
+    Ok(())
+}
+
+fn select_all(table: ObjectName, call: Option<TableFunctionArgs>) -> Box<Query> {
+    let parsed = Parser::new(&GenericDialect).try_with_sql("SELECT * FROM t").and_then(|mut text| text.parse_query());
+    let mut query = parsed.expect("the text is a query");
+    if let SetExpr::Select(select) = query.body.as_mut()
+        && let TableFactor::Table { name, args, .. } = &mut select.from[0].relation
+    {
+        (*name, *args) = (table, call);
+    }
+    query
+}

@@ -1,0 +1,7 @@
+"""`python -m markhive`."""
+
+import sys
+
+from ._command import main
+
+sys.exit(main())
