@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use markhive_types::{Error, Result};
+use markhive_types::{Error, Result, suggestion};
 
 /// Beyond this, different whole numbers can be the same `f64`.
 const EXACT_NUMBERS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
@@ -62,6 +62,30 @@ impl Column {
             .or_else(|| *self.by_lowercase.get(&text.to_lowercase())?)
     }
 
+    /// A symbol as a reading: its position, or NaN if the text stands for a missing one.
+    pub fn code(&self, text: &str) -> Result<f64> {
+        match self.symbol(text) {
+            Some(symbol) => Ok(symbol as f64),
+            None if is_missing(text) => Ok(f64::NAN),
+            None => Err(self.unknown(text)),
+        }
+    }
+
+    #[cold]
+    fn unknown(&self, text: &str) -> Error {
+        Error::invalid(format!("`{text:.60}` is not one of the model's symbols for `{}`", self.name))
+            .fix(suggestion(text, self.symbols.iter().flatten()))
+    }
+
+    /// As [`check`](Self::check), for a value that may be a symbol's position.
+    #[inline]
+    pub(crate) fn check_coded(&self, value: f64) -> Result<()> {
+        let Some(symbols) = &self.symbols else { return self.check(value) };
+        let position = value as u32;
+        let is_known = f64::from(position) == value && (position as usize) < symbols.len();
+        if is_known || value.is_nan() { Ok(()) } else { Err(self.unknown(&value.to_string())) }
+    }
+
     /// Refuses a number that the column's emission is not defined for. NaN is a missing reading, and passes.
     #[inline]
     pub fn check(&self, value: f64) -> Result<()> {
@@ -84,6 +108,11 @@ impl Column {
         ))
         .fix("correct it, or leave the cell empty")
     }
+}
+
+/// Whether a cell's text stands for no reading.
+pub fn is_missing(text: &str) -> bool {
+    ["", "NA", "NaN"].iter().any(|spelling| spelling.eq_ignore_ascii_case(text))
 }
 
 fn number(text: &str) -> Option<u64> {

@@ -9,13 +9,16 @@ mod logs;
 mod model;
 mod particles;
 mod run;
+mod sequences;
 mod smooth;
+mod viterbi;
 
-pub use column::Column;
+pub use column::{Column, is_missing};
 pub use emissions::{Covariance, EmissionType};
 pub use filter::{Belief, filter, filter_bytes};
 pub use fit::{Fit, FitMethod, Fitted, Fitter, Settings, Training};
 pub use model::Model;
 pub use particles::particles;
-pub use run::{PassError, Readings, Run};
+pub use run::{Cancellable, PassError, Readings, Run};
+pub use sequences::Sequences;
 pub use smooth::{Counts, Smoothed, Smoother, expect, smooth, unchanged_steps};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use markhive_types::{Error, Result};
+use markhive_types::{Context, Error, Result};
 
 /// One run's readings, in memory or on disk.
 ///
@@ -31,6 +31,23 @@ impl Run for Readings<'_> {
     }
 }
 
+/// A pass may read for a long time before it emits anything.
+pub struct Cancellable<'a> {
+    pub run: &'a dyn Run,
+    pub context: &'a Context,
+}
+
+impl Run for Cancellable<'_> {
+    fn steps(&self) -> usize {
+        self.run.steps()
+    }
+
+    fn read<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Vec<f64>) -> Result<&'a [f64]> {
+        self.context.check_cancelled()?;
+        self.run.read(steps, buffer)
+    }
+}
+
 /// Why a pass over a run failed.
 #[derive(Debug)]
 pub enum PassError {
@@ -38,6 +55,20 @@ pub enum PassError {
     Impossible { step: usize },
     /// The readings could not be read, or the caller's `emit` failed.
     Other(Error),
+}
+
+impl PassError {
+    /// The error for the user. `blame` says where a step is.
+    pub fn explain(self, blame: impl FnOnce(usize, Error) -> Error) -> Error {
+        match self {
+            Self::Impossible { step } => blame(
+                step,
+                Error::invalid("the model gives this reading no chance, after those before it")
+                    .fix("allow it a small probability in the model, or leave the cell empty"),
+            ),
+            Self::Other(error) => error,
+        }
+    }
 }
 
 impl From<Error> for PassError {

@@ -13,7 +13,7 @@ use markhive_types::{Context, Error, Result};
 use serde::Serialize;
 use serde_json::json;
 
-pub use self::options::{FitOptions, Observed};
+pub use self::options::{FitOptions, Observed, check_model_file};
 use self::training::borrowed;
 use crate::infer::read_model;
 use crate::readings::{Prepared, Recipe, RunView, Wanted, prepare};
@@ -47,9 +47,21 @@ impl FitReport {
 
 /// Fits a model to an event stream or to files, and writes it whole or not at all.
 pub fn fit(archive: &Archive, from: &[PathBuf], options: &FitOptions, context: &Context) -> Result<FitReport> {
+    check_model_file(&options.out, from)?;
+    Ok(fit_model(archive, from, options, context)?.1)
+}
+
+/// As [`fit`], but gives the model too, and writes it only if `out` is not empty.
+pub fn fit_model(
+    archive: &Archive,
+    from: &[PathBuf],
+    options: &FitOptions,
+    context: &Context,
+) -> Result<(Model, FitReport)> {
     let method = options.method()?;
     let settings = options.settings(method)?;
-    options.check_out(from)?;
+    let out = Some(&options.out).filter(|out| !out.as_os_str().is_empty());
+    out.map_or(Ok(()), |out| check_model_file(out, from))?;
     let start = options.start.as_deref().map(|path| read_model(path, context)).transpose()?;
     let columns = options.wanted_columns(start.as_ref())?;
     let wanted = start.as_ref().map_or(Wanted::Discover { columns: &columns }, Wanted::Model);
@@ -78,8 +90,8 @@ pub fn fit(archive: &Archive, from: &[PathBuf], options: &FitOptions, context: &
     let recipe = Some(readings.recipe()).filter(|&recipe| *recipe != Recipe::default()).map(|recipe| json!(recipe));
     let model = recorded(fit, span, method, settings).with_recipe(recipe);
     context.check_cancelled()?;
-    write_text_file(&model.to_json(), &options.out)?;
-    Ok(report)
+    out.map_or(Ok(()), |out| write_text_file(&model.to_json(), out))?;
+    Ok((model, report))
 }
 
 /// Improves a model on the steps earlier than `before`, with the settings that it was fitted with.

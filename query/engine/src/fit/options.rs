@@ -1,7 +1,7 @@
 //! What to fit, and how.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use markhive_hmm::{Covariance, EmissionType, FitMethod, Model, Settings};
@@ -97,24 +97,6 @@ impl FitOptions {
         settings.check().map(|()| settings)
     }
 
-    /// Refuses at once what would otherwise fail after the fit, or destroy its readings.
-    pub(super) fn check_out(&self, from: &[PathBuf]) -> Result<()> {
-        let directory = self.out.parent().filter(|parent| !parent.as_os_str().is_empty());
-        let target = fs::canonicalize(&self.out).ok();
-        let fault = if self.out.as_os_str().is_empty() || self.out.is_dir() {
-            "is not the name of a file"
-        } else if directory.is_some_and(|directory| !directory.is_dir()) {
-            "is in no directory that exists"
-        } else if target.is_some() && from.iter().any(|path| fs::canonicalize(path).ok() == target) {
-            "holds the readings"
-        } else if self.out.extension().is_some_and(|extension| extension == "gz" || extension == "zst") {
-            "would be compressed, but a model is plain JSON"
-        } else {
-            return Ok(());
-        };
-        Err(Error::invalid(format!("--out `{}` {fault}", self.out.display())).fix("name a file such as model.json"))
-    }
-
     /// Each observed column, and whether its type calls for symbols.
     pub(super) fn wanted_columns(&self, start: Option<&Model>) -> Result<Vec<(String, Option<bool>)>> {
         if self.observe.is_empty() && start.is_none() && self.readings.recipe.pivot.is_none() {
@@ -144,4 +126,22 @@ impl FitOptions {
         let exact = self.observe.iter().find(|observed| observed.column == name);
         exact.or_else(|| self.observe.iter().find(|observed| observed.column.to_lowercase() == name.to_lowercase()))
     }
+}
+
+/// Refuses at once what would otherwise fail after the fit, or destroy its readings.
+pub fn check_model_file(out: &Path, from: &[PathBuf]) -> Result<()> {
+    let directory = out.parent().filter(|parent| !parent.as_os_str().is_empty());
+    let target = fs::canonicalize(out).ok();
+    let fault = if out.as_os_str().is_empty() || out.is_dir() {
+        "is not the name of a file"
+    } else if directory.is_some_and(|directory| !directory.is_dir()) {
+        "is in no directory that exists"
+    } else if target.is_some() && from.iter().any(|path| fs::canonicalize(path).ok() == target) {
+        "holds the readings"
+    } else if out.extension().is_some_and(|extension| extension == "gz" || extension == "zst") {
+        "would be compressed, but a model is plain JSON"
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid(format!("--out `{}` {fault}", out.display())).fix("name a file such as model.json"))
 }

@@ -23,7 +23,7 @@ pub(super) fn write_particles(
         particles(model, task, count, seed, context, |number, step| output.push(number, step)).map_err(|error| {
             let lost = Error::invalid(format!("the particles lost track: none of the {count} explains this reading"))
                 .fix("use more --particles, or leave that option out to see whether the model can explain it at all");
-            task.explain_as(error, lost)
+            error.explain(|step, _| task.blame(step, lost))
         })
     };
     tasks.iter().map(write_run).sum()

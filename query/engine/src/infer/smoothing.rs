@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::{io, mem, thread};
 
-use markhive_hmm::{Model, Run, Smoothed, Smoother};
+use markhive_hmm::{Cancellable, Model, Run, Smoothed, Smoother};
 use markhive_types::{Context, Error, ErrorKind, Result};
 
 use super::parcel::{Parcel, Part};
@@ -159,23 +159,6 @@ impl<'a> Job<'a> {
             })?;
         }
         Ok((log_likelihood, counts.iter().sum::<f64>() as u64, sums.iter().sum()))
-    }
-}
-
-/// A pass may read for a long time before it emits anything.
-struct Cancellable<'a> {
-    run: &'a dyn Run,
-    context: &'a Context,
-}
-
-impl Run for Cancellable<'_> {
-    fn steps(&self) -> usize {
-        self.run.steps()
-    }
-
-    fn read<'a>(&'a self, steps: Range<usize>, buffer: &'a mut Vec<f64>) -> Result<&'a [f64]> {
-        self.context.check_cancelled()?;
-        self.run.read(steps, buffer)
     }
 }
 

@@ -103,16 +103,7 @@ impl<'a> Task<'a> {
 
     /// Says where an exact pass failed.
     pub fn explain(&self, error: PassError) -> Error {
-        let impossible = Error::invalid("the model gives this reading no chance, after those before it")
-            .fix("allow it a small probability in the model, or leave the cell empty");
-        self.explain_as(error, impossible)
-    }
-
-    pub(super) fn explain_as(&self, error: PassError, impossible: Error) -> Error {
-        match error {
-            PassError::Impossible { step } => self.blame(step, impossible),
-            PassError::Other(error) => error,
-        }
+        error.explain(|step, error| self.blame(step, error))
     }
 
     /// Names the entity and the time of a step.

@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 
 use markhive_files::{Batch, Labels};
-use markhive_hmm::Column;
-use markhive_types::{Context, Error, Result, limits, suggestion};
+use markhive_hmm::{Column, is_missing};
+use markhive_types::{Context, Error, Result, limits};
 
 use super::census::{Census, stray};
 use crate::input::BoundedNames;
@@ -117,12 +117,7 @@ impl Coder {
                     None => Ok(numbers),
                 }
             }
-            Coding::Known(known) => picked.coded(column, |text| match known.symbol(text) {
-                Some(symbol) => Ok(symbol as f64),
-                None if is_missing(text) => Ok(f64::NAN),
-                None => Err(Error::invalid(format!("`{text:.60}` is not one of the model's symbols for `{name}`"))
-                    .fix(suggestion(text, known.symbols.iter().flatten()))),
-            }),
+            Coding::Known(known) => picked.coded(column, |text| known.code(text)),
             Coding::ByType | Coding::Found => {
                 let code = |text: &str| if is_missing(text) { Ok(f64::NAN) } else { find(text, limits::STATES) };
                 let codes = picked.coded(column, code)?;
@@ -185,10 +180,6 @@ fn number(text: &str) -> Option<f64> {
 
 pub fn is_fraction(number: &f64) -> bool {
     number.is_finite() && number.fract() != 0.0
-}
-
-fn is_missing(text: &str) -> bool {
-    is_any_of(text, &["", "NA", "NaN"])
 }
 
 fn is_any_of(text: &str, spellings: &[&str]) -> bool {

@@ -150,6 +150,19 @@ impl<'a> Dense<'a> {
         Ok(())
     }
 
+    /// Fills in the unpruned marginals of the run that was last weighed, with no padding.
+    pub fn marginals(&mut self, run: &dyn Run, out: &mut [f64]) -> Result<()> {
+        let (states, stride) = (self.model.states().len(), self.kernel.stride);
+        self.marginals[..stride].copy_from_slice(&self.previous);
+        for (first, out) in (0..).step_by(self.chunk).zip(out.chunks_mut(self.chunk * states)) {
+            self.follow(run, first, usize::from(first == 0), 0.0)?;
+            for (out, row) in out.chunks_exact_mut(states).zip(self.marginals.chunks_exact(stride)) {
+                out.copy_from_slice(&row[..states]);
+            }
+        }
+        Ok(())
+    }
+
     fn make_room(&mut self, steps: usize) {
         let (chunk, stretch, stride) = (steps.min(self.chunk), steps.min(self.stretch), self.kernel.stride);
         let chunks = [&mut self.likelihoods, &mut self.marginals, &mut self.weights, &mut self.shares];

@@ -21,7 +21,7 @@ use markhive_types::Result;
 use markhive_types::chain::{StateId, Step, StepLists, StepRows};
 pub use unchanged::unchanged_steps;
 
-use self::dense::Dense;
+use self::dense::{Dense, spread};
 use crate::{Model, PassError, Run};
 
 /// The bytes of weights that are held at a time, unless the caller allows more.
@@ -65,6 +65,32 @@ impl<'a> Smoother<'a> {
             return Ok(log_likelihood);
         }
         sparse::smooth(self.model, run, before, negligible, &mut |number, step| emit(number, Smoothed::Step(step)))
+    }
+
+    /// Fills in each step's probability of each state, and returns the log-likelihood.
+    pub(crate) fn marginals(&mut self, run: &dyn Run, out: &mut [f64]) -> Result<f64, PassError> {
+        if let Some(dense) = &mut self.dense
+            && let Some(log_likelihood) = dense.weigh(run, None)?
+        {
+            dense.marginals(run, out)?;
+            return Ok(log_likelihood);
+        }
+        let states = self.model.states().len();
+        sparse::smooth(self.model, run, None, negligible_flow(u64::MAX, states), &mut |number, step| {
+            spread(step.marginal, &mut out[number * states..][..states]);
+            Ok(())
+        })
+    }
+
+    /// The log-likelihood alone.
+    pub(crate) fn score(&mut self, run: &dyn Run) -> Result<f64, PassError> {
+        if let Some(dense) = &mut self.dense
+            && let Some(log_likelihood) = dense.weigh(run, None)?
+        {
+            return Ok(log_likelihood);
+        }
+        let negligible = negligible_flow(run.steps() as u64, self.model.states().len());
+        sparse::smooth(self.model, run, None, negligible, &mut |_, _| Ok(()))
     }
 }
 

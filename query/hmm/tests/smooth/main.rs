@@ -5,6 +5,7 @@ mod chunks;
 mod continuing;
 mod expecting;
 mod figures;
+mod sequences;
 mod traps;
 mod twin;
 
