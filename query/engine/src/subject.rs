@@ -4,8 +4,9 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use markhive_automata::StatePattern;
-use markhive_markov::Layer;
+use markhive_markov::{Layer, LayerReader};
 use markhive_types::Result;
+use markhive_types::chain::StateId;
 
 use crate::MarkovStream;
 
@@ -26,12 +27,24 @@ pub(crate) trait Subject: Send + Sync {
 
     /// Where reading must start, so that it misses no match that ends at `position` or later.
     fn warm_start(&self, position: u64) -> Result<u64>;
+
+    /// Whether its runs are just those of the stream. A join's may be shorter.
+    fn has_whole_runs(&self) -> bool {
+        false
+    }
 }
 
 /// Each entity on its own.
 pub(crate) struct Solo {
-    pub stream: Arc<MarkovStream>,
-    pub pattern: StatePattern,
+    stream: Arc<MarkovStream>,
+    pattern: StatePattern,
+    representatives: Vec<StateId>,
+}
+
+impl Solo {
+    pub fn new(stream: Arc<MarkovStream>, pattern: StatePattern) -> Self {
+        Self { stream, representatives: pattern.representatives(), pattern }
+    }
 }
 
 impl Subject for Solo {
@@ -44,10 +57,14 @@ impl Subject for Solo {
     }
 
     fn read(&self, positions: Range<u64>, visit: &mut VisitLayer) -> Result<()> {
-        self.stream.read_layers(positions, visit)
+        self.stream.read_layers_with(LayerReader::merging(&self.representatives), positions, visit)
     }
 
     fn warm_start(&self, position: u64) -> Result<u64> {
         Ok(self.stream.warm_start(&self.pattern, position))
+    }
+
+    fn has_whole_runs(&self) -> bool {
+        true
     }
 }

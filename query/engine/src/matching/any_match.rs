@@ -1,0 +1,71 @@
+//! `p_any`: the probability that some match ends in a stretch of steps.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use markhive_automata::{Automaton, StatePattern};
+use markhive_types::Result;
+use markhive_types::chain::tiles_of;
+
+use super::Query;
+use super::walker::Walker;
+use super::waves::{OVERHEAD, Task};
+
+/// So near to 1 that more matches cannot change the digits shown.
+pub const CERTAIN: f64 = 1.0 - 1e-7;
+
+pub(super) struct AnyMatch {
+    pub query: Arc<Query>,
+    forward: Arc<Automaton>,
+    first_matches: Arc<Automaton>,
+}
+
+pub(super) struct Walkers {
+    /// Gives `p`, with the cheapest automaton.
+    pub sums: Walker,
+    /// Gives the forward automaton's state where a stretch's first match can end.
+    whole: Walker,
+    /// Goes on from there, and drops each path at its first match.
+    first: Walker,
+}
+
+impl AnyMatch {
+    pub fn new(query: Arc<Query>, pattern: &StatePattern) -> Result<Self> {
+        let forward = Arc::new(pattern.forward_automaton()?);
+        Ok(Self { query, first_matches: Arc::new(forward.first_matches()), forward })
+    }
+
+    pub fn walkers(&self) -> Walkers {
+        let [whole, first] = [&self.forward, &self.first_matches].map(|automaton| Walker::new(&self.query, automaton));
+        Walkers { sums: Walker::of(&self.query), whole, first }
+    }
+
+    pub fn task<T>(&self, item: T, positions: Range<u64>) -> Task<T> {
+        let restart = self.forward.warm_up.map_or(0, |steps| positions.start.saturating_sub(steps as u64));
+        Task {
+            item,
+            restart: restart.max(self.query.stream.run_at(positions.start).start),
+            cost: OVERHEAD + positions.end - positions.start,
+            positions,
+        }
+    }
+
+    /// The probability that a match ends in `stretch`, which lies in one run.
+    pub fn within(&self, walkers: &mut Walkers, stretch: Range<u64>) -> Result<f64> {
+        let mut p_any = 0.0;
+        let mut add_up = |walker: &mut Walker, positions| {
+            for window in self.query.stream.windows(positions) {
+                let tiles = tiles_of(&window.steps);
+                let visit = self.query.visit(walker.automaton(), window, tiles);
+                walker.walk(&self.query, &visit, 0.0, |_, p| p_any += p)?;
+                if p_any >= CERTAIN {
+                    break;
+                }
+            }
+            Ok(p_any)
+        };
+        add_up(&mut walkers.whole, stretch.start..stretch.start + 1)?;
+        walkers.first.take_over(&walkers.whole);
+        add_up(&mut walkers.first, stretch.start + 1..stretch.end)
+    }
+}
