@@ -1,0 +1,170 @@
+//! What the jobs with buckets share: their options, their tasks, and the pass that watches each set.
+
+use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::Field;
+use markhive_markov::{Search, Stopwatch, Watch, Watcher};
+use markhive_types::chain::tiles_of;
+use markhive_types::time::Buckets;
+use markhive_types::{Context, Result};
+
+use super::SummaryOptions;
+use super::lead_in::LeadIn;
+use super::output::batched;
+use super::sets::Sets;
+use super::steps::report;
+use super::unit::Unit;
+use crate::filtered::refuse_if_filtered;
+use crate::matching::{self, Selection};
+use crate::narrowing::Narrowing;
+use crate::parallel::in_order_or_alone;
+use crate::scope::Bucket;
+use crate::write::resolve_groups;
+use crate::{MarkovStream, MatchOptions, Per, Rows, columns};
+
+/// What each set adds to the cost of a task, in steps. Its rows are wide.
+const ROW_COST: u64 = 16;
+
+/// A planned job.
+pub struct Survey {
+    pub sets: Arc<Sets>,
+    pub unit: Unit,
+    stream: Arc<MarkovStream>,
+    selection: Selection,
+    buckets: Option<Buckets>,
+    lead_in: Option<LeadIn>,
+    context: Context,
+}
+
+/// One bucket's part of it.
+pub struct Task<'a> {
+    pub stream: &'a MarkovStream,
+    pub sets: &'a Sets,
+    pub positions: Range<u64>,
+    pub context: &'a Context,
+    after: Option<&'a Search>,
+    /// How many tasks share the memory budget.
+    sharers: usize,
+}
+
+/// A row's entity, and its bucket's start and end.
+type Place = (u32, i64, i64);
+
+impl Survey {
+    pub fn new(
+        stream: &Arc<MarkovStream>,
+        options: &SummaryOptions,
+        narrowing: Narrowing,
+        context: &Context,
+    ) -> Result<Self> {
+        refuse_if_filtered(stream, "it has no bouts or moves to count")?;
+        let groups = resolve_groups(stream.groups(), &options.groups, stream.states())?;
+        let with_groups = MatchOptions { groups: options.groups.clone(), ..MatchOptions::default() };
+        let lead_in = |pattern| LeadIn::new(matching::parse(stream, pattern, &with_groups)?);
+        Ok(Self {
+            sets: Arc::new(Sets::new(stream.states(), &groups, &options.states)?),
+            unit: Unit::parse(options.unit.as_deref(), stream.clock())?,
+            stream: stream.clone(),
+            selection: options.scope.select(stream, narrowing)?,
+            buckets: Per::buckets(options.per, options.origin.as_deref(), stream.clock())?,
+            lead_in: options.after.as_deref().map(lead_in).transpose()?,
+            context: context.clone(),
+        })
+    }
+
+    /// `entity,start,end` and then `fields`, which `arrays` makes of the rows that `find` gives for each bucket.
+    pub fn rows<Row: Send + 'static>(
+        self,
+        fields: impl IntoIterator<Item = Field>,
+        find: impl Fn(Task) -> Result<Vec<Row>> + Send + Sync + 'static,
+        arrays: impl Fn(&[&Row]) -> Vec<ArrayRef> + Send + 'static,
+    ) -> Rows {
+        let (stream, clock, context) = (self.stream.clone(), self.stream.clock(), self.context.clone());
+        let (steps, rows_cost) = (self.selection.steps(), ROW_COST * self.sets.members.len() as u64);
+        let run = {
+            let (stream, sets, context) = (stream.clone(), self.sets.clone(), context.clone());
+            move |(): &mut (), (bucket, after): &(Bucket, Option<Search>), sharers: usize| {
+                let (positions, after) = (bucket.positions.clone(), after.as_ref());
+                let rows = find(Task { stream: &stream, sets: &sets, positions, context: &context, after, sharers })?;
+                let place = (bucket.entity as u32, bucket.times.start, bucket.times.end);
+                Ok(rows.into_iter().map(|row| (place, row)).collect())
+            }
+        };
+        let cost = move |(bucket, after): &(Bucket, Option<Search>)| {
+            bucket.positions.end - bucket.positions.start
+                + rows_cost
+                + after.as_ref().map_or(0, Search::bytes) as u64 / 8
+        };
+        let found = in_order_or_alone(self.tasks(), cost, run, context.clone());
+        let arrays = move |rows: &[(Place, Row)]| {
+            let mut all = vec![
+                columns::names(rows.iter().map(|(place, _)| place.0).collect(), stream.entities()),
+                columns::times(rows.iter().map(|(place, _)| place.1).collect(), clock),
+                columns::times(rows.iter().map(|(place, _)| place.2).collect(), clock),
+            ];
+            all.extend(arrays(&rows.iter().map(|(_, row)| row).collect::<Vec<_>>()));
+            all
+        };
+        let place =
+            [columns::name_field("entity"), columns::time_field("start", clock), columns::time_field("end", clock)];
+        batched(place.into_iter().chain(fields).collect(), found, arrays, steps, &context)
+    }
+
+    fn tasks(self) -> impl Iterator<Item = Result<(Bucket, Option<Search>)>> {
+        let Self { stream, selection, buckets, mut lead_in, context, .. } = self;
+        let (mut ranges, mut left) = (selection.0.into_iter(), 0..0);
+        std::iter::from_fn(move || {
+            if left.is_empty() {
+                left = ranges.next()?;
+            }
+            let bucket = stream.buckets(left.clone(), buckets).next()?;
+            left.start = bucket.as_ref().map_or(left.end, |bucket| bucket.positions.end);
+            Some(bucket.and_then(|bucket| {
+                let after = lead_in.as_mut().map(|lead_in| lead_in.up_to(&stream, bucket.positions.start, &context));
+                Ok((bucket, after.transpose()?))
+            }))
+        })
+    }
+}
+
+impl Task<'_> {
+    pub fn afford(&self, bytes: usize, what: &str) -> Result<()> {
+        self.context.afford(bytes.saturating_mul(self.sharers), what)
+    }
+
+    /// Each set's number, and a watcher that has seen the bucket. `what` names the answer, if it outgrows memory.
+    pub fn watch<W: Watcher>(&self, unit: Unit, what: &str) -> Result<impl Iterator<Item = (u32, W)>> {
+        let occurs = self.sets_that_occur()?;
+        let occurring = self.sets.members.iter().zip(&occurs).filter(|&(_, &occurs)| occurs);
+        let mut watch = Watch::<W>::new(occurring.map(|(members, _)| members.as_slice()));
+        let mut stopwatch = Stopwatch::new(self.after.cloned());
+        if occurs.contains(&true) {
+            self.stream.read_layers(self.positions.clone(), &mut |position, time, layer| {
+                stopwatch.push(layer, unit.moment(self.stream, position, time, layer.ends_run)?, &mut watch);
+                if report(position, &self.positions, self.context)? {
+                    self.afford(watch.bytes() + stopwatch.bytes(), what)?;
+                }
+                Ok(ControlFlow::Continue(()))
+            })?;
+        } else {
+            self.context.progress(self.positions.end - self.positions.start)?;
+        }
+        let mut watchers = watch.finish();
+        Ok((0..)
+            .zip(occurs.into_iter().map(move |occurs| occurs.then(|| watchers.next()).flatten().unwrap_or_default())))
+    }
+
+    /// For each set, whether any of its states is stored in the bucket's tiles.
+    fn sets_that_occur(&self) -> Result<Vec<bool>> {
+        let mut is_stored = vec![false; self.stream.states().list().len()];
+        for window in self.stream.windows(self.positions.clone()) {
+            let (heads, tiles) = (self.stream.chain(&window)?.marginals.heads(), tiles_of(&window.steps));
+            for head in heads.iter().filter(|head| head.tiles & tiles != 0) {
+                is_stored.get_mut(usize::from(head.state())).into_iter().for_each(|flag| *flag = true);
+            }
+        }
+        Ok(self.sets.members.iter().map(|members| members.iter().any(|&state| is_stored[usize::from(state)])).collect())
+    }
+}
