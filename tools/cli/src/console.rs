@@ -57,8 +57,3 @@ impl Observer for Console {
         self.bar().as_ref().inspect(|bar| bar.inc(amount));
     }
 }
-
-/// `3 runs`, or `1 run`.
-pub fn counted(count: u64, one: &str, many: &str) -> String {
-    format!("{} {}", indicatif::HumanCount(count), if count == 1 { one } else { many })
-}

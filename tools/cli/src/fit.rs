@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use markhive::{Covariance, FitOptions, Gathered, Observed, PivotAs, ReadingOptions, Recipe, Result, Unlabelled};
+use markhive::{
+    Covariance, FitOptions, Gathered, Observed, PivotAs, ReadingOptions, Recipe, Result, Unlabelled, messages,
+};
 
 use crate::Shell;
-use crate::console::counted;
 use crate::input::Readings;
-use crate::output::spare_archive;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -114,7 +114,6 @@ impl From<Grid> for Recipe {
 
 impl Fit {
     pub fn run(self, shell: &Shell) -> Result<()> {
-        spare_archive(&self.archive, Some(&self.out))?;
         let Counting { label, labels, unlabelled } = self.counting;
         let BaumWelch { states, start_model, iterations, tolerance, restarts, seed } = self.search;
         let Readings { input, entities, since, until } = self.readings;
@@ -137,16 +136,7 @@ impl Fit {
         let report = shell.archive(&self.archive).fit(&self.from, &options)?;
 
         shell.console.end_stage();
-        let parameters = counted(report.parameters as u64, "parameter", "parameters");
-        let (steps, out) = (counted(report.steps, "step", "steps"), options.out.display());
-        let rounds = match report.iterations {
-            0 => String::new(),
-            rounds => format!(" in {}", counted(rounds as u64, "round", "rounds")),
-        };
-        shell.console.say(format_args!("fitted {parameters} to {steps}{rounds}, and wrote {out}"));
-        for (name, figure) in [("log-likelihood", report.log_likelihood), ("AIC", report.aic), ("BIC", report.bic)] {
-            shell.console.say(format_args!("{name}: {figure:.6}"));
-        }
+        messages::fitted(&report, Some(&options.out)).iter().for_each(|line| shell.console.say(line));
         Ok(())
     }
 }

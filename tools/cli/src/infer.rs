@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use markhive::{Duration, InferOptions, Result};
+use markhive::{Duration, InferOptions, Result, messages};
 
 use crate::input::Readings;
-use crate::writing::{Storing, summary};
+use crate::writing::Storing;
 use crate::{Shell, Target};
 
 #[derive(Args)]
@@ -48,10 +48,7 @@ impl Infer {
     pub fn run(self, shell: &Shell) -> Result<()> {
         let (target, options) = self.into_parts();
         let inferred = shell.archive(&target.archive).infer(&target.stream, &options)?;
-        if inferred.written.steps > 0 {
-            shell.console.say(format_args!("log-likelihood: {:.6}", inferred.log_likelihood));
-            shell.console.say(summary(&target.stream, &inferred.written));
-        }
+        messages::inferred(&target.stream, &inferred).iter().for_each(|line| shell.console.say(line));
         Ok(())
     }
 }

@@ -3,12 +3,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use indicatif::HumanBytes;
-use markhive::{ColumnType, Error, IngestOptions, ReadOptions, Result, TimeColumn};
+use markhive::{ColumnType, Error, IngestOptions, ReadOptions, Result, TimeColumn, messages};
 
-use crate::console::counted;
 use crate::input::Keys;
-use crate::output::spare_archive;
 use crate::writing::Mode;
 use crate::{Shell, Target};
 
@@ -95,16 +92,9 @@ impl From<Reading> for ReadOptions {
 impl Ingest {
     pub fn run(self, shell: &Shell) -> Result<()> {
         let Self { target, files, reading, table, text, mode, again } = self;
-        spare_archive(&target.archive, reading.rejects.as_deref())?;
-        let rejects = reading.rejects.clone();
         let options = IngestOptions { files, read: reading.into(), table, text, mode: mode.into(), again };
         let ingested = shell.archive(&target.archive).ingest(&target.stream, &options)?;
-        if let Some(path) = rejects.filter(|_| ingested.rejected > 0) {
-            let bad_rows = counted(ingested.rejected, "bad row", "bad rows");
-            shell.console.say(format_args!("set {bad_rows} aside in {}", path.display()));
-        }
-        let rows = counted(ingested.rows, "row", "rows");
-        shell.console.say(format_args!("stored {rows} as `{}` ({})", target.stream, HumanBytes(ingested.bytes)));
+        messages::ingested(&target.stream, &ingested, &options).iter().for_each(|line| shell.console.say(line));
         Ok(())
     }
 }

@@ -4,7 +4,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use markhive::{Error, Format, Result, Rows};
+pub use markhive::spare_archive;
+use markhive::{Format, Result, Rows, write_rows};
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -45,24 +46,6 @@ impl Output {
     }
 }
 
-/// Refuses to write over one of an archive's own files.
-pub fn spare_archive(archive: &Path, path: Option<&Path>) -> Result<()> {
-    let existing = path.and_then(|path| path.canonicalize().ok());
-    match existing.filter(|path| path.parent() == archive.canonicalize().ok().as_deref()) {
-        Some(path) => Err(Error::invalid("this file is in the archive").fix("write elsewhere").in_file(path.display())),
-        None => Ok(()),
-    }
-}
-
 fn file(path: Option<&Path>) -> Option<&Path> {
     path.filter(|&path| path != "-")
-}
-
-/// Writes to `path`, or to standard output if there is none or it is `-`.
-pub fn write_rows(rows: Rows, format: Option<Format>, path: Option<&Path>) -> Result<u64> {
-    let schema = rows.schema();
-    match file(path) {
-        Some(path) => markhive::write_file(rows, schema, format, path),
-        None => markhive::write(rows, schema, format.unwrap_or(Format::Table), std::io::stdout()),
-    }
 }

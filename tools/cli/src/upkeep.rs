@@ -1,13 +1,11 @@
 //! `markhive info`, `verify`, `export`, `compact` and `drop`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
-use indicatif::HumanBytes;
-use markhive::{AnyStream, Error, EventStream, Result, Rows, Stream};
+use markhive::{Error, ExportOptions, Result, messages};
 
-use crate::console::counted;
-use crate::output::{Output, spare_archive, write_rows};
+use crate::output::{Output, spare_archive};
 use crate::{Scope, Shell, Target};
 
 #[derive(Args)]
@@ -61,72 +59,27 @@ pub struct Export {
 
 impl Export {
     pub fn run(self, shell: &Shell) -> Result<()> {
-        match shell.archive(&self.target.archive).any_stream(&self.target.stream)? {
-            AnyStream::Markov(stream) => self.write_tables(&stream, shell),
-            AnyStream::Events(stream) => self.write_events(&stream, shell),
-        }
-    }
-
-    fn write_events(self, stream: &EventStream, shell: &Shell) -> Result<()> {
-        if self.marginals.is_some() || self.transitions.is_some() || self.best_path.is_some() {
-            let cause = format!("`{}` is an event stream, which has no probabilities", self.target.stream);
-            return Err(Error::invalid(cause).fix("write its rows with --output FILE"));
-        }
-        spare_archive(&self.target.archive, self.output.output.as_deref())?;
-        let output = self.output.exact();
-        let rows = output.write(stream.rows()?)?;
-        output.output.inspect(|file| report_written(rows, file, shell));
-        Ok(())
-    }
-
-    fn write_tables(self, stream: &Stream, shell: &Shell) -> Result<()> {
-        let by_default = (self.transitions.is_none() && self.best_path.is_none()).then(|| PathBuf::from("-"));
-        let files = [self.marginals.or(self.output.output).or(by_default), self.transitions, self.best_path];
-        let tables: [fn(&Stream) -> Rows; 3] = [Stream::marginals, Stream::transitions, Stream::best_path];
-        let chosen: Vec<_> =
-            files.iter().zip(tables).filter_map(|(file, table)| Some((file.as_ref()?, table))).collect();
-        for (number, (file, _)) in chosen.iter().enumerate() {
-            spare_archive(&self.target.archive, Some(file))?;
-            if chosen[..number]
-                .iter()
-                .any(|(other, _)| std::path::absolute(other).ok() == std::path::absolute(file).ok())
-            {
-                return Err(Error::invalid("two tables cannot share a file")
-                    .in_file(file.display())
-                    .fix("give each its own"));
-            }
-        }
-        for (file, table) in chosen {
-            let rows = write_rows(table(stream), self.output.format, Some(file))?;
-            report_written(rows, file, shell);
-        }
-        Ok(())
-    }
-}
-
-fn report_written(rows: u64, file: &Path, shell: &Shell) {
-    if file != "-" {
-        shell.console.say(format_args!("wrote {} to {}", counted(rows, "row", "rows"), file.display()));
+        let Self { target, marginals, transitions, best_path, output: Output { format, output } } = self;
+        let options = ExportOptions { marginals, transitions, best_path, output, format };
+        shell.archive(&target.archive).export(&target.stream, &options)
     }
 }
 
 pub fn verify(scope: &Scope, shell: &Shell) -> Result<()> {
     let verified = shell.archive(&scope.archive).verify(scope.stream.as_deref())?;
-    let streams = counted(verified.streams, "stream", "streams");
-    shell.console.say(format_args!("checked {} in {streams}: no damage", HumanBytes(verified.bytes)));
+    shell.console.say(messages::verified(&verified));
     Ok(())
 }
 
 pub fn compact(scope: &Scope, shell: &Shell) -> Result<()> {
     for done in shell.archive(&scope.archive).compact(scope.stream.as_deref())? {
-        let before = counted(done.segments_before, "segment", "segments");
-        shell.console.say(format_args!("`{}` had {before}, and has {}", done.stream, done.segments_after));
+        shell.console.say(messages::compacted(&done));
     }
     Ok(())
 }
 
 pub fn drop_stream(target: &Target, shell: &Shell) -> Result<()> {
     shell.archive(&target.archive).drop_stream(&target.stream)?;
-    shell.console.say(format_args!("dropped `{}`", target.stream));
+    shell.console.say(messages::dropped(&target.stream));
     Ok(())
 }

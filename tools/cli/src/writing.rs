@@ -3,10 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use indicatif::HumanBytes;
-use markhive::{CorrelationSource, Group, ImportOptions, Layout, Result, Weights, WriteMode, WriteOptions, Written};
+use markhive::{CorrelationSource, Group, ImportOptions, Layout, Result, Weights, WriteMode, WriteOptions, messages};
 
-use crate::console::counted;
 use crate::input::Input;
 use crate::{Shell, Target};
 
@@ -97,13 +95,7 @@ impl Import {
         let options =
             ImportOptions { marginals: self.marginals, correlations, states: self.states, weights, input, write };
         let written = shell.archive(&self.target.archive).import(&self.target.stream, &options)?;
-        shell.console.say(summary(&self.target.stream, &written));
+        shell.console.say(messages::written(&self.target.stream, &written));
         Ok(())
     }
-}
-
-pub fn summary(stream: &str, written: &Written) -> String {
-    let (steps, runs) = (counted(written.steps, "step", "steps"), counted(written.runs, "run", "runs"));
-    let entities = counted(written.entities, "entity", "entities");
-    format!("stored {steps} in {runs} of {entities} as `{stream}` ({})", HumanBytes(written.bytes))
 }

@@ -13,8 +13,8 @@ use crate::{
 /// A directory of named streams. Any number of threads and processes may read and write it at once.
 #[derive(Clone)]
 pub struct Archive {
-    archive: engine::Archive,
-    context: Context,
+    pub(crate) archive: engine::Archive,
+    pub(crate) context: Context,
 }
 
 impl Archive {
@@ -41,7 +41,15 @@ impl Archive {
 
     /// Fits a hidden Markov model to an event stream, given by name, or to files, and writes it as JSON.
     pub fn fit(&self, from: &[PathBuf], options: &FitOptions) -> Result<FitReport> {
+        self.spare(Some(&options.out))?;
         engine::fit(&self.archive, from, options, &self.context)
+    }
+
+    /// As [`fit`](Self::fit), but gives the model too, and writes it only if `out` is not empty.
+    pub fn fit_model(&self, from: &[PathBuf], options: &FitOptions) -> Result<(crate::Model, FitReport)> {
+        self.spare(Some(&options.out))?;
+        let (model, report) = engine::fit_model(&self.archive, from, options, &self.context)?;
+        Ok((crate::Model::new(model, self.context.clone()), report))
     }
 
     /// Smooths or filters readings with a hidden Markov model, and stores the result as a Markov stream.
@@ -56,6 +64,7 @@ impl Archive {
 
     /// Stores the rows of files as an event stream.
     pub fn ingest(&self, stream: &str, options: &IngestOptions) -> Result<Ingested> {
+        self.spare(options.read.rejects.as_deref())?;
         engine::ingest(&self.archive, stream, options, &self.context)
     }
 
@@ -96,6 +105,11 @@ impl Archive {
             engine::AnyStream::Markov(stream) => AnyStream::Markov(Stream::new(stream, self.context.clone())),
             engine::AnyStream::Events(stream) => AnyStream::Events(EventStream::new(stream, self.context.clone())),
         })
+    }
+
+    /// The streams' names, in order.
+    pub fn stream_names(&self) -> Result<Vec<String>> {
+        Ok(self.archive.manifest()?.streams.into_keys().collect())
     }
 
     /// Describes one stream, or all.

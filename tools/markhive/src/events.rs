@@ -19,6 +19,17 @@ impl EventStream {
         Self { stream, context }
     }
 
+    /// Runs its jobs with this memory budget, cancellation flag and observer.
+    #[must_use]
+    pub fn with_context(self, context: Context) -> Self {
+        Self { context, ..self }
+    }
+
+    /// How many rows it has.
+    pub fn row_count(&self) -> u64 {
+        self.stream.rows()
+    }
+
     /// The columns' names and types.
     pub fn schema(&self) -> SchemaRef {
         self.stream.shape().schema.clone()

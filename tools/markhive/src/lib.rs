@@ -33,21 +33,28 @@
 #![warn(missing_docs)]
 
 mod archive;
+mod arrays;
 mod events;
+mod export;
+pub mod messages;
+mod model;
 mod stream;
 
 pub use archive::Archive;
 pub use arrow;
 pub use events::EventStream;
+pub use export::{ExportOptions, spare_archive, write_rows};
 pub use markhive_engine::{
-    Compacted, CorrelationSource, Correlations, Covariance, EmissionType, Explanation, FitOptions, FitReport, GapRule,
+    ArrayCorrelations, Arrays, Compacted, CorrelationSource, Correlations, Covariance, EmissionType, Explanation, FitOptions, FitReport, GapRule,
     Gather, Gathered, Group, ImportOptions, InferBench, InferOptions, Inferred, IngestOptions, Ingested, InputOptions,
-    Layout, MatchOptions, Method, Observed, Per, PivotAs, Plan, ReadingOptions, Recipe, RecordedInput, Rows,
+    Layout, MatchOptions, Method, Observed, Per, PivotAs, Plan, ReadingOptions, Recipe, RecordedInput, Report, Rows, Scope, SummaryOptions,
     StreamInfo, Unlabelled, Verified, Weights, WriteMode, WriteOptions, Written, info_rows,
 };
+pub use markhive_engine::{Column, Sequences};
 pub use markhive_files::{ColumnType, Format, ReadOptions, TimeColumn, write, write_file, write_text_file};
 #[cfg(feature = "sql")]
 pub use markhive_sql::{Session, Statement, is_complete, statements};
 pub use markhive_types::time::{Duration, Tz, parse_zone};
 pub use markhive_types::{Context, Error, ErrorKind, IoContext, Observer, Place, Result, limits, parse_memory};
+pub use model::Model;
 pub use stream::{AnyStream, Stream};

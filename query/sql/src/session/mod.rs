@@ -56,10 +56,15 @@ impl Session {
 
     /// Runs every statement in `text`, and gives the last one's rows.
     pub fn query(&self, text: &str) -> Result<Rows> {
+        self.query_in(text, &self.context)
+    }
+
+    /// The same, with this context's cancellation flag, observer and files in place of the session's.
+    pub fn query_in(&self, text: &str, context: &Context) -> Result<Rows> {
         let mut last: Option<Rows> = None;
         for statement in statements(text, "query")? {
             last.into_iter().flatten().try_for_each(|batch| batch.map(drop))?;
-            last = self.run(&statement, &self.context)?;
+            last = self.run(&statement, context)?;
         }
         Ok(last.unwrap_or_else(|| Rows::new(Arc::new(Schema::empty()), std::iter::empty())))
     }

@@ -1,0 +1,66 @@
+//! What a finished job says, so that the command line and Python say the same.
+
+use std::path::Path;
+
+use indicatif::{HumanBytes, HumanCount};
+
+use crate::{Compacted, FitReport, Inferred, IngestOptions, Ingested, Verified, Written};
+
+/// `3 runs`, or `1 run`.
+pub fn counted(count: u64, one: &str, many: &str) -> String {
+    format!("{} {}", HumanCount(count), if count == 1 { one } else { many })
+}
+
+/// For any job that writes a Markov stream.
+pub fn written(stream: &str, written: &Written) -> String {
+    let (steps, runs) = (counted(written.steps, "step", "steps"), counted(written.runs, "run", "runs"));
+    let entities = counted(written.entities, "entity", "entities");
+    format!("stored {steps} in {runs} of {entities} as `{stream}` ({})", HumanBytes(written.bytes))
+}
+
+/// No lines, if an append found nothing new.
+pub fn inferred(stream: &str, inferred: &Inferred) -> Vec<String> {
+    if inferred.written.steps == 0 {
+        return Vec::new();
+    }
+    vec![format!("log-likelihood: {:.6}", inferred.log_likelihood), written(stream, &inferred.written)]
+}
+
+/// The rows that were set aside, if any, and those that were stored.
+pub fn ingested(stream: &str, ingested: &Ingested, options: &IngestOptions) -> Vec<String> {
+    let set_aside =
+        |path: &Path| format!("set {} aside in {}", counted(ingested.rejected, "bad row", "bad rows"), path.display());
+    let rejects = options.read.rejects.as_deref().filter(|_| ingested.rejected > 0).map(set_aside);
+    let rows = counted(ingested.rows, "row", "rows");
+    rejects.into_iter().chain([format!("stored {rows} as `{stream}` ({})", HumanBytes(ingested.bytes))]).collect()
+}
+
+/// `out` is where the model was written, if it was.
+pub fn fitted(report: &FitReport, out: Option<&Path>) -> Vec<String> {
+    let parameters = counted(report.parameters as u64, "parameter", "parameters");
+    let steps = counted(report.steps, "step", "steps");
+    let rounds = match report.iterations {
+        0 => String::new(),
+        rounds => format!(" in {}", counted(rounds as u64, "round", "rounds")),
+    };
+    let wrote = out.map(|out| format!(", and wrote {}", out.display())).unwrap_or_default();
+    let figures = [("log-likelihood", report.log_likelihood), ("AIC", report.aic), ("BIC", report.bic)];
+    let figures = figures.map(|(name, figure)| format!("{name}: {figure:.6}"));
+    [format!("fitted {parameters} to {steps}{rounds}{wrote}")].into_iter().chain(figures).collect()
+}
+
+/// For [`Archive::verify`](crate::Archive::verify).
+pub fn verified(verified: &Verified) -> String {
+    format!("checked {} in {}: no damage", HumanBytes(verified.bytes), counted(verified.streams, "stream", "streams"))
+}
+
+/// For each stream of [`Archive::compact`](crate::Archive::compact).
+pub fn compacted(done: &Compacted) -> String {
+    let before = counted(done.segments_before, "segment", "segments");
+    format!("`{}` had {before}, and has {}", done.stream, done.segments_after)
+}
+
+/// For [`Archive::drop_stream`](crate::Archive::drop_stream).
+pub fn dropped(stream: &str) -> String {
+    format!("dropped `{stream}`")
+}
