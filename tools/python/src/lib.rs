@@ -1,1 +1,34 @@
-//! The extension module.
+//! `markhive._markhive`, the extension module. The typed Python in `../markhive` is its only caller.
+
+mod archive;
+mod arrays;
+mod column;
+mod command;
+mod errors;
+mod fork;
+mod job;
+mod keywords;
+mod model;
+mod options;
+mod series;
+mod stream;
+mod table;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _markhive(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<archive::Archive>()?;
+    module.add_class::<model::Model>()?;
+    module.add_class::<series::Series>()?;
+    module.add_class::<stream::Stream>()?;
+    module.add_class::<table::Table>()?;
+    module.add_function(wrap_pyfunction!(command::command, module)?)?;
+    module.add_function(wrap_pyfunction!(command::demo, module)?)?;
+    module.add_function(wrap_pyfunction!(arrays::import_arrays, module)?)?;
+    module.add_function(wrap_pyfunction!(arrays::infer_arrays, module)?)?;
+    module.add_function(wrap_pyfunction!(series::arrow_file, module)?)?;
+    module.add_function(wrap_pyfunction!(series::read_columns, module)?)?;
+    Ok(())
+}
