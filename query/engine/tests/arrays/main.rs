@@ -137,6 +137,6 @@ fn a_copy_keeps_the_readings_that_an_append_needs() {
         assert_eq!((open(&target).lag(), open(&target).groups()), (lag, open(&source).groups()));
         inferred(&target, "3,x", None);
         verify(&target, None, &context).unwrap();
-        assert_close(&contents(&target)[0], expected.map(|p| [p, 1.0 - p]).as_flattened());
+        assert_close(&p_of(marginals(&open(&target), &context)), expected.map(|p| [p, 1.0 - p]).as_flattened());
     }
 }
