@@ -8,6 +8,7 @@ use markhive_types::time::Duration;
 use markhive_types::{Error, Names, Result, limits, suggestion};
 use rustc_hash::FxHashMap;
 
+use crate::joint::JointSteps;
 use crate::{Pattern, StateSet};
 
 /// Named groups of states.
@@ -38,28 +39,8 @@ impl StatePattern {
     }
 
     pub fn parse(text: &str, vocabulary: Vocabulary) -> Result<Self> {
-        if text.len() > limits::PATTERN_BYTES {
-            return Err(Error::limit(format!(
-                "the pattern is longer than the limit of {} KiB",
-                limits::PATTERN_BYTES >> 10
-            )));
-        }
         let mut parser = Parser::new(text, vocabulary);
-        let tree = parser.either(0)?;
-        if parser.peek().is_some() {
-            return Err(parser.here(Error::invalid("this `)` closes nothing")));
-        }
-        if tree.shortest() == 0 {
-            let error = Error::invalid("the pattern matches the empty sequence, and so would match everywhere")
-                .fix("make it take at least one step, as with `+` in place of `*`");
-            return Err(parser.pointing(0..text.len(), error));
-        }
-        if tree.size() > limits::AUTOMATON_STATES {
-            let most = limits::AUTOMATON_STATES;
-            let error =
-                Error::limit(format!("the pattern's repeats come to more than the limit of {most} automaton states"));
-            return Err(error.fix("use smaller counts, or `*` and `+`"));
-        }
+        let tree = parser.whole()?;
         Ok(Self { tree, sets: parser.sets, states: vocabulary.states.list().len() })
     }
 }
@@ -99,26 +80,56 @@ fn is_name_char(c: char) -> bool {
     !c.is_whitespace() && !"()[]{}|*+?^$.@\",".contains(c)
 }
 
-struct Parser<'a> {
-    text: &'a str,
-    at: usize,
-    vocabulary: Vocabulary<'a>,
+/// In a join these end a name too.
+const JOINT_SIGNS: [char; 4] = ['&', ':', '=', '!'];
+
+pub(crate) struct Parser<'a> {
+    pub text: &'a str,
+    pub at: usize,
+    pub vocabulary: Vocabulary<'a>,
+    /// In a join, the leaves are numbered here and not in `sets`.
+    pub joint: Option<JointSteps<'a>>,
     sets: Vec<StateSet>,
     numbers: FxHashMap<StateSet, usize>,
 }
 
 impl<'a> Parser<'a> {
-    fn new(text: &'a str, vocabulary: Vocabulary<'a>) -> Self {
-        Self { text, at: 0, vocabulary, sets: Vec::new(), numbers: FxHashMap::default() }
+    pub fn new(text: &'a str, vocabulary: Vocabulary<'a>) -> Self {
+        Self { text, at: 0, vocabulary, joint: None, sets: Vec::new(), numbers: FxHashMap::default() }
+    }
+
+    pub fn whole(&mut self) -> Result<Pattern<usize>> {
+        if self.text.len() > limits::PATTERN_BYTES {
+            return Err(Error::limit(format!(
+                "the pattern is longer than the limit of {} KiB",
+                limits::PATTERN_BYTES >> 10
+            )));
+        }
+        let tree = self.either(0)?;
+        if self.peek().is_some() {
+            return Err(self.here(Error::invalid("this `)` closes nothing")));
+        }
+        if tree.shortest() == 0 {
+            let error = Error::invalid("the pattern matches the empty sequence, and so would match everywhere")
+                .fix("make it take at least one step, as with `+` in place of `*`");
+            return Err(self.pointing(0..self.text.len(), error));
+        }
+        if tree.size() > limits::AUTOMATON_STATES {
+            let most = limits::AUTOMATON_STATES;
+            let error =
+                Error::limit(format!("the pattern's repeats come to more than the limit of {most} automaton states"));
+            return Err(error.fix("use smaller counts, or `*` and `+`"));
+        }
+        Ok(tree)
     }
 
     /// The next character that is not a space.
-    fn peek(&mut self) -> Option<char> {
+    pub fn peek(&mut self) -> Option<char> {
         self.at = self.text.len() - self.text[self.at..].trim_start().len();
         self.text[self.at..].chars().next()
     }
 
-    fn eat(&mut self, wanted: char) -> bool {
+    pub fn eat(&mut self, wanted: char) -> bool {
         let found = self.peek() == Some(wanted);
         self.at += usize::from(found);
         found
@@ -155,18 +166,26 @@ impl<'a> Parser<'a> {
             }
             let inner = self.either(depth + 1)?;
             return if self.eat(')') { Ok(inner) } else { Err(self.unclosed(start, ')')) };
-        } else if self.eat('.') {
-            StateSet::new(Vec::new(), true)
-        } else if self.eat('[') {
-            self.bracket(start)?
+        } else if let Some(parties) = self.joint.as_ref().map(|joint| joint.parties) {
+            return self.joint_step(parties).map(Pattern::Step);
         } else {
-            StateSet::new(self.states()?, false)
+            self.set()?
         };
         let number = *self.numbers.entry(set).or_insert_with_key(|set| {
             self.sets.push(set.clone());
             self.sets.len() - 1
         });
         Ok(Pattern::Step(number))
+    }
+
+    pub fn set(&mut self) -> Result<StateSet> {
+        if self.eat('.') {
+            Ok(StateSet::new(Vec::new(), true))
+        } else if self.eat('[') {
+            self.bracket(self.at - 1)
+        } else {
+            Ok(StateSet::new(self.states()?, false))
+        }
     }
 
     fn bracket(&mut self, start: usize) -> Result<StateSet> {
@@ -206,6 +225,10 @@ impl<'a> Parser<'a> {
                 None if groups.contains_key(&name) => unknown.fix(format!("the group is written `@{name}`")),
                 None => match states.list().iter().find(unquoted) {
                     Some(state) => unknown.fix(format!("put the whole name in double quotes: {state:?}")),
+                    None if self.joint.is_none() && name.contains(['&', ':', '=']) => {
+                        let states = suggestion(&name, states.list());
+                        unknown.fix(format!("to test another entity or stream, name it with --join; if not, {states}"))
+                    }
                     None => unknown.fix(suggestion(&name, states.list())),
                 },
             }
@@ -213,12 +236,13 @@ impl<'a> Parser<'a> {
         Err(self.pointing(start..self.at, error))
     }
 
-    fn name(&mut self) -> Result<String> {
+    pub fn name(&mut self) -> Result<String> {
         self.peek();
         let start = self.at;
         if !self.eat('"') {
             let rest = &self.text[start..];
-            self.at += rest.find(|c| !is_name_char(c)).unwrap_or(rest.len());
+            let ends_name = |c| !is_name_char(c) || (self.joint.is_some() && JOINT_SIGNS.contains(&c));
+            self.at += rest.find(ends_name).unwrap_or(rest.len());
             return match rest.chars().next() {
                 _ if self.at > start => Ok(self.text[start..self.at].to_owned()),
                 Some(found) => Err(self.here(Error::invalid(format!("expected a state, but found `{found}`")))),
@@ -257,7 +281,7 @@ impl<'a> Parser<'a> {
         if matches!(self.peek(), Some('*' | '+' | '?' | '{')) {
             return Err(self.here(Error::invalid("a repeat follows a repeat").fix("put the first in parentheses")));
         }
-        Ok(Pattern::Repeat { body: body.into(), least, most })
+        Ok(Pattern::Repeat { body: body.into(), least, most, is_reluctant: false })
     }
 
     fn counts(&self, inside: &str, body: &Pattern<usize>) -> Result<(usize, Option<usize>)> {
@@ -308,7 +332,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Shows the pattern around `span`, with carets under it.
-    fn pointing(&self, span: Range<usize>, error: Error) -> Error {
+    pub fn pointing(&self, span: Range<usize>, error: Error) -> Error {
         let flat = |text: &'a str| text.chars().map(|c| if c.is_control() { ' ' } else { c });
         let column = self.text[..span.start].chars().count();
         let (skipped, shown) = (column.saturating_sub(40), 100);

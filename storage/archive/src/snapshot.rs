@@ -43,6 +43,10 @@ impl Snapshot {
         }
     }
 
+    pub fn archive(&self) -> &Archive {
+        &self.archive
+    }
+
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
     }

@@ -61,8 +61,10 @@ fn first_matches(job: &Tallying, positions: Range<u64>, sharers: usize) -> Resul
     };
     // The mass without a match, once the run has reached `positions`.
     let mut unmatched: Option<f64> = None;
-    subject.read(start..positions.end, &mut |position, time, layer| {
+    subject.read(start..positions.end, &mut |position, time, mut layer| {
         if layer.starts_run {
+            // Each run is asked about on its own, even if a join's is linked to the one before.
+            layer.edges = &[];
             rows.extend(unmatched.take().map(|left| never(left, run_start)));
             run_start = time;
         }

@@ -1,13 +1,20 @@
 //! The `match` job: where a pattern's matches end, and how probably.
 
+mod across;
+mod any_match;
 mod buckets;
 mod candidates;
+mod counts;
+mod episodes;
 mod events;
 mod explain;
+mod first;
 mod options;
 mod ranking;
+mod reports;
 mod selection;
 mod steps;
+mod tallying;
 mod walker;
 mod waves;
 
@@ -19,13 +26,18 @@ use markhive_markov::Budget;
 use markhive_types::time::{Clock, Duration};
 use markhive_types::{Context, Error, Result};
 
+pub(crate) use any_match::CERTAIN;
 pub(crate) use candidates::{Candidates, Search};
+pub(crate) use episodes::{Episode, Stretch, Stretches, episode_rows};
 pub(crate) use events::EventQuery;
 pub use events::match_events;
 pub use explain::Explanation;
 pub use options::{MatchOptions, Plan, Report};
-pub(crate) use ranking::ranked;
-pub(crate) use selection::Selection;
+pub(crate) use ranking::{Bar, ranked};
+pub use reports::matches;
+pub(crate) use reports::narrowed_matches;
+pub(crate) use selection::{Selection, no_entity};
+pub(crate) use tallying::tallied;
 
 use crate::filtered::refuse_if_filtered;
 use crate::narrowing::Narrowing;
@@ -34,7 +46,7 @@ use crate::write::resolve_groups;
 use crate::{MarkovStream, Per, Rows, columns};
 
 /// Smaller probabilities are taken for zero.
-const LEAST_P: f64 = 1e-15;
+pub(crate) const LEAST_P: f64 = 1e-15;
 /// A threshold is lowered by this share before it skips anything, so that rounding never loses a row.
 pub(crate) const SLACK: f64 = 2e-5;
 
@@ -48,19 +60,10 @@ struct Query {
     /// For each segment.
     candidates: Vec<Candidates>,
     min_p: f64,
+    keeps_digits: bool,
     context: Context,
     budget: Budget,
     blocks_read: BlocksRead,
-}
-
-/// Plans a pattern query. Its rows are `entity,time,p`, or `entity,start,end,p_any,expected` with `per`.
-pub fn matches(
-    stream: &Arc<MarkovStream>,
-    pattern: &str,
-    options: &MatchOptions,
-    context: &Context,
-) -> Result<(Rows, Explanation)> {
-    narrowed_matches(stream, pattern, options, Narrowing::default(), context)
 }
 
 /// The columns of a pattern query's rows.
@@ -72,16 +75,24 @@ pub(crate) fn schema(entity: Field, clock: Clock, per: Option<Per>) -> SchemaRef
     Arc::new(Schema::new([entity].into_iter().chain(times).chain(numbers).collect::<Vec<_>>()))
 }
 
-pub(crate) fn parse(stream: &MarkovStream, pattern: &str, options: &MatchOptions) -> Result<StatePattern> {
+pub(crate) fn refuse_state_column(stream: &MarkovStream, options: &MatchOptions) -> Result<()> {
     if options.state.is_some() {
         let cause = format!("`{}` is a Markov stream, whose states are its own and in no column", stream.name());
         return Err(Error::invalid(cause).fix("leave out --state"));
     }
+    Ok(())
+}
+
+pub(crate) fn parse(stream: &MarkovStream, pattern: &str, options: &MatchOptions) -> Result<StatePattern> {
+    refuse_state_column(stream, options)?;
     let groups = resolve_groups(stream.groups(), &options.groups, stream.states())?;
     let step = stream.even_step().filter(|_| stream.clock() != Clock::Integer).map(Duration::Nanoseconds);
     let pattern = StatePattern::parse(pattern, Vocabulary { states: stream.states(), groups: &groups, step })?;
     if options.per.is_some() {
         refuse_if_filtered(stream, "--per has no p_any or expected count to give")?;
+    }
+    if options.report == Report::Episodes {
+        refuse_if_filtered(stream, "--episodes has no p_any to give")?;
     }
     if pattern.has_end() {
         refuse_if_filtered(stream, "a step cannot know that it ends its run, as `$` asks")?;
@@ -89,18 +100,17 @@ pub(crate) fn parse(stream: &MarkovStream, pattern: &str, options: &MatchOptions
     Ok(pattern)
 }
 
-pub(crate) fn narrowed_matches(
+/// Plans a query of single entities, which the indexes can narrow.
+fn indexed_matches(
     stream: &Arc<MarkovStream>,
     pattern: &str,
     options: &MatchOptions,
-    mut narrowing: Narrowing,
+    narrowing: Narrowing,
     context: &Context,
 ) -> Result<(Rows, Explanation)> {
     let min_p = options.checked_min_p()?.max(narrowing.min_p);
-    options.buckets(stream.clock())?;
     let pattern = parse(stream, pattern, options)?;
     let automaton = Arc::new(pattern.automaton()?);
-    narrowing.period = narrowing.period.within(options.period(stream.clock())?);
     let mut selection = Selection::new(stream, &options.entities, &narrowing)?;
     if automaton.never_matches() || options.top == Some(0) {
         selection = Selection::default();
@@ -125,11 +135,13 @@ pub(crate) fn narrowed_matches(
         selection,
         candidates,
         min_p,
+        keeps_digits: narrowing.keeps_digits,
         context: context.clone(),
         budget: Budget::new(context.clone()),
         blocks_read: BlocksRead::new(stream),
     });
     let rows = match options.per {
+        None if options.report == Report::Episodes => episodes::rows(query.clone(), &pattern, options.top)?,
         None => steps::rows(query.clone(), options.top),
         Some(_) => buckets::rows(query.clone(), &pattern, options)?,
     };

@@ -35,6 +35,7 @@ pub(crate) fn narrowed_matches(
         _ if options.samples.is_some() => crate::sampling::estimate(stream, pattern, options, narrowing, context),
         Report::Across => {
             join::refuse_shared_partners(stream, &options.joins)?;
+            narrowing.keeps_digits = true;
             let (rows, explanation) = narrowed_matches(stream, pattern, &per_entity(options), narrowing, context)?;
             Ok((across(rows, stream.clock(), options, context)?, explanation))
         }

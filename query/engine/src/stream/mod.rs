@@ -5,10 +5,12 @@
 mod blocks_read;
 mod details;
 mod inference;
+mod layers;
 mod order;
 mod part;
 mod partition;
 mod readings;
+mod siblings;
 mod windows;
 
 use std::fmt;
@@ -32,6 +34,7 @@ pub(crate) use markhive_archive::segment::{BlockTimes, Segment, Tail};
 use order::Order;
 pub(crate) use order::Span;
 pub(crate) use readings::READINGS;
+use siblings::Siblings;
 pub(crate) use windows::Window;
 
 /// The role of the derived file that holds a segment's indexes.
@@ -54,6 +57,7 @@ pub struct MarkovStream {
     /// Only inferred segments have readings.
     readings: Vec<Option<ReadingsFile>>,
     order: Order,
+    siblings: Siblings,
 }
 
 impl MarkovStream {
@@ -80,7 +84,8 @@ impl MarkovStream {
             readings.push(segment.derived.get(READINGS).map(open).transpose()?);
         }
         let (states, order) = (details.states.iter().collect(), Order::of(&segments, &readings)?);
-        Ok(Self { name: name.to_owned(), entry: entry.clone(), details, states, segments, indexes, readings, order })
+        let (name, entry, siblings) = (name.to_owned(), entry.clone(), Siblings::of(snapshot));
+        Ok(Self { name, entry, details, states, segments, indexes, readings, order, siblings })
     }
 
     pub fn name(&self) -> &str {

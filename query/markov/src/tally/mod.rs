@@ -77,12 +77,16 @@ impl<'a> Tally<'a> {
     /// A layer that starts a run begins at the table's start, and any other without edges midway. Counts from then on
     /// add to those before.
     pub fn push(&mut self, layer: Layer) {
-        if self.few.is_some() && !Few::suits(layer) {
+        let is_linked_start = layer.starts_run && !layer.edges.is_empty();
+        if self.few.is_some() && (is_linked_start || !Few::suits(layer)) {
             self.leave_few();
         }
         self.steps += 1;
-        if layer.starts_run || layer.edges.is_empty() || self.steps == 1 {
+        if layer.edges.is_empty() || self.steps == 1 {
             return self.open(layer);
+        }
+        if is_linked_start {
+            self.pairs.iter_mut().for_each(|pair| pair.node = self.table.start());
         }
         if self.steps.is_multiple_of(MOST_STEPS) {
             self.trim();
