@@ -61,7 +61,7 @@ impl<L: Clone> Nfa<L> {
                 let entries = options.iter().map(|option| self.add(option, next, limit)).collect::<Option<_>>()?;
                 self.push(Node::Fork(entries))
             }
-            Pattern::Repeat { body, least, most } => self.add_repeat(body, *least, *most, next, limit)?,
+            Pattern::Repeat { body, least, most, .. } => self.add_repeat(body, *least, *most, next, limit)?,
         })
     }
 

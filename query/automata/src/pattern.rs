@@ -14,6 +14,8 @@ pub enum Pattern<L> {
         body: Box<Self>,
         least: usize,
         most: Option<usize>,
+        /// Whether fewer repeats are preferred. That matters only where one match is chosen among several.
+        is_reluctant: bool,
     },
 }
 
@@ -54,7 +56,7 @@ impl<L: Clone> Pattern<L> {
         match self {
             Self::Step(_) | Self::Start | Self::End => 1,
             Self::Sequence(parts) | Self::Either(parts) => parts.iter().map(Self::size).fold(0, usize::saturating_add),
-            Self::Repeat { body, least, most } => body.size().saturating_mul(most.unwrap_or(*least).max(1)),
+            Self::Repeat { body, least, most, .. } => body.size().saturating_mul(most.unwrap_or(*least).max(1)),
         }
     }
 
@@ -66,8 +68,8 @@ impl<L: Clone> Pattern<L> {
             Self::End => Self::Start,
             Self::Sequence(parts) => Self::Sequence(parts.iter().rev().map(Self::reversed).collect()),
             Self::Either(options) => Self::Either(options.iter().map(Self::reversed).collect()),
-            Self::Repeat { body, least, most } => {
-                Self::Repeat { body: body.reversed().into(), least: *least, most: *most }
+            &Self::Repeat { ref body, least, most, is_reluctant } => {
+                Self::Repeat { body: body.reversed().into(), least, most, is_reluctant }
             }
         }
     }
@@ -96,8 +98,8 @@ impl<L: Clone> Pattern<L> {
                 Self::Sequence(first.into_iter().chain(rest.cloned()).collect())
             }
             Self::Either(options) => Self::Either(options.iter().map(Self::with_open_start).collect()),
-            Self::Repeat { body, least, .. } if *least > 0 => {
-                Self::Repeat { body: body.clone(), least: *least, most: None }
+            &Self::Repeat { ref body, least, is_reluctant, .. } if least > 0 => {
+                Self::Repeat { body: body.clone(), least, most: None, is_reluctant }
             }
             other => other.clone(),
         }
