@@ -59,6 +59,8 @@ pub struct Narrowing {
     pub condition: Condition,
     pub period: Period,
     pub min_p: f64,
+    /// Whether `p_any` goes on to another job unrounded.
+    pub keeps_digits: bool,
 }
 
 impl Narrowing {

@@ -155,7 +155,7 @@ fn narrowing_of_matches(condition: &Condition, options: &MatchOptions, clock: Cl
             (Period { since, until: until.map(|time| buckets.containing(time.saturating_sub(1)).end) }, 3)
         }
     };
-    Ok(Narrowing { condition: condition.clone(), period, min_p: least_p(condition, p_column) })
+    Ok(Narrowing { condition: condition.clone(), period, min_p: least_p(condition, p_column), keeps_digits: false })
 }
 
 fn project(rows: Rows, schema: SchemaRef, columns: Vec<usize>) -> Rows {

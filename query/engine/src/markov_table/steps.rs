@@ -71,7 +71,8 @@ pub fn scan(
     condition: &Condition,
     context: &Context,
 ) -> Result<(Rows, Progress)> {
-    let narrowing = Narrowing { condition: condition.clone(), period: Period::of(condition, TIME), min_p: 0.0 };
+    let narrowing =
+        Narrowing { condition: condition.clone(), period: Period::of(condition, TIME), ..Narrowing::default() };
     let selection = Selection::new(stream, &[], &narrowing)?;
     let look_up = |Demand { states, least_p }| {
         let least_p = least_p * (1.0 - SLACK);

@@ -53,7 +53,7 @@ impl PerBucket {
         let query = self.query();
         // In each run, the stretch from the first step at which a match can end to the last.
         let mut stretches: Vec<Range<u64>> = Vec::new();
-        let (mut expected, mut largest, mut run_end) = (0.0, 0.0, 0);
+        let (mut expected, mut largest, mut run_end) = (0.0, 0.0_f64, 0);
         for visit in query.visits(task.positions.clone()) {
             walkers.sums.walk(query, &visit, LEAST_P, |offset, p| {
                 let position = visit.position(offset);

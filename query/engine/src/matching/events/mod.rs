@@ -14,6 +14,7 @@ use markhive_automata::{Groups, Mentions, Recognizer, StatePattern, Vocabulary};
 use markhive_types::time::{Buckets, Clock, Duration};
 use markhive_types::{Context, Error, Names, Result, limits, quoted_list, suggestion};
 
+use super::across::{across, per_entity};
 use super::ranking::ranked;
 use super::selection::no_entity;
 use super::waves::CORES;
@@ -83,6 +84,10 @@ impl EventQuery {
         narrowing: Narrowing,
         context: &Context,
     ) -> Result<(Rows, Explanation)> {
+        if options.report == super::Report::Across {
+            let (rows, explanation) = Self::run(stream, pattern, &per_entity(options), narrowing, context)?;
+            return Ok((across(rows, Self::clock(stream)?, options, context)?, explanation));
+        }
         let (clock, query) = (Self::clock(stream)?, Arc::new(Self::new(stream, pattern, options, narrowing, context)?));
         let threads = CORES.min(context.memory() / THREAD_BYTES).max(1);
         let condition = if options.plan == Plan::Scan { Condition::Anything } else { query.condition() };
@@ -115,6 +120,10 @@ impl EventQuery {
         mut narrowing: Narrowing,
         context: &Context,
     ) -> Result<Self> {
+        if let Some(flag) = options.markov_flag() {
+            return Err(Error::invalid(format!("{flag} needs a Markov stream, and `{}` is an event stream", stream.name()))
+                .fix("match without it, and count or rank the rows in SQL"));
+        }
         let (source, state) = (Source::new(stream, context)?, state_column(stream, options)?);
         narrowing.min_p = options.checked_min_p()?.max(narrowing.min_p);
         narrowing.period = narrowing.period.within(options.period(source.clock)?);
