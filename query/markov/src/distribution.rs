@@ -8,7 +8,7 @@ const TAIL: f64 = 1e-16;
 /// Smaller masses become zero, which keeps denormals out.
 const VANISHING: f64 = 1e-100;
 /// Less likely values are not reported.
-pub(crate) const LEAST_SHOWN: f64 = 1e-9;
+pub const LEAST_SHOWN: f64 = 1e-9;
 /// So many values stay in the fastest cache.
 const STRIP: usize = 1024;
 /// Yes-or-no terms are added in place until their sum has so many values.
@@ -33,7 +33,10 @@ impl Distribution {
     }
 
     pub fn total(&self) -> f64 {
-        self.p.iter().sum()
+        // Eight sums at once vectorise, where one would wait for each addition.
+        let (whole, last) = self.p.as_chunks::<8>();
+        let sums = whole.iter().fold([0.0; 8], |sums, next| std::array::from_fn(|lane| sums[lane] + next[lane]));
+        sums.iter().chain(last).sum()
     }
 
     /// The mean, given its total. With no mass it is `least`.
@@ -79,8 +82,7 @@ impl Distribution {
 
     fn trim(&mut self) {
         self.p.iter_mut().for_each(|p| *p = if *p < VANISHING { 0.0 } else { *p });
-        // The largest mass stands in for the total, which is slower to find.
-        let allowed = TAIL * self.p.iter().fold(0.0, |largest: f64, &p| largest.max(p));
+        let allowed = TAIL * self.total();
         let high = tail_length(self.p.iter().rev(), allowed);
         self.p.truncate(self.p.len() - high);
         let low = tail_length(self.p.iter(), allowed);
@@ -90,7 +92,7 @@ impl Distribution {
 }
 
 /// How many of the first masses add up to `allowed` at most.
-fn tail_length<'a>(masses: impl Iterator<Item = &'a f64>, allowed: f64) -> usize {
+pub(crate) fn tail_length<'a>(masses: impl Iterator<Item = &'a f64>, allowed: f64) -> usize {
     let mut cut = 0.0;
     let within = masses.take_while(|&&p| {
         cut += p;

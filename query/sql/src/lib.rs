@@ -14,6 +14,7 @@ mod syntax;
 mod tables;
 mod text;
 mod time_functions;
+mod uncertain;
 
 pub use session::Session;
 pub use syntax::{Statement, is_complete, statements};

@@ -29,6 +29,7 @@ use crate::sorted_aggregate::SortedAggregateRule;
 use crate::tables::Bound;
 use crate::text::{bind_scores, text_functions};
 use crate::time_functions::{time_functions, time_planner};
+use crate::uncertain;
 
 /// All that a query needs if it only filters and projects one table.
 const LOOKUP_RULES: [&str; 4] =
@@ -87,6 +88,7 @@ impl Planner {
             .with_window_functions(SessionStateDefaults::default_window_functions())
             .with_table_function_list(SessionStateDefaults::default_table_functions())
             .with_physical_optimizer_rules(physical_rules())
+            .with_query_planner(Arc::new(uncertain::Planner))
             .build();
         config.options_mut().optimizer.max_passes = 1;
         let rules = Optimizer::new().rules.into_iter().filter(|rule| LOOKUP_RULES.contains(&rule.name()));
@@ -105,7 +107,8 @@ impl Planner {
 
     pub fn plan(&self, mut query: Box<Query>, bound: &Bound) -> Result<Planned> {
         literals::keep_offsets(&mut query);
-        let names = names::Names { state: &self.full, bound };
+        let calls = Arc::new(uncertain::Calls { spelling: bound.spelling.clone(), context: bound.context.clone() });
+        let names = names::Names { state: &self.full, bound, calls };
         let options =
             ParserOptions::new().with_enable_ident_normalization(false).with_map_string_types_to_utf8view(false);
         let logical = SqlToRel::new_with_options(&names, options).sql_statement_to_plan(Statement::Query(query))?;

@@ -9,7 +9,7 @@ use datafusion::common::{DFSchema, Result, TableReference};
 use datafusion::datasource::cte_worktable::CteWorkTable;
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner};
+use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, RelationPlanner};
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{AggregateUDF, Expr, HigherOrderUDF, ScalarUDF, TableSource, WindowUDF};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
@@ -17,10 +17,12 @@ use markhive_types::{Error, suggestion};
 
 use crate::errors::wrap;
 use crate::tables::{Bound, TABLE_FUNCTIONS};
+use crate::uncertain;
 
 pub struct Names<'a> {
     pub state: &'a SessionState,
     pub bound: &'a Bound,
+    pub calls: Arc<dyn RelationPlanner>,
 }
 
 impl ContextProvider for Names<'_> {
@@ -33,6 +35,7 @@ impl ContextProvider for Names<'_> {
         let functions = self.state.table_functions();
         let function = functions.get(&name.to_lowercase()).ok_or_else(|| {
             let mut known: Vec<_> = functions.keys().map(String::as_str).chain(TABLE_FUNCTIONS).collect();
+            known.extend(uncertain::FUNCTIONS);
             known.sort_unstable();
             wrap(Error::invalid(format!("there is no table function `{name}`")).fix(suggestion(name, known)))
         })?;
@@ -49,6 +52,10 @@ impl ContextProvider for Names<'_> {
 
     fn get_expr_planners(&self) -> &[Arc<dyn ExprPlanner>] {
         self.state.expr_planners()
+    }
+
+    fn get_relation_planners(&self) -> &[Arc<dyn RelationPlanner>] {
+        std::slice::from_ref(&self.calls)
     }
 
     fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {

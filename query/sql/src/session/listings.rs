@@ -15,11 +15,13 @@ use markhive_types::{Context, Error, Result};
 use super::Session;
 use crate::syntax::KEYWORDS;
 use crate::tables::TABLE_FUNCTIONS;
+use crate::uncertain;
 
 impl Session {
     /// The names of streams, columns, states and functions, and the keywords, for a shell to complete.
     pub fn words(&self) -> Vec<String> {
         let mut words: BTreeSet<_> = KEYWORDS.split_whitespace().chain(TABLE_FUNCTIONS).map(str::to_owned).collect();
+        words.extend(uncertain::FUNCTIONS.map(str::to_owned));
         words.extend(self.planners.in_zone(Tz::UTC).iter().flat_map(|planner| planner.function_names().cloned()));
         for catalog in self.streams().catalog.iter().flatten() {
             words.extend(catalog.names().map(str::to_owned));

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use datafusion::sql::sqlparser::ast::{
-    Ident, ObjectName, ObjectNamePart, Query, TableAlias, TableFactor, VisitMut, VisitorMut,
+    Ident, ObjectName, ObjectNamePart, Query, Select, SelectFlavor, SelectItem, TableAlias, TableFactor, VisitMut,
+    VisitorMut,
 };
 use markhive_engine::{AnyStream, Catalog};
 use markhive_types::time::Tz;
@@ -15,6 +16,7 @@ use markhive_types::{Context, Error, ErrorKind, Result};
 
 use super::spelling::{Spelling, is_file};
 use super::{Access, Source, TABLE_FUNCTIONS, Table, functions, sources};
+use crate::uncertain;
 
 /// The archive's streams as one statement sees them.
 pub struct Streams {
@@ -43,9 +45,10 @@ impl Streams {
 pub struct Bound {
     /// A failure waits for the planner, which knows whether the name is instead that of a WITH query.
     tables: HashMap<String, Result<Arc<Table>>>,
-    pub spelling: Spelling,
+    pub spelling: Arc<Spelling>,
     /// The zone of times that are written without one, in the query and in its files.
     pub zone: Tz,
+    pub context: Context,
 }
 
 impl Bound {
@@ -73,7 +76,8 @@ pub fn bind(query: &mut Query, streams: &Streams, access: &Access) -> Result<Bou
         });
         (if is_file(&name) { name.value } else { spelling.of(&name.value).to_owned() }, table)
     };
-    Ok(Bound { tables: finder.found.into_iter().map(table).collect(), spelling, zone: zone.unwrap_or(Tz::UTC) })
+    let tables = finder.found.into_iter().map(table).collect();
+    Ok(Bound { tables, spelling: Arc::new(spelling), zone: zone.unwrap_or(Tz::UTC), context: access.context.clone() })
 }
 
 struct Finder<'a> {
@@ -96,6 +100,14 @@ impl Finder<'_> {
 impl VisitorMut for Finder<'_> {
     type Break = Error;
 
+    /// `FROM t` alone means `SELECT * FROM t`, where DataFusion would give no columns.
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
+        if select.flavor == SelectFlavor::FromFirstNoSelect {
+            select.projection = vec![SelectItem::Wildcard(Default::default())];
+        }
+        ControlFlow::Continue(())
+    }
+
     fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Error> {
         let (name, alias, args) = match factor {
             TableFactor::Table { sample: Some(_), .. } => return unsupported("TABLESAMPLE"),
@@ -117,6 +129,12 @@ impl VisitorMut for Finder<'_> {
             return ControlFlow::Break(Error::invalid(format!("`{name}` is not a table's name")).fix(fix));
         };
         let (streams, function) = (self.streams, written.value.to_lowercase());
+        if let Some(call) = args.as_mut().filter(|_| uncertain::FUNCTIONS.contains(&function.as_str())) {
+            // The planner takes the call as it is. Its table is visited next.
+            let made = uncertain::make_subquery(&function, &mut call.args);
+            name_by_default(alias, function);
+            return made.map_or_else(ControlFlow::Break, ControlFlow::Continue);
+        }
         let (label, default_alias) = match args.take_if(|_| TABLE_FUNCTIONS.contains(&function.as_str())) {
             Some(call) => {
                 let arguments: Vec<_> = call.args.iter().map(ToString::to_string).collect();

@@ -1,5 +1,6 @@
 //! What a query can read: streams, files and table functions, each as a [`Source`].
 
+mod arguments;
 mod binding;
 mod conditions;
 mod functions;
@@ -17,6 +18,7 @@ use markhive_types::{Context, Result};
 pub(crate) use binding::{Bound, Streams, bind};
 pub(crate) use functions::TABLE_FUNCTIONS;
 pub(crate) use provider::Table;
+pub(crate) use spelling::Spelling;
 
 /// How one statement reads its tables.
 #[derive(Clone)]

@@ -11,7 +11,7 @@ use datafusion::common::Result;
 use markhive_markov::{TypicalVector, UncertainTable};
 use markhive_types::Error;
 
-use super::grid::{Grid, rounded};
+use super::grid::Grid;
 use super::{Job, Question};
 use crate::errors::wrap;
 
@@ -152,4 +152,9 @@ impl Group<'_> {
         let parts = self.key_columns.iter().map(|column| array_value_to_string(column, row).unwrap_or_default());
         format!("`{:.200}`", parts.collect::<Vec<_>>().join(", "))
     }
+}
+
+/// Rounds a probability to twelve digits, which hides the noise of its arithmetic.
+fn rounded(p: f64) -> f64 {
+    format!("{p:.11e}").parse().unwrap_or(p)
 }

@@ -51,13 +51,6 @@ impl Grid {
     }
 }
 
-/// Rounds a probability to twelve digits, which hides the noise of its arithmetic.
-pub fn rounded(p: f64) -> f64 {
-    let places = 11.0 - p.log10().floor();
-    let is_in_range = places.abs() <= f64::from(f64::MAX_10_EXP);
-    if is_in_range { shifted(shifted(p, places as i32).round(), -places as i32) } else { p }
-}
-
 /// Moves the decimal point to the right. It divides to move it left, since a tenth is not exact and ten is.
 fn shifted(number: f64, places: i32) -> f64 {
     if places >= 0 { number * 10_f64.powi(places) } else { number / 10_f64.powi(-places) }

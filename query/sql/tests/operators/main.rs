@@ -3,6 +3,7 @@
 mod interval_join;
 mod sorted_aggregate;
 mod time_functions;
+mod uncertain;
 
 use std::sync::Arc;
 

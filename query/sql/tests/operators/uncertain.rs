@@ -19,7 +19,8 @@ fn with(rows: &str, query: &str) -> String {
 #[test]
 fn any_table_can_be_the_first_argument() {
     let database = Database::new();
-    let file = database.folder.path().join("readings.csv");
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("readings.csv");
     std::fs::write(&file, READINGS).unwrap();
     let file = format!("'{}'", file.display());
     database.session.query(&format!("CREATE TABLE stored AS SELECT * FROM {file}")).unwrap();
@@ -96,6 +97,7 @@ fn groups_and_keys_may_span_batches() {
 #[test]
 fn bad_calls_and_tables_are_refused() {
     let database = Database::new();
+    database.store_integers("other", &["n"], &[vec![Some(1)]]);
     let good = "('a', 1, 0.5)";
     for (rows, call, expected) in [
         ("('a', 1, 0.7), ('a', 2, 0.6)", "uncertain_max(t)", "key `a` sum to 1.3"),
