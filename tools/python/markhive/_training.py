@@ -1,0 +1,65 @@
+"""The arguments of `Model.fit`, as the table and the options that `Archive.fit` takes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sized
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._errors import InvalidError
+from ._readings import flattened, is_frame, read, text_of
+
+if TYPE_CHECKING:
+    from ._model import Model
+
+# What messages call the labels.
+LABELS = "y"
+
+
+def training(
+    model: Model, start: Model | None, X: Any, y: Any, lengths: Any
+) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any] | None]:
+    """The table, the options that differ from the model's own, and the label that each text in `y` stands for."""
+    types = _types(model.observe)
+    if start is not None and model.emission is not None:
+        raise InvalidError("emission has no effect with start, which has its own; leave it out")
+    names = start._step_columns() if start is not None else None if types is None else list(types)
+    if names is not None and model.label is not None and model.label not in names and is_frame(X):
+        names.append(model.label)
+    keys = {} if start is None else start._keys
+
+    takes_labels = model.states is None and start is None and model.label is None
+    if y is not None and not takes_labels:
+        has_one_for_each_row = isinstance(y, Sized) and isinstance(X, Sized) and len(y) == len(X) > 1
+        if lengths is not None or (has_one_for_each_row and not isinstance(X, Mapping)):
+            raise InvalidError("y cannot go with states, start or label, which say what the states are; leave it out")
+        y, lengths = None, y
+    readings = read(X, lengths, names, keys)
+
+    if types is None:
+        types = {name: None for name in readings.columns if model.label is None or name.lower() != model.label.lower()}
+    options: dict[str, Any] = {"observe": {name: kind or model.emission for name, kind in types.items()}}
+    table = readings.table()
+    if y is None:
+        return table, options, None
+    cells = flattened(y).tolist()
+    if len(cells) != readings.steps:
+        raise InvalidError(
+            f"y has {len(cells)} labels, but X has {readings.steps} steps; "
+            "give one for each step, or find unlabelled states with Model(states=N)"
+        )
+    column = LABELS
+    while column in map(str.lower, table):
+        column += "_"
+    texts = [text_of(cell) for cell in cells]
+    return table | {column: np.array(texts)}, options | {"label": column}, dict(zip(texts, cells, strict=True))
+
+
+def _types(observe: Any) -> dict[str, str | None] | None:
+    """Each observed column, with its type of emission if it has one."""
+    if observe is None or isinstance(observe, Mapping):
+        return None if observe is None else dict(observe)
+    entries = observe.split(",") if isinstance(observe, str) else list(map(str, observe))
+    parts = (entry.rpartition(":") if ":" in entry else (entry, "", None) for entry in entries)
+    return {name.strip(): kind for name, _, kind in parts}
