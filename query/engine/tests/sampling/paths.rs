@@ -7,7 +7,7 @@ use markhive_engine::{Question, Scope};
 use markhive_types::Context;
 use twox_hash::XxHash64;
 
-use crate::worlds::{Fixture, Form, TimedRun, World, outcomes, paths};
+use crate::worlds::{Answer, Fixture, Form, TimedRun, World, outcomes, paths};
 use crate::{ask, draw, long_world, period, states};
 
 #[test]
@@ -88,12 +88,22 @@ fn a_draw_depends_on_the_seed_but_not_on_the_count_or_the_scope() {
 }
 
 #[test]
-fn an_entity_longer_than_a_task_keeps_its_order() {
+fn an_entity_longer_than_a_task_keeps_its_order_on_any_threads() {
     let run = Run::steady(&[1.0, 0.0], &[vec![0.0, 1.0], vec![1.0, 0.0]], 135_001);
     let timed = |first| TimedRun { entity: "e0".into(), times: (first..first + 135_001).collect(), run: run.clone() };
     let world = World { states: 2, form: Form::Transitions, runs: vec![timed(0), timed(135_001)] };
     let alternating: Vec<_> = (0..270_002).map(|step| step % 135_001 % 2).collect();
-    assert!(draw(&Fixture::default().store("s", &world), 2, 0, Scope::default())["e0"] == [&alternating[..]; 2]);
+    let fixture = Fixture::default();
+    let stream = fixture.store("s", &world);
+    assert!(draw(&stream, 2, 0, Scope::default())["e0"] == [&alternating[..]; 2]);
+
+    // A run outgrows each thread's share of this budget, and so is worked out alone.
+    let context = Context::default().with_memory(64 << 20).unwrap();
+    let threads = rayon::ThreadPoolBuilder::new().num_threads(64).build().unwrap();
+    let scope = Scope::default();
+    for question in [Question::BestPath(scope.clone()), Question::SamplePaths { count: 1, seed: 0, scope }] {
+        assert!(states(&threads.install(|| Answer::of(question.ask(&stream, &context).unwrap()))) == alternating);
+    }
 }
 
 #[test]
