@@ -21,7 +21,7 @@ def floats(values: Any, name: str) -> Floats:
             raise TypeError(f"its type is {array.dtype}")
         if type(array) is not np.ndarray:
             array = np.ma.filled(array.astype(np.float64), np.nan)
-        return np.require(array, np.float64, "CAE")
+        return np.require(array, np.float64, ["C", "A", "E"])
     except (TypeError, ValueError) as error:
         raise InvalidError(f"{name} is not an array of numbers: {error}", name) from None
 

@@ -98,7 +98,7 @@ def _of_numbers(array: NDArray[Any], valid: NDArray[np.bool_] | None, name: str)
     if kind not in "biuf":
         raise InvalidError(f"{name} is of type {array.dtype}; give real numbers, text or times")
     wide = {"b": "?", "i": "i8", "u": "u8" if size == 8 else "i8", "f": "f4" if size == 4 else "f8"}[kind]
-    return Series.of_values(np.require(array, wide, "CAE"), valid, None)
+    return Series.of_values(np.require(array, wide, ["C", "A", "E"]), valid, None)
 
 
 def _of_times(array: NDArray[Any], zone: datetime.tzinfo | None) -> Series:
