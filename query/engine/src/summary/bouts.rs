@@ -42,8 +42,8 @@ fn by_length<W: Watcher + 'static>(survey: Survey, value: &str, finish: fn(W) ->
         [columns::name_field("state"), Field::new("length", DataType::Int64, false), columns::number_field(value)];
     let find = move |task: Task| {
         let mut rows = Vec::new();
-        for (set, watcher) in task.watch(Unit::Step, "following bouts that may be so long")? {
-            rows.extend(finish(watcher).rows().map(|(length, value)| (set, length, rounded(value))));
+        for (set, lengths) in task.watch(Unit::Step, "following bouts that may be so long", finish)? {
+            rows.extend(lengths.rows().map(|(length, value)| (set, length, rounded(value))));
         }
         Ok(rows)
     };

@@ -6,6 +6,7 @@ mod figures;
 mod lead_in;
 mod moves;
 mod output;
+mod passes;
 mod sets;
 mod steps;
 mod survey;

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use markhive_markov::LEAST_SHOWN;
 use markhive_types::chain::StateId;
 use markhive_types::{Context, Error, Result};
 use rustc_hash::FxHashMap;
 
 use super::SummaryOptions;
-use super::output::{LEAST_SHOWN, rounded};
+use super::output::rounded;
 use super::steps::read_moves;
 use super::survey::{Survey, Task};
 use crate::narrowing::Narrowing;

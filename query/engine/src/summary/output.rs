@@ -11,8 +11,6 @@ use crate::{Rows, columns};
 
 /// A batch is finished once it has this many rows.
 const BATCH_ROWS: usize = 8192;
-/// Smaller expected values are not reported.
-pub const LEAST_SHOWN: f64 = 1e-9;
 
 /// `steps` is how many the tasks read in all.
 pub fn batched<Row>(

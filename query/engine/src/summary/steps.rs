@@ -30,7 +30,7 @@ pub fn read_moves(
     stream.read_layers(first..positions.end, &mut |position, time, layer| {
         if position >= positions.start {
             visit(time, &before, layer)?;
-            report(position, &positions, context)?;
+            due(position, &positions).map_or(Ok(()), |steps| context.progress(steps))?;
         }
         layer.letters.clone_into(&mut before.letters);
         layer.marginal.clone_into(&mut before.marginal);
@@ -38,12 +38,8 @@ pub fn read_moves(
     })
 }
 
-/// Now and then reports the progress made through `positions`. Says whether it did.
-pub fn report(position: u64, positions: &Range<u64>, context: &Context) -> Result<bool> {
-    let unreported = (position - positions.start) % CHECK_EVERY + 1;
-    let is_due = unreported == CHECK_EVERY || position + 1 == positions.end;
-    if is_due {
-        context.progress(unreported)?;
-    }
-    Ok(is_due)
+/// Every so many of `positions`, and at their last, how many steps have been read since.
+pub fn due(position: u64, positions: &Range<u64>) -> Option<u64> {
+    let steps = (position - positions.start) % CHECK_EVERY + 1;
+    (steps == CHECK_EVERY || position + 1 == positions.end).then_some(steps)
 }

@@ -1,12 +1,11 @@
-//! What the jobs with buckets share: their options, their tasks, and the pass that watches each set.
+//! What the jobs with buckets share: their options, their tasks and their first columns.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::Field;
-use markhive_markov::{Search, Stopwatch, Watch, Watcher};
-use markhive_types::chain::tiles_of;
+use markhive_markov::Search;
 use markhive_types::time::Buckets;
 use markhive_types::{Context, Result};
 
@@ -14,7 +13,6 @@ use super::SummaryOptions;
 use super::lead_in::LeadIn;
 use super::output::batched;
 use super::sets::Sets;
-use super::steps::report;
 use super::unit::Unit;
 use crate::filtered::refuse_if_filtered;
 use crate::matching::{self, Selection};
@@ -44,9 +42,9 @@ pub struct Task<'a> {
     pub sets: &'a Sets,
     pub positions: Range<u64>,
     pub context: &'a Context,
-    after: Option<&'a Search>,
+    pub after: Option<&'a Search>,
     /// How many tasks share the memory budget.
-    sharers: usize,
+    pub sharers: usize,
 }
 
 /// A row's entity, and its bucket's start and end.
@@ -132,39 +130,5 @@ impl Survey {
 impl Task<'_> {
     pub fn afford(&self, bytes: usize, what: &str) -> Result<()> {
         self.context.afford(bytes.saturating_mul(self.sharers), what)
-    }
-
-    /// Each set's number, and a watcher that has seen the bucket. `what` names the answer, if it outgrows memory.
-    pub fn watch<W: Watcher>(&self, unit: Unit, what: &str) -> Result<impl Iterator<Item = (u32, W)>> {
-        let occurs = self.sets_that_occur()?;
-        let occurring = self.sets.members.iter().zip(&occurs).filter(|&(_, &occurs)| occurs);
-        let mut watch = Watch::<W>::new(occurring.map(|(members, _)| members.as_slice()));
-        let mut stopwatch = Stopwatch::new(self.after.cloned());
-        if occurs.contains(&true) {
-            self.stream.read_layers(self.positions.clone(), &mut |position, time, layer| {
-                stopwatch.push(layer, unit.moment(self.stream, position, time, layer.ends_run)?, &mut watch);
-                if report(position, &self.positions, self.context)? {
-                    self.afford(watch.bytes() + stopwatch.bytes(), what)?;
-                }
-                Ok(ControlFlow::Continue(()))
-            })?;
-        } else {
-            self.context.progress(self.positions.end - self.positions.start)?;
-        }
-        let mut watchers = watch.finish();
-        Ok((0..)
-            .zip(occurs.into_iter().map(move |occurs| occurs.then(|| watchers.next()).flatten().unwrap_or_default())))
-    }
-
-    /// For each set, whether any of its states is stored in the bucket's tiles.
-    fn sets_that_occur(&self) -> Result<Vec<bool>> {
-        let mut is_stored = vec![false; self.stream.states().list().len()];
-        for window in self.stream.windows(self.positions.clone()) {
-            let (heads, tiles) = (self.stream.chain(&window)?.marginals.heads(), tiles_of(&window.steps));
-            for head in heads.iter().filter(|head| head.tiles & tiles != 0) {
-                is_stored.get_mut(usize::from(head.state())).into_iter().for_each(|flag| *flag = true);
-            }
-        }
-        Ok(self.sets.members.iter().map(|members| members.iter().any(|&state| is_stored[usize::from(state)])).collect())
     }
 }

@@ -46,6 +46,16 @@ fn bouts_are_not_those_of_the_best_path() {
 }
 
 #[test]
+fn each_state_of_a_long_bucket_gets_its_own_figures() {
+    let (fixture, marginal) = (Fixture::default(), vec![0.5, 0.0, 0.375, 0.125]);
+    let run = Run::steady(&marginal, &vec![marginal.clone(); 4], 6400);
+    let summary = ask(&fixture.store("s", &world_of(run)), Question::Summary(SummaryOptions::default()));
+    assert_eq!(summary.numbers("time"), [3200.0, 0.0, 2400.0, 800.0].map(Some));
+    // That of a binomial distribution.
+    assert_eq!(summary.numbers("time_low")[0], Some(3134.0));
+}
+
+#[test]
 fn uneven_steps_lose_only_the_intervals_in_doubt() {
     let fixture = Fixture::default();
     let (doubt, third) = (vec![vec![0.5, 0.5, 0.0, 0.0]; 4], vec![vec![0.0, 0.0, 1.0, 0.0]; 4]);

@@ -84,9 +84,10 @@ fn multiply(rows: &[Vec<f64>], edges: impl Iterator<Item = Edge>, product: &mut 
     dispatch!(Level::new(), _ => for Edge { from, to, p } in edges {
         let Some(row) = rows.get(from as usize).filter(|row| !row.is_empty()) else { continue };
         let sums = grown(product, to as usize);
-        grown(sums, row.len() - 1);
+        let (row, past) = row.split_at(row.len().min(sums.len()));
         for (sum, mass) in sums.iter_mut().zip(row) {
             *sum += mass * p;
         }
+        sums.extend(past.iter().map(|mass| mass * p));
     });
 }
