@@ -112,11 +112,16 @@ impl Matcher {
         found.offsets.push(found.marks.len() as u32);
         found.settled = first_unmatched..self.cursor.row;
         // Only the general matcher's matches can reach past the cursor.
-        if matches!(self.method, Method::General(_)) {
+        if self.is_general() {
             self.covered = (0..found.len()).map(|index| found.rows(index).end).fold(self.covered, usize::max);
         }
         self.unfinished = has_more.then_some((window.rows, window.is_last));
         Ok(Progress { settled: self.cursor.row, has_more })
+    }
+
+    /// Whether it searches depth first, since one pass of the automaton cannot find the matches.
+    pub fn is_general(&self) -> bool {
+        matches!(self.method, Method::General(_))
     }
 
     /// Says that the caller has dropped this many leading rows, all of them settled.

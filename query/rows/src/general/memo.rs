@@ -5,19 +5,20 @@ use rustc_hash::FxHashMap;
 
 use crate::program::Program;
 use crate::scene::Route;
-use crate::{Needs, Scene, Search, Variable, bits};
+use crate::{Scene, Search, Variable, bits};
 
-/// What a variable's condition reads, and the positions after which it may still be tested.
-#[derive(Clone)]
-struct Reader {
-    variable: Variable,
-    needs: Needs,
-    follows: Vec<u64>,
+/// Something that a condition reads.
+#[derive(Clone, Copy)]
+enum Read {
+    Pointer { route: Route, variable: Variable, reads_label: bool },
+    Aggregate(usize),
+    MatchNumber,
 }
 
 #[derive(Clone)]
 pub struct Memo {
-    readers: Vec<Reader>,
+    /// Each with the positions after which it still matters.
+    reads: Vec<(Read, Vec<u64>)>,
     /// By position, word of rows and all that later conditions can see: the rows from which no match can finish. The key
     /// leaves nothing out, so it serves later attempts too.
     dead_ends: FxHashMap<Box<[u64]>, u64>,
@@ -30,14 +31,25 @@ pub struct Memo {
 }
 
 impl Memo {
-    pub fn new(search: &Search, program: &Program) -> Self {
-        let readers = (0..).zip(&search.needs).filter_map(|(variable, needs): (Variable, _)| {
-            let needs = Option::clone(needs)?;
-            let follows = program.leading_to(|position| program.marks[position].variable() == variable);
-            Some(Reader { variable, needs, follows })
-        });
-        let (dead_ends, key) = Default::default();
-        Self { readers: readers.collect(), dead_ends, key, bytes: 0, furthest: 0, work: 0 }
+    pub fn new(search: &Search, program: &Program, scene: &Scene) -> Self {
+        let variable_at = |position: usize| program.marks[position].variable();
+        let mut reads = Vec::new();
+        for (variable, needs) in (0..=Variable::MAX).zip(&search.needs) {
+            let Some(needs) = needs else { continue };
+            let is_reader = |position| variable_at(position) == variable;
+            for pointer in &needs.pointers {
+                let (route, reads_label) = (scene.routes[*pointer], needs.labels.contains(pointer));
+                // A last row is of no interest where another is sure to take its place.
+                let is_last_row = route.from_last && route.logical == 0 && !reads_label;
+                let replaces = |position| is_last_row && scene.is_in(route.set, variable_at(position));
+                reads.push((Read::Pointer { route, variable, reads_label }, program.leading_to(is_reader, replaces)));
+            }
+            // An aggregate's argument may read the number too.
+            let number = (needs.match_number || !needs.aggregates.is_empty()).then_some(Read::MatchNumber);
+            let others = needs.aggregates.iter().copied().map(Read::Aggregate).chain(number);
+            reads.extend(others.map(|read| (read, program.leading_to(is_reader, |_| false))));
+        }
+        Self { reads, dead_ends: FxHashMap::default(), key: Vec::new(), bytes: 0, furthest: 0, work: 0 }
     }
 
     pub fn clear(&mut self) {
@@ -72,16 +84,14 @@ impl Memo {
         let key = &mut self.key;
         key.clear();
         key.extend([u64::from(position) << 32 | (scene.row() / 64) as u64, deadline as u64]);
-        for Reader { variable, needs, follows } in &self.readers {
-            if !bits::get(follows, position as usize) {
-                continue;
+        for (read, _) in self.reads.iter().filter(|(_, matters)| bits::get(matters, position as usize)) {
+            match *read {
+                Read::Pointer { route, variable, reads_label } => {
+                    write_pointer(key, scene, route, variable, reads_label)
+                }
+                Read::Aggregate(aggregate) => key.extend(scene.aggregate(aggregate)),
+                Read::MatchNumber => key.push(scene.number),
             }
-            for pointer in &needs.pointers {
-                write_pointer(key, scene, scene.routes[*pointer], *variable, needs.labels.contains(pointer));
-            }
-            key.extend(needs.aggregates.iter().flat_map(|&aggregate| scene.aggregate(aggregate)));
-            // An aggregate's argument may read the number too.
-            key.extend((needs.match_number || !needs.aggregates.is_empty()).then_some(scene.number));
         }
         self.work += 2 + key.len() as u64 / 2;
     }

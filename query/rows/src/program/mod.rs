@@ -74,7 +74,7 @@ impl Program {
         for (source, list) in lists[..count].iter().enumerate() {
             list.iter().for_each(|&position| program.sources[position as usize].push(source as u32));
         }
-        let goes_on = program.leading_to(|position| program.nodes[position].accepts_at_end);
+        let goes_on = program.leading_to(|position| program.nodes[position].accepts_at_end, |_| false);
         for (at, list) in lists.iter().enumerate() {
             let first = program.choices.len() as u32;
             for &position in list {
@@ -100,15 +100,15 @@ impl Program {
         &self.choices[start as usize..end as usize]
     }
 
-    /// The positions after which one of the goals may come, sooner or later.
-    pub fn leading_to(&self, is_goal: impl Fn(usize) -> bool) -> Vec<u64> {
+    /// The positions after which one of the goals may come, with no barrier between.
+    pub fn leading_to(&self, is_goal: impl Fn(usize) -> bool, is_barrier: impl Fn(usize) -> bool) -> Vec<u64> {
         let mut found = vec![0; self.marks.len().div_ceil(64)];
         let mut stack: Vec<usize> = (0..self.marks.len()).filter(|&position| is_goal(position)).collect();
         while let Some(position) = stack.pop() {
             for source in self.sources[position].iter().map(|&source| source as usize) {
                 if !bits::get(&found, source) {
                     bits::set(&mut found, source);
-                    stack.push(source);
+                    stack.extend((!is_barrier(source)).then_some(source));
                 }
             }
         }
