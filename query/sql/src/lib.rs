@@ -6,6 +6,7 @@
 mod errors;
 mod interval_join;
 mod planner;
+mod row_patterns;
 mod run;
 mod scan;
 mod session;

@@ -2,11 +2,11 @@
 
 use std::ops::ControlFlow;
 
-use datafusion::sql::sqlparser::ast::{DataType, Expr, Query, TimezoneInfo, Value, visit_expressions_mut};
+use datafusion::sql::sqlparser::ast::{DataType, Expr, TimezoneInfo, Value, VisitMut, visit_expressions_mut};
 
 /// Makes each timestamp constant that has an offset a zoned one. DataFusion would take its UTC time for a local one.
-pub fn keep_offsets(query: &mut Query) {
-    let ControlFlow::<std::convert::Infallible>::Continue(()) = visit_expressions_mut(query, |expr| {
+pub fn keep_offsets(tree: &mut impl VisitMut) {
+    let ControlFlow::<std::convert::Infallible>::Continue(()) = visit_expressions_mut(tree, |expr| {
         let typed = match expr {
             Expr::TypedString(typed) => Some((&mut typed.data_type, &typed.value.value)),
             Expr::Cast { data_type, expr, .. } => match &**expr {

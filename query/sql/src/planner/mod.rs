@@ -1,6 +1,7 @@
 //! A bound query to a plan that can run.
 
 mod casts;
+mod extensions;
 mod literals;
 mod names;
 mod sorted_joins;
@@ -19,17 +20,21 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::prelude::SessionConfig;
 use datafusion::sql::planner::{ParserOptions, SqlToRel};
-use datafusion::sql::sqlparser::ast::{Query, Statement};
+use datafusion::sql::sqlparser::ast::Statement;
 use futures::executor::block_on;
 use markhive_types::time::Tz;
 
 use crate::interval_join::IntervalJoinRule;
+use crate::row_patterns::{Clauses, Coercion, skip_far_rows};
 use crate::run::{ConcatRule, Planned, Spill};
 use crate::sorted_aggregate::SortedAggregateRule;
+use crate::syntax::Query;
 use crate::tables::Bound;
 use crate::text::{bind_scores, text_functions};
 use crate::time_functions::{time_functions, time_planner};
 use crate::uncertain;
+
+pub(crate) use literals::keep_offsets;
 
 /// All that a query needs if it only filters and projects one table.
 const LOOKUP_RULES: [&str; 4] =
@@ -71,6 +76,7 @@ pub(crate) struct Planner {
     /// Has few rules, since trying them all would take longer than a lookup itself.
     lookup: SessionState,
     task: Arc<TaskContext>,
+    coercion: Arc<Coercion>,
 }
 
 impl Planner {
@@ -88,7 +94,7 @@ impl Planner {
             .with_window_functions(SessionStateDefaults::default_window_functions())
             .with_table_function_list(SessionStateDefaults::default_table_functions())
             .with_physical_optimizer_rules(physical_rules())
-            .with_query_planner(Arc::new(uncertain::Planner))
+            .with_query_planner(Arc::new(extensions::Extensions))
             .build();
         config.options_mut().optimizer.max_passes = 1;
         let rules = Optimizer::new().rules.into_iter().filter(|rule| LOOKUP_RULES.contains(&rule.name()));
@@ -97,7 +103,7 @@ impl Planner {
         let casts = Arc::new(casts::Casts { to_local_time: full.udf("to_local_time")? });
         full.register_function_rewrite(casts.clone())?;
         lookup.register_function_rewrite(casts)?;
-        Ok(Self { task: full.task_ctx(), full, lookup })
+        Ok(Self { task: full.task_ctx(), coercion: Arc::new(Coercion::new(&full)), full, lookup })
     }
 
     pub fn function_names(&self) -> impl Iterator<Item = &String> {
@@ -105,14 +111,17 @@ impl Planner {
         scalar.chain(aggregate).chain(self.full.window_functions().keys()).chain(self.full.table_functions().keys())
     }
 
-    pub fn plan(&self, mut query: Box<Query>, bound: &Bound) -> Result<Planned> {
-        literals::keep_offsets(&mut query);
-        let calls = Arc::new(uncertain::Calls { spelling: bound.spelling.clone(), context: bound.context.clone() });
-        let names = names::Names { state: &self.full, bound, calls };
+    pub fn plan(&self, Query { mut tree, clauses }: Query, bound: &Bound) -> Result<Planned> {
+        keep_offsets(&mut tree);
+        let (spelling, context) = (bound.spelling.clone(), bound.context.clone());
+        let calls = uncertain::Calls { spelling: spelling.clone(), context: context.clone() };
+        let clauses = Clauses { clauses, spelling, coercion: self.coercion.clone(), context };
+        let names = names::Names { state: &self.full, bound, relations: [Arc::new(calls), Arc::new(clauses)] };
         let options =
             ParserOptions::new().with_enable_ident_normalization(false).with_map_string_types_to_utf8view(false);
-        let logical = SqlToRel::new_with_options(&names, options).sql_statement_to_plan(Statement::Query(query))?;
-        let logical = casts::equate_join_keys(bind_scores(logical)?)?;
+        let logical = SqlToRel::new_with_options(&names, options).sql_statement_to_plan(Statement::Query(tree))?;
+        let logical = extensions::fence_off_volatile_filters(casts::equate_join_keys(bind_scores(logical)?)?)?;
+        let logical = skip_far_rows(logical)?;
         let is_lookup = is_lookup(&logical)?;
         let mut state = if is_lookup { self.lookup.clone() } else { self.full.clone() };
         state.mark_start_execution();

@@ -22,7 +22,7 @@ use crate::uncertain;
 pub struct Names<'a> {
     pub state: &'a SessionState,
     pub bound: &'a Bound,
-    pub calls: Arc<dyn RelationPlanner>,
+    pub relations: [Arc<dyn RelationPlanner>; 2],
 }
 
 impl ContextProvider for Names<'_> {
@@ -55,7 +55,7 @@ impl ContextProvider for Names<'_> {
     }
 
     fn get_relation_planners(&self) -> &[Arc<dyn RelationPlanner>] {
-        std::slice::from_ref(&self.calls)
+        &self.relations
     }
 
     fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {

@@ -7,15 +7,18 @@ use std::time::Instant;
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use datafusion::common::format::MetricType;
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
-use datafusion::sql::sqlparser::ast::Query;
 use markhive_engine::{AnyStream, Rows, type_name};
 use markhive_types::time::Tz;
 use markhive_types::{Context, Error, Result};
 
 use super::Session;
 use crate::syntax::KEYWORDS;
+use crate::syntax::Query;
 use crate::tables::TABLE_FUNCTIONS;
 use crate::uncertain;
+
+/// Those that `EXPLAIN ANALYZE` shows.
+const METRICS: [&str; 5] = ["output_rows", "elapsed_compute", "spill_count", "rows_tested", "matches"];
 
 impl Session {
     /// The names of streams, columns, states and functions, and the keywords, for a shell to complete.
@@ -68,7 +71,7 @@ impl Session {
             let milliseconds = started.elapsed().as_secs_f64() * 1e3;
             let shown = DisplayableExecutionPlan::with_metrics(running.planned.plan.as_ref())
                 .set_metric_types(vec![MetricType::Summary, MetricType::Dev])
-                .set_metric_names(["output_rows", "elapsed_compute", "spill_count"].map(str::to_owned).to_vec());
+                .set_metric_names(METRICS.map(str::to_owned).to_vec());
             format!("{}{rows} rows in {milliseconds:.1} ms", shown.indent(false)).replace(", metrics=[]", "")
         } else {
             DisplayableExecutionPlan::new(planned.plan.as_ref()).indent(false).to_string()

@@ -9,14 +9,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::datatypes::Schema;
-use datafusion::sql::sqlparser::ast::Query;
 use markhive_engine::{Archive, Catalog, ColumnCache, Rows};
 use markhive_types::{Context, Result};
 
 use crate::errors::unwrap;
 use crate::planner::Planners;
 use crate::run::{Planned, Running, Spill};
-use crate::syntax::{Command, Statement, statements};
+use crate::syntax::{Command, Query, Statement, statements};
 use crate::tables::{Access, Streams, bind};
 
 /// The least memory that is worth a partition of its own.
@@ -105,7 +104,7 @@ impl Session {
             use_indexes: self.use_indexes.load(Ordering::Relaxed),
         };
         let bound = bind(&mut query, streams, &access)?;
-        self.planners.in_zone(bound.zone).and_then(|planner| planner.plan(query, &bound)).map_err(unwrap)
+        self.planners.in_zone(bound.zone).and_then(|planner| planner.plan(*query, &bound)).map_err(unwrap)
     }
 
     fn rows(&self, query: Box<Query>, streams: &Streams, context: &Context) -> Result<Rows> {

@@ -4,13 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::datatypes::Schema;
-use datafusion::sql::sqlparser::ast::Query;
 use markhive_engine::{AnyStream, Archive, Rows, StoreOptions, WriteMode, drop_stream, store_rows};
 use markhive_files::{Format, write_file};
 use markhive_types::{Context, Error, ErrorKind, Result, suggestion};
 
 use super::Session;
 use crate::scan::renamed;
+use crate::syntax::Query;
 
 impl Session {
     pub(super) fn create(

@@ -2,18 +2,22 @@
 
 use std::path::PathBuf;
 
-use datafusion::sql::sqlparser::ast::{Ident, Query};
+use datafusion::sql::sqlparser::ast::Ident;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 use markhive_engine::{StoreOptions, WriteMode};
 use markhive_files::Format;
 
+use super::Query;
+use super::words::{expect, is_one_of, take};
+
 type Parsed<T> = Result<T, ParserError>;
 
 /// The words that the shell completes.
-pub const KEYWORDS: &str = "ANALYZE AND BETWEEN CASE CAST COPY CREATE DESC DESCRIBE DISTINCT DROP ELSE ENTITY EXCEPT \
-    EXISTS EXPLAIN EXTRACT FILTER FROM GROUP HAVING INSERT INTERVAL INTO JOIN LEFT LIKE LIMIT NOT NULL ORDER OVER \
-    PARTITION QUALIFY REPLACE SELECT SHOW STREAM STREAMS TABLE THEN TIMESTAMP UNION USING VALUES WHEN WHERE WITH";
+pub const KEYWORDS: &str = "ANALYZE AND BETWEEN CASE CAST CLASSIFIER CLUSTER COPY CREATE DEFINE DESC DESCRIBE DISTINCT \
+    DROP ELSE ENTITY EXCEPT EXISTS EXPLAIN EXTRACT FILTER FROM GROUP HAVING INSERT INTERVAL INTO JOIN LEFT LIKE LIMIT \
+    MATCH_NUMBER MATCH_RECOGNIZE MEASURES NOT NULL ORDER OVER PARTITION PATTERN PERMUTE QUALIFY REPLACE SELECT \
+    SEQUENCE SHOW STREAM STREAMS SUBSET TABLE THEN TIMESTAMP UNION USING VALUES WHEN WHERE WITH";
 
 #[derive(Clone, Debug)]
 pub enum Command {
@@ -31,9 +35,9 @@ pub enum Command {
 impl Command {
     pub(super) fn parse(parser: &mut Parser) -> Parsed<Self> {
         let command = if take(parser, &["EXPLAIN"]) {
-            Self::Explain { analyze: take(parser, &["ANALYZE"]), query: parser.parse_query()? }
+            Self::Explain { analyze: take(parser, &["ANALYZE"]), query: query(parser)? }
         } else if take(parser, &["DESCRIBE"]) {
-            Self::Describe(if starts_query(parser) { parser.parse_query()? } else { whole_table(parser)? })
+            Self::Describe(if starts_query(parser) { query(parser)? } else { whole_table(parser)? })
         } else if take(parser, &["SHOW"]) {
             expect(parser, &["STREAMS", "TABLES"])?;
             Self::Show
@@ -52,7 +56,7 @@ impl Command {
             parser.expect_token(&Token::Eq)?;
             Self::UseIndexes(take(parser, &["on", "true"]) || expect(parser, &["off", "on"]).map(|()| false)?)
         } else if starts_query(parser) {
-            Self::Query(parser.parse_query()?)
+            Self::Query(query(parser)?)
         } else {
             let starts = "SELECT, WITH, EXPLAIN, DESCRIBE, SHOW, CREATE, INSERT, DROP, COPY or SET";
             return parser.expected(starts, parser.peek_token());
@@ -60,6 +64,14 @@ impl Command {
         match parser.peek_token() {
             end if end.token == Token::EOF => Ok(command),
             extra => parser.expected("the end of the statement", extra),
+        }
+    }
+
+    pub(super) fn query_mut(&mut self) -> Option<&mut Query> {
+        match self {
+            Self::Query(query) | Self::Describe(query) | Self::Explain { query, .. } => Some(query),
+            Self::Create { query, .. } | Self::Insert { query, .. } | Self::Copy { query, .. } => Some(query),
+            Self::Show | Self::Drop { .. } | Self::UseIndexes(_) => None,
         }
     }
 }
@@ -82,7 +94,7 @@ fn create(parser: &mut Parser) -> Parsed<Command> {
             options.text.extend(names(parser)?);
         } else {
             expect(parser, &["AS"])?;
-            return Ok(Command::Create { stream, options, query: parser.parse_query()? });
+            return Ok(Command::Create { stream, options, query: query(parser)? });
         }
     }
 }
@@ -92,13 +104,13 @@ fn insert(parser: &mut Parser) -> Parsed<Command> {
     expect(parser, &["INTO"])?;
     let stream = name(parser)?;
     let columns = if starts_query(parser) { Vec::new() } else { names(parser)? };
-    Ok(Command::Insert { stream, columns, query: parser.parse_query()? })
+    Ok(Command::Insert { stream, columns, query: query(parser)? })
 }
 
 /// `table|(query) TO 'file' [(FORMAT format)]`
 fn copy(parser: &mut Parser) -> Parsed<Command> {
     let query = if parser.consume_token(&Token::LParen) {
-        let query = parser.parse_query()?;
+        let query = query(parser)?;
         parser.expect_token(&Token::RParen)?;
         query
     } else {
@@ -129,32 +141,18 @@ fn whole_table(parser: &mut Parser) -> Parsed<Box<Query>> {
         tokens.push(parser.next_token());
     }
     let mut inner = Parser::new(&super::GenericDialect).with_tokens_with_locations(tokens);
-    let query = inner.parse_query()?;
+    let query = query(&mut inner)?;
     inner.expect_token(&Token::EOF)?;
     Ok(query)
+}
+
+fn query(parser: &mut Parser) -> Parsed<Box<Query>> {
+    Ok(Box::new(Query { tree: parser.parse_query()?, clauses: Vec::new() }))
 }
 
 fn starts_query(parser: &Parser) -> bool {
     let first = (0..).map(|ahead| &parser.peek_nth_token_ref(ahead).token).find(|&token| *token != Token::LParen);
     first.is_some_and(|token| is_one_of(token, &["SELECT", "WITH", "VALUES", "FROM"]))
-}
-
-fn is_one_of(token: &Token, words: &[&str]) -> bool {
-    let Token::Word(word) = token else { return false };
-    word.quote_style.is_none() && words.iter().any(|wanted| word.value.eq_ignore_ascii_case(wanted))
-}
-
-/// Consumes the next token if it is one of the words.
-fn take(parser: &mut Parser, words: &[&str]) -> bool {
-    let found = is_one_of(&parser.peek_token_ref().token, words);
-    if found {
-        parser.advance_token();
-    }
-    found
-}
-
-fn expect(parser: &mut Parser, words: &[&str]) -> Parsed<()> {
-    if take(parser, words) { Ok(()) } else { parser.expected(&words.join(" or "), parser.peek_token()) }
 }
 
 fn name(parser: &mut Parser) -> Parsed<String> {

@@ -1,14 +1,33 @@
 //! SQL text to statements. markhive's extensions are read here, from tokens; sqlparser reads the queries in them.
 
 mod command;
+mod rewrite;
+mod row_patterns;
+mod text;
 mod tokens;
+mod words;
 
+use std::sync::Arc;
+
+use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::dialect::GenericDialect;
-use datafusion::sql::sqlparser::parser::{Parser, ParserError};
-use datafusion::sql::sqlparser::tokenizer::{Location, Token, Tokenizer};
+use datafusion::sql::sqlparser::parser::Parser;
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 use markhive_types::{Error, Result};
 
+use self::row_patterns::Extracted;
+use self::text::{Fault, Text};
+
 pub(crate) use command::{Command, KEYWORDS};
+pub(crate) use rewrite::rewrite;
+pub(crate) use row_patterns::{Clause, label, stood_for};
+
+#[derive(Clone, Debug)]
+pub struct Query {
+    pub tree: Box<ast::Query>,
+    /// The row patterns, for each of which the tree has a stand-in.
+    pub clauses: Vec<Clause>,
+}
 
 /// One parsed statement.
 #[derive(Clone, Debug)]
@@ -34,11 +53,10 @@ impl Statement {
 
 /// Parses every statement in `text`. Messages call the text `source`.
 pub fn statements(text: &str, source: &str) -> Result<Vec<Statement>> {
-    let text = text.trim_start_matches('\u{feff}');
-    let fault = |cause: &str, place: Location| pointing(cause, text, source, place);
-    let tokens = Tokenizer::new(&GenericDialect, text)
+    let text = Arc::new(Text { sql: text.trim_start_matches('\u{feff}').to_owned(), source: source.to_owned() });
+    let tokens = Tokenizer::new(&GenericDialect, &text.sql)
         .tokenize_with_location()
-        .map_err(|error| fault(&error.message, error.location))?;
+        .map_err(|error| text.point(Error::invalid(format_args!("{:.300}", error.message)), error.location))?;
     let tokens: Vec<_> = tokens.into_iter().filter(|token| !matches!(token.token, Token::Whitespace(_))).collect();
     let parts: Vec<_> = tokens.split(|token| token.token == Token::SemiColon).filter(|part| !part.is_empty()).collect();
     let parse = |part: &&[_]| {
@@ -46,17 +64,19 @@ pub fn statements(text: &str, source: &str) -> Result<Vec<Statement>> {
         tokens::free_names(&mut tokens);
         let (start, end) = (tokens[0].span.start, tokens[tokens.len() - 1].span.end);
         tokens::check(&tokens).map_err(|error| error.at(source, start.line))?;
-        let mut parser = Parser::new(&GenericDialect).with_tokens_with_locations(tokens);
-        let command = Command::parse(&mut parser).map_err(|error| match error {
-            ParserError::RecursionLimitExceeded => tokens::too_deep().at(source, start.line),
-            ParserError::ParserError(message) | ParserError::TokenizerError(message) => {
-                let (cause, place) = split_place(&message).unwrap_or((&message, end));
-                fault(&cause.replace("Expected:", "expected").replace("found: EOF", "found the end"), place)
-            }
-        })?;
+        let command = command(&tokens, &text).map_err(|fault| text.explain(fault, start, end))?;
         Ok(Statement { command, place: (parts.len() > 1).then(|| (source.to_owned(), start.line)) })
     };
     parts.iter().map(parse).collect()
+}
+
+fn command(tokens: &[TokenWithSpan], text: &Arc<Text>) -> Result<Command, Fault> {
+    let (extracted, rest) = Extracted::take(tokens, text)?;
+    let mut command = Command::parse(&mut Parser::new(&GenericDialect).with_tokens_with_locations(rest))?;
+    if let Some(query) = command.query_mut() {
+        query.clauses = extracted.complete(&mut query.tree)?;
+    }
+    Ok(command)
 }
 
 /// Whether `text` ends in a semicolon that is outside quotes and comments.
@@ -65,20 +85,4 @@ pub fn is_complete(text: &str) -> bool {
     tokens.is_ok_and(|tokens| {
         tokens.iter().rfind(|token| !matches!(token, Token::Whitespace(_))) == Some(&Token::SemiColon)
     })
-}
-
-/// sqlparser gives an error's place only at the end of its message.
-fn split_place(message: &str) -> Option<(&str, Location)> {
-    let (cause, place) = message.rsplit_once(" at Line: ")?;
-    let (line, column) = place.split_once(", Column: ")?;
-    Some((cause, Location::new(line.parse().ok()?, column.parse().ok()?)))
-}
-
-fn pointing(cause: &str, text: &str, source: &str, place: Location) -> Error {
-    const SIDE: usize = 60;
-    let line = text.lines().nth(place.line.saturating_sub(1) as usize).unwrap_or_default();
-    let column = place.column.saturating_sub(1) as usize;
-    let shown: String = line.replace('\t', " ").chars().skip(column.saturating_sub(SIDE)).take(2 * SIDE).collect();
-    let excerpt = format!("  {shown}\n  {}^", " ".repeat(column.min(SIDE)));
-    Error::invalid(format_args!("{cause:.300}")).at(source, place.line).with_excerpt(excerpt)
 }

@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use datafusion::sql::sqlparser::ast::{
-    Ident, ObjectName, ObjectNamePart, Query, Select, SelectFlavor, SelectItem, TableAlias, TableFactor, VisitMut,
-    VisitorMut,
+    Ident, ObjectName, ObjectNamePart, Select, SelectFlavor, SelectItem, TableAlias, TableFactor, VisitMut, VisitorMut,
 };
 use markhive_engine::{AnyStream, Catalog};
 use markhive_types::time::Tz;
@@ -16,6 +15,7 @@ use markhive_types::{Context, Error, ErrorKind, Result};
 
 use super::spelling::{Spelling, is_file};
 use super::{Access, Source, TABLE_FUNCTIONS, Table, functions, sources};
+use crate::syntax::{Query, stood_for};
 use crate::uncertain;
 
 /// The archive's streams as one statement sees them.
@@ -60,7 +60,7 @@ impl Bound {
 /// Opens the query's tables. Each file and each call of a table function becomes a plain name in it.
 pub fn bind(query: &mut Query, streams: &Streams, access: &Access) -> Result<Bound> {
     let mut finder = Finder { streams, context: &access.context, found: Vec::new(), files: Vec::new(), subqueries: 0 };
-    if let ControlFlow::Break(error) = query.visit(&mut finder) {
+    if let ControlFlow::Break(error) = query.tree.visit(&mut finder) {
         return Err(error);
     }
     let zone = streams.zone();
@@ -109,16 +109,16 @@ impl VisitorMut for Finder<'_> {
     }
 
     fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Error> {
+        let is_row_pattern = stood_for(factor).is_some();
         let (name, alias, args) = match factor {
             TableFactor::Table { sample: Some(_), .. } => return unsupported("TABLESAMPLE"),
-            TableFactor::Table { name, alias, args, .. } => (name, alias, args),
+            TableFactor::Table { name, alias, args, .. } if !is_row_pattern => (name, alias, args),
             // USING cannot tell the columns of a nameless table from the other's.
-            TableFactor::Derived { alias, .. } => {
+            TableFactor::Derived { alias, .. } | TableFactor::Table { alias, .. } => {
                 self.subqueries += 1;
                 name_by_default(alias, format!("subquery {}", self.subqueries));
                 return ControlFlow::Continue(());
             }
-            TableFactor::MatchRecognize { .. } => return unsupported("MATCH_RECOGNIZE"),
             TableFactor::Pivot { .. } | TableFactor::Unpivot { .. } => {
                 return unsupported("The PIVOT or UNPIVOT clause");
             }

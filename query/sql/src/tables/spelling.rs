@@ -8,7 +8,9 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
-use datafusion::sql::sqlparser::ast::{Ident, Query, Select, SelectItem, Visit, VisitMut, Visitor, VisitorMut};
+use datafusion::sql::sqlparser::ast::{Ident, Select, SelectItem, Visit, VisitMut, Visitor, VisitorMut};
+
+use crate::syntax::Query;
 
 /// Single quotes mark a path, which is never respelled.
 pub fn is_file(name: &Ident) -> bool {
@@ -27,7 +29,7 @@ pub struct Spelling {
 }
 
 impl Spelling {
-    /// Chooses the spellings, with those of columns first, and puts them in the query.
+    /// Chooses the spellings, with those of columns first, and puts them in the query's tree.
     pub fn settle(query: &mut Query, tables: &[SchemaRef]) -> Self {
         let mut spelling = Self::default();
         for table in tables {
@@ -40,9 +42,17 @@ impl Spelling {
                 spelling.chosen.entry(folded).or_insert_with(|| field.name().clone());
             }
         }
-        let ControlFlow::Continue(()) = Visit::visit(query, &mut spelling);
-        let ControlFlow::Continue(()) = VisitMut::visit(query, &mut spelling);
+        for (_, name) in query.clauses.iter().flat_map(|clause| &clause.measures) {
+            let ControlFlow::Continue(()) = Visit::visit(name, &mut spelling);
+            spelling.aliases.insert(name.value.to_lowercase(), name.value.clone());
+        }
+        let ControlFlow::Continue(()) = Visit::visit(&query.tree, &mut spelling);
+        spelling.respell(&mut query.tree);
         spelling
+    }
+
+    pub fn respell(&self, tree: &mut impl VisitMut) {
+        let ControlFlow::Continue(()) = tree.visit(&mut &*self);
     }
 
     /// The name as the planner knows it.
@@ -97,7 +107,7 @@ impl Visitor for Spelling {
     }
 }
 
-impl VisitorMut for Spelling {
+impl VisitorMut for &Spelling {
     type Break = Infallible;
 
     fn pre_visit_ident(&mut self, name: &mut Ident) -> ControlFlow<Infallible> {

@@ -1,0 +1,64 @@
+//! Does for a clause's expressions what DataFusion's analyser and simplifier do for those of its own nodes.
+
+use std::sync::Arc;
+
+use arrow::datatypes::DataType;
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::{DFSchema, DFSchemaRef, Result};
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::simplify::SimplifyContext;
+use datafusion::logical_expr::{EmptyRelation, Expr, ExprSchemable, LogicalPlan, Projection};
+use datafusion::optimizer::Analyzer;
+use datafusion::optimizer::simplify_expressions::ExprSimplifier;
+
+use super::plan::{Recognition, Slot, argument_schema, slot_schema};
+
+pub struct Coercion {
+    analyzer: Analyzer,
+    options: Arc<ConfigOptions>,
+}
+
+impl Coercion {
+    pub fn new(state: &SessionState) -> Self {
+        Self { analyzer: state.analyzer().clone(), options: state.config_options().clone() }
+    }
+
+    pub fn apply(&self, written: &Recognition, input: &DFSchema) -> Result<Recognition> {
+        let (mut recognition, schema) = (written.clone(), Arc::new(argument_schema(input)?));
+        let measure_slots = recognition.measure_slots.iter_mut().map(|(slot, _)| slot);
+        for slot in recognition.condition_slots.iter_mut().chain(measure_slots) {
+            let call = slot.expression();
+            if let Slot::Aggregate { arguments, .. } = slot
+                && let Expr::AggregateFunction(call) = self.coerce(call, &schema)?
+            {
+                let simplified = call.params.args.into_iter().map(|argument| self.simplify(argument, &schema));
+                *arguments = simplified.collect::<Result<_>>()?;
+            }
+        }
+        let slots = Arc::new(slot_schema(&recognition.condition_slots, &schema)?);
+        for condition in recognition.conditions.iter_mut().flatten() {
+            let coerced = self.coerce(std::mem::take(condition), &slots)?;
+            *condition = self.simplify(coerced.cast_to(&DataType::Boolean, &slots)?, &slots)?;
+        }
+        Ok(recognition)
+    }
+
+    /// Gives a literal, if `expr` is a constant.
+    pub fn fold(&self, expr: Expr) -> Result<Expr> {
+        let schema = Arc::new(DFSchema::empty());
+        self.simplify(self.coerce(expr, &schema)?, &schema)
+    }
+
+    /// The analyser takes only whole plans.
+    fn coerce(&self, expr: Expr, schema: &DFSchemaRef) -> Result<Expr> {
+        let input = LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: false, schema: schema.clone() });
+        let plan = LogicalPlan::Projection(Projection::try_new(vec![expr.alias("value")], Arc::new(input))?);
+        let analysed = self.analyzer.execute_and_check(plan, &self.options, |_, _| {})?;
+        Ok(analysed.expressions().remove(0).unalias_nested().data)
+    }
+
+    fn simplify(&self, expr: Expr, schema: &DFSchemaRef) -> Result<Expr> {
+        let context = SimplifyContext::builder().with_schema(schema.clone()).with_config_options(self.options.clone());
+        ExprSimplifier::new(context.with_current_time().build()).simplify(expr)
+    }
+}

@@ -1,0 +1,19 @@
+//! `MATCH_RECOGNIZE`: from a parsed clause to a node of the plan, and the operator that runs it.
+
+mod arrangement;
+mod bind;
+mod coercion;
+mod columns;
+mod conditions;
+mod exec;
+mod held;
+mod measures;
+mod node;
+mod numbered;
+mod pattern_text;
+mod plan;
+mod recognizer;
+
+pub(crate) use bind::Clauses;
+pub(crate) use coercion::Coercion;
+pub(crate) use exec::{Planner, RowPatternExec};
