@@ -186,9 +186,8 @@ def time_joins(markhive: Markhive, archive: Path, folder: Path) -> list[list[str
 
 def time_alone(markhive: Markhive, archive: Path, building: Path) -> list[list[str]]:
     results = {}
-    for name in ("sleep", "building"):
-        query = f"select * from summary('{name}')"
-        [results[f"summary of {name}"]] = markhive.lines("bench", "sql", archive, "-c", query)
+    for table in ("summary('sleep')", "summary('building', entity => '0')", "longest_bout('sleep')"):
+        [results[f"`{table}`"]] = markhive.lines("bench", "sql", archive, "-c", f"select * from {table}")
     pairs = (archive, "building", "(@room & =other){60}", *rooms(building), "--pairs")
     results["--pairs on building"] = bench(markhive, *pairs)
     return [[job, str(result["rows"]), *milliseconds(result["seconds"])] for job, result in results.items()]

@@ -34,10 +34,10 @@ mod write;
 
 pub use best_path::best_path;
 pub use catalog::{AnyStream, Catalog};
-pub use condition::{Comparison, Condition, Value};
+pub use condition::{Comparison, Condition, Near, Value};
 pub use copy::copy;
 pub use events::write::{Ingested, StoreOptions, store_rows, type_name};
-pub use events::{ColumnCache, EventStream, Reading, Scan, ScanOptions, Share};
+pub use events::{ColumnCache, EventStream, Reading, Scan, ScanOptions, Share, gallop};
 pub use export::{marginals, transitions};
 pub use fit::{FitOptions, FitReport, Observed, check_model_file, fit, fit_model};
 pub use import::{ArrayCorrelations, Arrays, CorrelationSource, ImportOptions, Weights, import, import_arrays};

@@ -62,7 +62,11 @@ impl World {
                     time
                 };
                 let times = (0..length).map(|_| tick()).collect();
-                runs.push(TimedRun { entity: format!("e{entity}"), times, run: Run::random(rng, states, length, correlation) });
+                runs.push(TimedRun {
+                    entity: format!("e{entity}"),
+                    times,
+                    run: Run::random(rng, states, length, correlation),
+                });
                 (time, left) = (time + rng.random_range(0..3), left - length);
                 if left == 0 {
                     break;
@@ -79,7 +83,8 @@ impl World {
     }
 
     fn files(&self, times: &std::ops::Range<i64>) -> [String; 2] {
-        let (mut marginals, mut transitions) = ("entity,time,run,state,p\n".to_owned(), "entity,time,from,to,p\n".to_owned());
+        let (mut marginals, mut transitions) =
+            ("entity,time,run,state,p\n".to_owned(), "entity,time,from,to,p\n".to_owned());
         for (number, TimedRun { entity, times: own, run }) in self.runs.iter().enumerate() {
             for (step, time) in own.iter().enumerate().filter(|(_, time)| times.contains(time)) {
                 for (state, p) in run.marginals[step].iter().enumerate().filter(|&(_, &p)| p > 0.0) {
@@ -113,7 +118,8 @@ pub fn outcomes<'a>(runs: impl IntoIterator<Item = &'a TimedRun>) -> Vec<Outcome
     runs.into_iter().fold(vec![(Vec::new(), 1.0)], |earlier: Vec<Outcome>, timed| {
         let own = paths(&timed.run);
         let each = earlier.iter().flat_map(|outcome| own.iter().map(move |path| (outcome, path)));
-        each.map(|((before, p), (path, share))| ([before.as_slice(), std::slice::from_ref(path)].concat(), p * share)).collect()
+        each.map(|((before, p), (path, share))| ([before.as_slice(), std::slice::from_ref(path)].concat(), p * share))
+            .collect()
     })
 }
 
@@ -208,7 +214,8 @@ impl Answer {
     pub fn by(&self, keys: &[&str], value: &str) -> BTreeMap<String, f64> {
         let keys: Vec<_> = keys.iter().map(|key| self.texts(key)).collect();
         let key = |row: usize| keys.iter().map(|column| column[row].as_str()).collect::<Vec<_>>().join(",");
-        let all: BTreeMap<_, _> = (0..self.0.num_rows()).map(key).zip(self.numbers(value).into_iter().flatten()).collect();
+        let all: BTreeMap<_, _> =
+            (0..self.0.num_rows()).map(key).zip(self.numbers(value).into_iter().flatten()).collect();
         assert_eq!(all.len(), self.0.num_rows(), "keys repeat, or `{value}` has nulls");
         all
     }
@@ -219,6 +226,9 @@ impl Answer {
 pub fn assert_close<K: Ord + Debug>(found: &BTreeMap<K, f64>, expected: &BTreeMap<K, f64>, case: impl Debug) {
     for key in found.keys().chain(expected.keys()) {
         let [found, expected] = [found, expected].map(|values| values.get(key).copied().unwrap_or(0.0));
-        assert!((found - expected).abs() <= TOLERANCE * expected.abs().max(1.0), "{key:?} is {found}, not {expected}, in {case:?}");
+        assert!(
+            (found - expected).abs() <= TOLERANCE * expected.abs().max(1.0),
+            "{key:?} is {found}, not {expected}, in {case:?}"
+        );
     }
 }
