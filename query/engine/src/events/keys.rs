@@ -84,7 +84,7 @@ impl Keys {
 
 /// The first of `start..end` that is not `before`, or else `end`. The nearer it is, the sooner it is found.
 #[inline]
-pub(super) fn gallop(mut start: usize, mut end: usize, before: impl Fn(usize) -> bool) -> usize {
+pub fn gallop(mut start: usize, mut end: usize, before: impl Fn(usize) -> bool) -> usize {
     let mut step = 1;
     while start + step <= end && before(start + step - 1) {
         start += step;

@@ -13,7 +13,9 @@ mod numbered;
 mod pattern_text;
 mod plan;
 mod recognizer;
+mod skipping;
 
 pub(crate) use bind::Clauses;
 pub(crate) use coercion::Coercion;
 pub(crate) use exec::{Planner, RowPatternExec};
+pub(crate) use skipping::skip_far_rows;

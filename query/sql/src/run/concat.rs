@@ -19,6 +19,7 @@ use datafusion::physical_plan::{
 };
 use futures::StreamExt;
 
+use crate::row_patterns::RowPatternExec;
 use crate::scan::ScanExec;
 
 /// The batches that a partition may make before its turn comes.
@@ -31,7 +32,8 @@ pub fn keeps_stretches(plan: &dyn ExecutionPlan) -> bool {
         [input] => {
             let moves_rows =
                 ["RepartitionExec", "SortExec", "SortExec(TopK)", "PartialSortExec"].contains(&plan.name());
-            !moves_rows && plan.maintains_input_order()[0] && keeps_stretches(input.as_ref())
+            let keeps_order = plan.maintains_input_order()[0] || plan.is::<RowPatternExec>();
+            !moves_rows && keeps_order && keeps_stretches(input.as_ref())
         }
         _ => false,
     }

@@ -77,7 +77,7 @@ fn both_stages(second: &AggregateExec) -> Result<Option<SortedAggregateExec>> {
 }
 
 /// Whether the plan's order and partitions are those of its source. Other operators' may yet be changed by later rules.
-fn streams_from_a_source(plan: &Arc<dyn ExecutionPlan>) -> bool {
+pub(crate) fn streams_from_a_source(plan: &Arc<dyn ExecutionPlan>) -> bool {
     match plan.children().as_slice() {
         [] => true,
         [input] => {
@@ -93,7 +93,7 @@ fn is_whole(value: &Arc<dyn PhysicalExpr>, plan: &Arc<dyn ExecutionPlan>) -> boo
     value.downcast_ref::<Column>().is_some_and(|column| is_whole_column(column.index(), plan))
 }
 
-fn is_whole_column(column: usize, plan: &Arc<dyn ExecutionPlan>) -> bool {
+pub(crate) fn is_whole_column(column: usize, plan: &Arc<dyn ExecutionPlan>) -> bool {
     if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
         is_whole(&projection.expr()[column].expr, projection.input())
     } else if let Some(filter) = plan.downcast_ref::<FilterExec>() {
