@@ -130,7 +130,8 @@ impl ExecutionPlan for RowPatternExec {
     }
 
     fn benefits_from_input_partitioning(&self) -> Vec<bool> {
-        vec![false]
+        // Otherwise a file, which is one partition, would not be dealt out.
+        vec![matches!(self.arrangement.distribution, Distribution::KeyPartitioned(_))]
     }
 
     fn apply_expressions(
