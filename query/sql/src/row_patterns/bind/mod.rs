@@ -57,10 +57,9 @@ impl Clauses {
         let (clause, columns) = (planning.clause, table.schema().clone());
         let Keys { input, partition_by, order_by } = Keys::bind(table, planning)?;
         let within = within::bind(planning, order_by.first(), input.schema(), &self.coercion)?;
-        let arguments = argument_schema(&columns)?;
-        let (condition_slots, conditions) = conditions(planning, &arguments)?;
+        let (condition_slots, conditions) = conditions(planning, &columns)?;
 
-        let mut slots = Slots::for_measures(&arguments, clause.rows);
+        let mut slots = Slots::for_measures(&columns, clause.rows);
         let measures = clause.measures.iter().map(|(measure, _)| slots.extract(measure, planning));
         let measures = measures.collect::<Result<Vec<_>>>()?;
         let match_number = (clause.rows == RowsPerMatch::AllWithUnmatched).then(|| slots.add(Slot::MatchNumber, true));
@@ -144,12 +143,13 @@ impl Keys {
     }
 }
 
-fn conditions(planning: &mut Planning, arguments: &DFSchema) -> Result<(Vec<Slot>, Vec<Option<Expr>>)> {
-    let (clause, mut slots) = (planning.clause, Slots::for_conditions(arguments));
+fn conditions(planning: &mut Planning, table: &DFSchema) -> Result<(Vec<Slot>, Vec<Option<Expr>>)> {
+    let (clause, mut slots) = (planning.clause, Slots::for_conditions(table));
     let written = || clause.conditions.iter().enumerate().filter_map(|(at, written)| Some((at, written.as_ref()?)));
     let lowered = written().map(|(_, condition)| slots.extract(condition, planning)).collect::<Result<Vec<_>>>()?;
     let slots: Vec<_> = slots.into_list().into_iter().map(|(slot, _)| slot).collect();
-    let (schema, mut conditions) = (slot_schema(&slots, arguments)?, vec![None; clause.conditions.len()]);
+    let (schema, mut conditions) =
+        (slot_schema(&slots, &argument_schema(table)?)?, vec![None; clause.conditions.len()]);
     for ((variable, written), lowered) in written().zip(lowered) {
         let condition = planning.expression(lowered, &schema, written)?;
         if !matches!(condition.get_type(&schema)?, DataType::Boolean | DataType::Null) {

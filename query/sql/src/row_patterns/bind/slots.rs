@@ -11,12 +11,12 @@ use markhive_types::Error;
 use super::call::{Call, Kind};
 use super::planning::Planning;
 use crate::errors::unwrap;
-use crate::row_patterns::plan::{CLASSIFIER, MATCH_NUMBER, Slot, slot_name};
+use crate::row_patterns::plan::{CLASSIFIER, MATCH_NUMBER, Slot, argument_schema, slot_name};
 use crate::syntax::{label, rewrite};
 
 /// The slots of all the conditions, or of all the measures.
 pub struct Slots<'a> {
-    arguments: &'a DFSchema,
+    table: &'a DFSchema,
     /// `None` for conditions.
     rows: Option<RowsPerMatch>,
     list: Vec<(Slot, bool)>,
@@ -41,12 +41,12 @@ struct Scope<'a> {
 }
 
 impl<'a> Slots<'a> {
-    pub fn for_conditions(arguments: &'a DFSchema) -> Self {
-        Self { arguments, rows: None, list: Vec::new() }
+    pub fn for_conditions(table: &'a DFSchema) -> Self {
+        Self { table, rows: None, list: Vec::new() }
     }
 
-    pub fn for_measures(arguments: &'a DFSchema, rows: RowsPerMatch) -> Self {
-        Self { arguments, rows: Some(rows), list: Vec::new() }
+    pub fn for_measures(table: &'a DFSchema, rows: RowsPerMatch) -> Self {
+        Self { table, rows: Some(rows), list: Vec::new() }
     }
 
     /// Each slot, and whether it is final.
@@ -91,7 +91,7 @@ impl<'a> Slots<'a> {
         let labels = &planning.clause.labels;
         let variable = parts.first().filter(|first| parts.len() > 1 && labels.members(first).is_some());
         let (name, fields) = (&parts[usize::from(variable.is_some())], &parts[1 + usize::from(variable.is_some())..]);
-        let found = self.arguments.qualified_field_with_unqualified_name(planning.spelling.of(&name.value));
+        let found = self.table.qualified_field_with_unqualified_name(planning.spelling.of(&name.value));
         let column = match found {
             Ok(found) if fields.is_empty() || found.1.data_type().is_nested() => Column::from(found),
             _ if variable.is_none() && !fields.is_empty() => {
@@ -202,7 +202,8 @@ impl<'a> Slots<'a> {
         if let FunctionArguments::List(list) = &mut lowered.args {
             list.args = arguments.into_iter().map(|each| FunctionArg::Unnamed(FunctionArgExpr::Expr(each))).collect();
         }
-        let planned = planning.expression(ast::Expr::Function(lowered), self.arguments, call.function)?;
+        let planned =
+            planning.expression(ast::Expr::Function(lowered), &argument_schema(self.table)?, call.function)?;
         let Expr::AggregateFunction(planned) = planned.unalias() else {
             return Err(call.fault("cannot be used in a row pattern", None, planning));
         };
