@@ -45,7 +45,7 @@ def time_query(markhive: Markhive, archive: Path, job: str, query: str) -> Resul
     return {"job": job, "peer": "markhive", "seconds": timing["seconds"], **answer(markhive, archive, query)}
 
 
-def home_jobs(markhive: Markhive, root: Path, scratch: Path) -> Iterator[Result]:
+def stream_jobs(markhive: Markhive, root: Path, scratch: Path) -> Iterator[Result]:
     archive = scratch / "home.hive"
 
     def ingest() -> None:
@@ -57,6 +57,7 @@ def home_jobs(markhive: Markhive, root: Path, scratch: Path) -> Iterator[Result]
     size = sum(path.stat().st_size for path in archive.iterdir())
     stored = answer(markhive, archive, "SELECT house, time, litres FROM home")
     yield {"job": "ingest", "peer": "markhive", "seconds": seconds, "bytes": size, **stored}
+    markhive("ingest", archive, "quotes", root / "quotes.parquet", "--entity-column", "symbol")
     for job in events.QUERIES:
         yield time_query(markhive, archive, job, event_data.SQL[job])
 
@@ -81,6 +82,26 @@ def text_jobs(markhive: Markhive, root: Path, scratch: Path) -> Iterator[Result]
             yield time_query(markhive, archive, job, query.format(found=text_data.TEXT_MATCH))
 
 
+def no_match_timings(markhive: Markhive, root: Path, scratch: Path) -> Iterator[list[str]]:
+    """Patterns that make a backtracking search take quadratic or exponential time, in one partition of two lengths."""
+    archive, most = scratch / "flat.hive", pl.scan_parquet(root / "quotes.parquet").select(pl.len()).collect().item()
+    lengths = {"short": most // 10, "long": most}
+    for name, length in lengths.items():
+        # The last row is a B that follows no A, so that no index can rule the partition out.
+        time = pl.int_range(length)
+        rows = pl.select(time=time, v=pl.when(time < length - 2).then(0).otherwise((time - length) * 2 + 3))
+        rows.write_parquet(scratch / "flat.parquet")
+        markhive("ingest", archive, name, scratch / "flat.parquet")
+    for pattern in ("A+ B+", "(A+)+ B"):
+        clause = f"ORDER BY time MEASURES count(*) AS n PATTERN ({pattern}) DEFINE A AS v = 0, B AS v > 0"
+        queries = (f"SELECT * FROM {name} MATCH_RECOGNIZE ({clause})" for name in lengths)
+        short, long = (markhive.lines("bench", "sql", archive, "-c", query)[0] for query in queries)
+        if short["rows"] or long["rows"]:
+            sys.exit(f"`{pattern}` should match nothing")
+        sizes = [f"{timing['seconds'] * 1e3:.2f}" for timing in (short, long)]
+        yield [f"`{pattern}`", str(most), *sizes, f"{long['seconds'] / short['seconds']:.1f}x"]
+
+
 def timings(job: str, results: dict[str, Result]) -> list[str]:
     own = results["markhive"]
 
@@ -89,18 +110,20 @@ def timings(job: str, results: dict[str, Result]) -> list[str]:
             return ["", ""]
         return [f"{results[peer]['seconds'] * 1e3:.2f}", f"{results[peer]['seconds'] / own['seconds']:.2f}x"]
 
-    return [job, str(own["rows"]), f"{own['seconds'] * 1e3:.2f}", *beside("duckdb"), *beside("polars")]
+    return [job, str(own["rows"]), f"{own['seconds'] * 1e3:.2f}", *beside("duckdb"), *beside("polars"), *beside("loop")]
 
 
 def main() -> int:
-    markhive, root = prepare(__doc__, "events", make)
+    markhive, root = prepare(__doc__, "streams", make)
     jobs: dict[str, dict[str, Result]] = {}
     with tempfile.TemporaryDirectory(dir=root) as scratch:
-        for run in (home_jobs, text_jobs):
+        for run in (stream_jobs, text_jobs):
             for result in run(markhive, root, Path(scratch)):
                 jobs.setdefault(result["job"], {})[result["peer"]] = result
-    header = ["Job", "Rows", "markhive, ms", "DuckDB, ms", "Ratio", "Polars, ms", "Ratio"]
+        no_match = list(no_match_timings(markhive, root, Path(scratch)))
+    header = ["Job", "Rows", "markhive, ms", "DuckDB, ms", "Ratio", "Polars, ms", "Ratio", "Loop, ms", "Ratio"]
     print_table("Events", header, [timings(job, results) for job, results in jobs.items()])
+    print_table("No match", ["Pattern", "Rows", "A tenth of them, ms", "All, ms", "Growth"], no_match)
     sizes = {peer: result["bytes"] for peer, result in jobs["ingest"].items()}
     rows = [[peer, f"{size / 1e6:.1f}", f"{size / sizes['duckdb']:.2f}"] for peer, size in sizes.items()]
     print_table("Stored by ingest, indexes included", ["Engine", "MB", "Over DuckDB's"], rows)

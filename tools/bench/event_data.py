@@ -7,6 +7,7 @@ without a zone, and strictly increase within a key, so every job has one right a
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from polars import col
 ROWS = 5_000_000
 HOUR, DAY, US = 3_600, 86_400, 1_000_000
 EPOCH = 1_262_304_000  # 2010-01-01 00:00:00, where every stream begins
-KEYS = {"home": "house"}
+KEYS = {"home": "house", "quotes": "symbol"}
 ROOMS = ["Bathroom", "Kitchen", "Laundry", "Garden"]
 FIXTURES = {  # name: (room, share of that room's rows, typical litres)
     "Basin": (0, 0.50, 1.5),
@@ -32,7 +33,11 @@ FIXTURES = {  # name: (room, share of that room's rows, typical litres)
     "Hose": (3, 0.80, 40.0),
     "Sprinkler": (3, 0.20, 300.0),
 }
-ENUMS = {"room": ROOMS, "fixture": list(FIXTURES)}
+SYMBOLS = [f"S{number:03}" for number in range(500)]
+ENUMS = {"room": ROOMS, "fixture": list(FIXTURES), "symbol": SYMBOLS}
+SPIKE = 100_000  # about one quote in 10,000 has this volume or more
+CLOCK = col("house").cast(pl.Int64) * 10**16 + col("time").cast(pl.Int64)  # (house, time) as one sort key
+Peers = dict[str, Callable[[], Any]]
 Result = dict[str, Any]
 
 SQL = {
@@ -43,6 +48,20 @@ SQL = {
         FROM (SELECT house, DATE_TRUNC('hour', time) AS start_time, SUM(litres) AS litres
               FROM home GROUP BY house, DATE_TRUNC('hour', time)) AS hourly
         GROUP BY EXTRACT(HOUR FROM start_time)""",
+    "tuple-window": """SELECT * FROM home MATCH_RECOGNIZE (PARTITION BY house ORDER BY time
+        MEASURES B.time AS start_time, K.time AS end_time, COUNT(*) AS events, SUM(litres) AS total
+        ONE ROW PER MATCH AFTER MATCH SKIP PAST LAST ROW PATTERN (B X* K)
+        DEFINE B AS room = 'Bathroom', X AS time < B.time + INTERVAL '4' HOUR,
+               K AS room = 'Kitchen' AND time < B.time + INTERVAL '4' HOUR)""",
+    "v-shape": """SELECT * FROM quotes MATCH_RECOGNIZE (PARTITION BY symbol ORDER BY time
+        MEASURES A.time AS start_time, LAST(UP.time) AS end_time, LAST(DOWN.price) AS bottom
+        ONE ROW PER MATCH AFTER MATCH SKIP PAST LAST ROW PATTERN (A DOWN+ UP+)
+        DEFINE DOWN AS price < PREV(price), UP AS price > PREV(price))""",
+    "rare-sequence": f"""SELECT * FROM quotes MATCH_RECOGNIZE (PARTITION BY symbol ORDER BY time
+        MEASURES A.time AS start_time, D.time AS end_time, C.price AS bottom
+        ONE ROW PER MATCH AFTER MATCH SKIP PAST LAST ROW PATTERN (A B C D)
+        DEFINE A AS volume >= {SPIKE}, B AS price < PREV(price), C AS price < PREV(price),
+               D AS price > PREV(price) AND volume < {SPIKE})""",
 }
 
 
@@ -74,21 +93,39 @@ def home(rng: np.random.Generator, scale: float) -> pl.DataFrame:
     return pl.DataFrame(columns).unique(["house", "time"], keep="first", maintain_order=True)
 
 
+def quotes(rng: np.random.Generator, scale: float) -> pl.DataFrame:
+    """500 random walks in whole cents. About one step in eight leaves the price unchanged."""
+    shape = len(SYMBOLS), int(ROWS * scale / len(SYMBOLS))
+    cents = rng.integers(3_000, 30_000, (shape[0], 1)) + rng.normal(0, 3, shape).round().cumsum(axis=1)
+    volume = np.minimum(rng.lognormal(5.5, 1, shape) + 1, SPIKE - 1) + SPIKE * (rng.random(shape) < 1e-4)
+    columns = {
+        "symbol": pl.Series(SYMBOLS).gather(np.repeat(np.arange(shape[0]), shape[1])),
+        "time": stamps(rng.geometric(1 / 60, shape).cumsum(axis=1).ravel()),
+        "price": np.abs(cents).ravel() / 100,
+        "volume": volume.ravel().astype(np.int32),
+    }
+    return pl.DataFrame(columns)
+
+
 def make(root: Path, scale: float, seed: int) -> None:
     root.mkdir(parents=True, exist_ok=True)
-    stream = home(np.random.default_rng(seed), scale).sort("time", KEYS["home"])
-    stream.write_parquet(root / "home.parquet")
-    stream.write_csv(root / "home.csv", datetime_format="%Y-%m-%d %H:%M:%S")
+    for name, build in {"home": home, "quotes": quotes}.items():
+        stream = build(np.random.default_rng(seed), scale).sort("time", KEYS[name])
+        stream.write_parquet(root / f"{name}.parquet")
+        if name == "home":
+            stream.write_csv(root / "home.csv", datetime_format="%Y-%m-%d %H:%M:%S")
 
 
 class Stream:
-    """One input, sorted and encoded for each peer."""
+    """One input, sorted and encoded for each peer. `bounds` holds the first row of each key, then the row count."""
 
     def __init__(self, root: Path, name: str, scratch: Path) -> None:
         frame, key = pl.read_parquet(root / f"{name}.parquet"), KEYS[name]
         enums = {column: pl.Enum(values) for column, values in ENUMS.items() if column in frame.columns}
         self.frame = frame.with_columns(col(c).cast(t) for c, t in enums.items()).sort(key, "time").rechunk()
         self.lazy = self.frame.lazy()
+        self.arrays = {column.name: column.to_physical().to_numpy() for column in self.frame}
+        self.bounds = np.searchsorted(self.arrays[key], np.arange(int(self.arrays[key][-1]) + 2))
         self.parquet = scratch / f"{name}.parquet"
         frame.sort(key, "time").write_parquet(self.parquet, row_group_size=20_000)
         self.db = duckdb.connect(scratch / f"{name}.duckdb", config={"threads": 2})
@@ -98,10 +135,19 @@ class Stream:
     def duckdb(self, query: str) -> Callable[[], Any]:
         return lambda: self.db.sql(query).to_arrow_table()
 
+    def loop(self, kernel: Callable[..., Any], columns: str) -> Callable[[], Any]:
+        return partial(kernel, self.bounds, *(self.arrays[column] for column in columns.split()))
+
 
 def digest(result: Any) -> Result:
-    """Sorts by the first two columns, weighs row i by 1 + i % 7, and sums each column. Times are seconds from 2010."""
-    frame = pl.DataFrame(result).with_columns(col(pl.Datetime).cast(pl.Int64))
+    """Sorts by the first two columns, weighs row i by 1 + i % 7, and sums each column.
+
+    Times count as seconds since 2010, and symbols by their number.
+    """
+    if isinstance(result, tuple):
+        result = list(result)
+    frame = pl.DataFrame(result).with_columns(col(pl.Categorical, pl.Enum).cast(pl.String))
+    frame = frame.with_columns(col(pl.String).str.slice(1).cast(pl.Int64), col(pl.Datetime).cast(pl.Int64))
     times = (col(c.name) // US - EPOCH for c in frame if c.dtype == pl.Int64 and (c >= EPOCH * US).any())
     frame, weights = frame.with_columns(times).sort(frame.columns[:2]), 1 + np.arange(len(frame)) % 7
     return {"rows": len(frame), "sums": [round((column.to_numpy() @ weights).item(), 4) for column in frame]}

@@ -5,7 +5,7 @@
     events.py time DIR [--job NAME]               one JSON line per job and peer
 
 Peers run warm, in process, on two threads, over data already sorted by (key, time): `duckdb`
-from its own file, and `polars` from memory. `sql` defines the job.
+from its own file, and `polars` and the compiled `loop` from memory. `sql` defines the job.
 Exits 1 if digests disagree.
 """
 
@@ -23,15 +23,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-os.environ["POLARS_MAX_THREADS"] = "2"
+os.environ.update(dict.fromkeys(["POLARS_MAX_THREADS", "NUMBA_NUM_THREADS"], "2"))
 
 import duckdb
 import polars as pl
-from event_data import HOUR, SQL, US, Result, Stream, agree, digest, make
+from event_data import CLOCK, HOUR, SQL, US, Peers, Result, Stream, agree, digest, make
 from polars import col
-
-CLOCK = col("house").cast(pl.Int64) * 10**16 + col("time").cast(pl.Int64)  # (house, time) as one sort key
-Peers = dict[str, Callable[[], Any]]
+from row_pattern_peers import rare_sequence, tuple_window, v_shape
 
 
 def timed(job: Callable[[], Any]) -> tuple[float, Any]:
@@ -85,6 +83,9 @@ def tumbling(home: Stream) -> Peers:
 QUERIES: dict[str, tuple[str, Callable[[Stream], Peers]]] = {
     "lookup": ("home", lookup),
     "tumbling": ("home", tumbling),
+    "tuple-window": ("home", tuple_window),
+    "v-shape": ("quotes", v_shape),
+    "rare-sequence": ("quotes", rare_sequence),
 }
 
 
