@@ -38,3 +38,12 @@ pub enum Condition {
     /// The column matches a full-text query.
     Text(usize, String),
 }
+
+/// Says that rows are wanted only near a hit. A scan may keep any others too.
+#[derive(Clone, Debug)]
+pub struct Near {
+    /// Any one of them will do to tell the hits, so the scan takes the rarest.
+    pub conditions: Vec<Condition>,
+    /// How many rows before a hit and after it are wanted, in the stream's order. `None` for all its entity's rows.
+    pub reach: Option<(usize, usize)>,
+}

@@ -22,13 +22,14 @@ use markhive_types::time::{Clock, Tz};
 use markhive_types::{Context, Result};
 
 pub use cache::ColumnCache;
+pub use keys::gallop;
 pub(crate) use details::EventDetails;
 pub(crate) use encode::write_segments;
 use keys::Keys;
 pub use scan::{Reading, Scan, ScanOptions, Share};
 use segment::Segment;
 
-use crate::{Condition, Rows};
+use crate::{Condition, Near, Rows};
 
 /// An event stream, open for reading. Later commits do not change it.
 pub struct EventStream {
@@ -99,7 +100,12 @@ impl EventStream {
 
     /// Asks the indexes which pages may hold wanted rows. No page is read until rows are taken.
     pub fn scan(self: &Arc<Self>, options: &ScanOptions, context: &Context) -> Result<Scan> {
-        Scan::plan(self, options, context)
+        Scan::plan(self, options, None, context)
+    }
+
+    /// As [`Self::scan`], less the rows that are far from every hit, if hits are rare. It reads pages to find them.
+    pub fn scan_near(self: &Arc<Self>, options: &ScanOptions, near: &Near, context: &Context) -> Result<Scan> {
+        Scan::plan(self, options, Some(near), context)
     }
 
     /// Every row and column, in order.
@@ -109,7 +115,7 @@ impl EventStream {
 
     fn read_columns(&self, columns: Vec<usize>, context: &Context) -> Result<Rows> {
         let options = ScanOptions { columns, condition: Condition::Anything, partitions: 1, cache: None };
-        Ok(Scan::plan(self, &options, context)?.rows(0))
+        Ok(Scan::plan(self, &options, None, context)?.rows(0))
     }
 
     pub(crate) fn entry(&self) -> &StreamEntry {

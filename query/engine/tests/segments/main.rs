@@ -2,6 +2,7 @@
 
 mod damage;
 mod files;
+mod near;
 mod random;
 mod skipping;
 mod twin;

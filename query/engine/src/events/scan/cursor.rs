@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
-use arrow::compute::take;
+use arrow::array::{Array, ArrayRef, RecordBatch, UInt32Array};
+use arrow::compute::{interleave, take};
 use markhive_sets::members;
 use markhive_types::{Error, Result};
+use roaring::RoaringBitmap;
 
 use super::{Plan, Selection};
 use crate::events::keys::Keys;
@@ -90,10 +91,38 @@ impl Cursor {
         let read = read.collect::<Result<Vec<_>>>()?;
         let Selection { segment, rows: wanted, .. } = &plan.selections[self.selection];
         let group = segment.group_rows(request.group);
-        for (stretch, pages) in request.stretches.iter().enumerate() {
+        let mut push = |mut arrays: Vec<ArrayRef>, count: usize| -> Result<()> {
+            let keys = Keys::new(entity.map(|place| &arrays[place]), time.map(|place| &arrays[place]));
+            arrays.truncate(plan.columns.len());
+            self.ready.push_back(Piece { batch: plan.batch(arrays, count)?, keys, selection: self.selection });
+            Ok(())
+        };
+        // Each stretch's first row, and those of its rows that are in the partition.
+        let stretches = request.stretches.iter().map(|pages| {
             let own = rows_of(pages.clone(), group.len());
             let first = group.start + own.start;
-            let rows = first.max(self.rows.start)..(group.start + own.end).min(self.rows.end);
+            (first, first.max(self.rows.start)..(group.start + own.end).min(self.rows.end))
+        });
+        let is_sparse = |wanted: &&RoaringBitmap| {
+            wanted.range_cardinality(group.start as u32..group.end as u32) <= PAGE_ROWS as u64
+        };
+        if let Some(wanted) = wanted.as_ref().filter(is_sparse) {
+            // A piece for each page would cost more than its few rows do.
+            let mut picks = Vec::new();
+            for (stretch, (first, rows)) in stretches.enumerate() {
+                picks.extend(
+                    wanted.range(rows.start as u32..rows.end as u32).map(|row| (stretch, row as usize - first)),
+                );
+            }
+            let pick = |arrays: &Vec<ArrayRef>| {
+                interleave(&arrays.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>(), &picks).map_err(Error::limit)
+            };
+            return match picks.len() {
+                0 => Ok(()),
+                count => push(read.iter().map(pick).collect::<Result<_>>()?, count),
+            };
+        }
+        for (stretch, (first, rows)) in stretches.enumerate() {
             let picks = wanted.as_ref().map(|wanted| {
                 let rows = wanted.range(rows.start as u32..rows.end as u32);
                 UInt32Array::from(rows.map(|row| row - first as u32).collect::<Vec<_>>())
@@ -104,10 +133,7 @@ impl Cursor {
                 _ => Ok(arrays[stretch].slice(rows.start - first, count)),
             };
             if count > 0 {
-                let mut arrays = read.iter().map(keep).collect::<Result<Vec<_>>>()?;
-                let keys = Keys::new(entity.map(|place| &arrays[place]), time.map(|place| &arrays[place]));
-                arrays.truncate(plan.columns.len());
-                self.ready.push_back(Piece { batch: plan.batch(arrays, count)?, keys, selection: self.selection });
+                push(read.iter().map(keep).collect::<Result<_>>()?, count)?;
             }
         }
         Ok(())
@@ -116,7 +142,7 @@ impl Cursor {
 
 impl Plan {
     /// An array for each stretch of the request.
-    pub(super) fn read(&self, selection: usize, column: usize, request: &Request) -> Result<Vec<ArrayRef>> {
+    fn read(&self, selection: usize, column: usize, request: &Request) -> Result<Vec<ArrayRef>> {
         let kind = self.shape.schema.field(column).data_type();
         self.selections[selection].segment.read(column, kind, request, self.cache.as_ref())
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use markhive_sets::TileSet;
 use markhive_sets::pages::{KeySet, float_key, integer_key};
 use markhive_text::TextQuery;
-use markhive_types::Result;
+use markhive_types::{Context, Result};
 use roaring::RoaringBitmap;
 
 use super::Selection;
@@ -119,10 +119,15 @@ impl Selector {
         })
     }
 
-    pub fn select(&self, segment: &Arc<Segment>) -> Result<Selection> {
-        let mut pages = segment.all_pages();
-        let rows = self.narrow(&self.filter, segment, &mut pages)?;
-        Ok(Selection { segment: segment.clone(), pages, rows })
+    /// A selection for each segment, which may have no pages.
+    pub fn select_all(&self, stream: &EventStream, context: &Context) -> Result<Vec<Selection>> {
+        let select = |segment: &Arc<Segment>| {
+            context.check_cancelled()?;
+            let mut pages = segment.all_pages();
+            let rows = self.narrow(&self.filter, segment, &mut pages)?;
+            Ok(Selection { segment: segment.clone(), pages, rows })
+        };
+        stream.segments.iter().map(select).collect()
     }
 
     /// Returns the rows that pass the filter's own text tests, if it has any.
@@ -172,7 +177,7 @@ impl Selector {
     }
 }
 
-fn pages_with_any(rows: &RoaringBitmap, among: &TileSet, segment: &Segment) -> TileSet {
+pub(super) fn pages_with_any(rows: &RoaringBitmap, among: &TileSet, segment: &Segment) -> TileSet {
     let (mut pages, mut rows) = (TileSet::empty(segment.groups()), rows.iter());
     let mut next = rows.next();
     for page in among.tiles() {

@@ -3,7 +3,10 @@
 mod cursor;
 mod filter;
 mod gather;
+mod hits;
+mod locator;
 mod merge;
+mod near;
 mod partition;
 
 use std::ops::Range;
@@ -20,9 +23,10 @@ use super::cache::CacheUser;
 use super::segment::Segment;
 use super::segment::layout::{GROUP_PAGES, PAGE_ROWS};
 use super::{ColumnCache, EventStream};
-use crate::{Condition, Rows};
+use crate::{Condition, Near, Rows};
 use filter::Selector;
 use merge::Merge;
+use near::Narrower;
 use partition::Partitions;
 
 /// What to read of an event stream.
@@ -81,16 +85,21 @@ struct Selection {
 }
 
 impl Scan {
-    pub(super) fn plan(stream: &EventStream, options: &ScanOptions, context: &Context) -> Result<Self> {
+    pub(super) fn plan(
+        stream: &EventStream,
+        options: &ScanOptions,
+        near: Option<&Near>,
+        context: &Context,
+    ) -> Result<Self> {
         let schema = Arc::new(stream.shape.schema.project(&options.columns).map_err(Error::invalid)?);
-        let (selector, mut selections) = (Selector::new(&options.condition, stream)?, Vec::new());
-        let mut reading = Reading::default();
-        for segment in &stream.segments {
-            context.check_cancelled()?;
-            let selection = selector.select(segment)?;
-            reading.add(&selection.pages, &segment.all_pages());
-            selections.extend((!selection.pages.is_empty()).then_some(selection));
+        let cache = options.cache.as_ref().map(ColumnCache::begin_scan);
+        let mut selections = Selector::new(&options.condition, stream)?.select_all(stream, context)?;
+        if let Some(near) = near {
+            Narrower { stream, cache: cache.as_ref(), context }.narrow(near, &options.condition, &mut selections)?;
         }
+        let mut reading = Reading::default();
+        selections.iter().for_each(|selection| reading.add(&selection.pages, &selection.segment.all_pages()));
+        selections.retain(|selection| !selection.pages.is_empty());
         // Rows without columns have no order, and cost next to nothing.
         let (chains, partitions) = match options.columns.is_empty() {
             true => (vec![(0..selections.len()).collect()], Partitions::single()),
@@ -105,7 +114,7 @@ impl Scan {
             chains,
             partitions,
             reading,
-            cache: options.cache.as_ref().map(ColumnCache::begin_scan),
+            cache,
             context: context.clone(),
         })))
     }

@@ -1,16 +1,13 @@
 //! Cuts a scan into consecutive stretches of the order that have about as many pages each.
 
-use std::cmp::Ordering;
 use std::ops::Range;
 
 use markhive_files::Shape;
 use markhive_sets::pages::Position;
 use markhive_types::Result;
 
+use super::locator::Locator;
 use super::{Plan, Selection};
-use crate::events::keys::{Keys, gallop};
-use crate::events::segment::Request;
-use crate::events::segment::layout::GROUP_PAGES;
 
 /// Less is not worth a thread.
 const LEAST_PAGES: usize = 16;
@@ -101,23 +98,7 @@ impl Plan {
             Some((own, row)) if own == selection => return Ok(row),
             first => first.is_some_and(|(own, _)| selection < own),
         };
-        let is_before = |position: Position<&[u8]>| match position.cmp(&cut.position.borrowed()) {
-            Ordering::Equal => ties_are_before,
-            order => order.is_lt(),
-        };
-        let segment = &self.selections[selection].segment;
-        let [first, last] = segment.ask(|index| index.ends())?;
-        if !is_before(first) || is_before(last) {
-            return Ok(if is_before(first) { segment.rows() } else { 0 });
-        }
-        let starts = segment.ask(|index| index.page_starts())?;
-        let (page, _) = starts[starts.partition_point(|&(_, start)| is_before(start)) - 1];
-        let (rows, own) = (segment.page_rows(page), page % GROUP_PAGES);
-        let request =
-            Request { group: page / GROUP_PAGES, stretches: [own].map(|own| own..own + 1).into(), is_broad: false };
-        let read = |column: Option<usize>| column.map(|column| self.read(selection, column, &request)).transpose();
-        let [entities, times] = [read(self.shape.entity)?, read(self.shape.time)?].map(|pages| pages?.pop());
-        let keys = Keys::new(entities.as_ref(), times.as_ref());
-        Ok(rows.start + gallop(0, rows.len(), |row| is_before(keys.position(row).borrowed())))
+        let mut locator = Locator::new(&self.selections[selection].segment, &self.shape, self.cache.as_ref())?;
+        locator.rows_before(cut.position.borrowed(), ties_are_before)
     }
 }

@@ -33,6 +33,13 @@ pub(in crate::events) struct Request {
     pub is_broad: bool,
 }
 
+impl Request {
+    /// For each of these pages on its own.
+    pub fn of_pages(group: usize, pages: impl IntoIterator<Item = usize>) -> Self {
+        Self { group, stretches: pages.into_iter().map(|page| page..page + 1).collect(), is_broad: false }
+    }
+}
+
 impl Segment {
     pub fn read(
         &self,

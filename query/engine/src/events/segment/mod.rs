@@ -23,7 +23,7 @@ use rustc_hash::FxHashMap;
 use crate::stream::INDEX;
 use decode::Decoder;
 pub(super) use decode::Request;
-use layout::{GROUP_PAGES, GROUP_ROWS, Header, attachment, pages_of, rows_of, text_role};
+use layout::{GROUP_PAGES, GROUP_ROWS, Header, PAGE_ROWS, attachment, pages_of, rows_of, text_role};
 
 struct File {
     path: String,
@@ -105,6 +105,11 @@ impl Segment {
         let (group, page) = (self.group_rows(page / GROUP_PAGES), page % GROUP_PAGES);
         let rows = rows_of(page..page + 1, group.len());
         group.start + rows.start..group.start + rows.end
+    }
+
+    pub fn page_of(&self, row: usize) -> usize {
+        let group = self.group_starts.partition_point(|&start| start <= row) - 1;
+        group * GROUP_PAGES + (row - self.group_starts[group]) / PAGE_ROWS
     }
 
     pub fn pages_holding(&self, rows: Range<usize>) -> TileSet {
