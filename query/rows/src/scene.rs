@@ -73,7 +73,7 @@ impl Scene {
     }
 
     /// The row of one of the search's pointers, if there is one in the partition.
-    #[inline]
+    #[inline(always)]
     pub fn pointer(&self, pointer: usize) -> Option<usize> {
         let route = &self.routes[pointer];
         let count = self.count(route.set);

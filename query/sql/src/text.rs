@@ -19,7 +19,7 @@ use crate::errors::wrap;
 use crate::tables::Table;
 
 pub const TEXT_MATCH: &str = "text_match";
-const TEXT_SCORE: &str = "text_score";
+pub const TEXT_SCORE: &str = "text_score";
 
 pub fn text_functions() -> [ScalarUDF; 2] {
     [TextFunction::udf(TEXT_MATCH, None), TextFunction::udf(TEXT_SCORE, None)]
@@ -133,7 +133,7 @@ fn ranking(arguments: &[Expr], inputs: &[LogicalPlan]) -> Result<Ranking, Error>
 }
 
 /// The table's column that one of `plan`'s columns passes on unchanged.
-fn stored_column(plan: &LogicalPlan, column: &Column) -> Option<(Arc<Table>, usize)> {
+pub fn stored_column(plan: &LogicalPlan, column: &Column) -> Option<(Arc<Table>, usize)> {
     let position = plan.schema().maybe_index_of_column(column)?;
     match plan {
         LogicalPlan::TableScan(scan) => {

@@ -9,13 +9,16 @@ mod sources;
 mod spelling;
 mod unpivot;
 
+use std::sync::Arc;
+
 use arrow::datatypes::SchemaRef;
 use datafusion::common::stats::Precision;
-use markhive_engine::{ColumnCache, Condition, Rows};
+use markhive_engine::{ColumnCache, Condition, EventStream, Rows};
 use markhive_text::TextIndex;
 use markhive_types::{Context, Result};
 
 pub(crate) use binding::{Bound, Streams, bind};
+pub(crate) use conditions::condition;
 pub(crate) use functions::TABLE_FUNCTIONS;
 pub(crate) use provider::Table;
 pub(crate) use spelling::Spelling;
@@ -33,6 +36,11 @@ pub(crate) trait Source: Send + Sync {
 
     /// Plans to read these columns of at least the rows that pass `condition`, in at most so many partitions.
     fn feed(&self, columns: &[usize], condition: Condition, partitions: usize, access: &Access) -> Result<Feed>;
+
+    /// The event stream that it is, if it is one.
+    fn events(&self) -> Option<&Arc<EventStream>> {
+        None
+    }
 
     /// Whether the column has a text index, so that a feed holds no row that fails a text condition on it.
     fn indexes_text(&self, _column: usize) -> bool {

@@ -9,10 +9,10 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::Result;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown as PushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use markhive_engine::Condition;
+use markhive_engine::{Condition, Near};
 
 use super::conditions::condition;
-use super::{Access, Source};
+use super::{Access, Source, sources};
 use crate::errors::wrap;
 use crate::scan::ScanExec;
 
@@ -22,6 +22,14 @@ pub struct Table {
     /// The source's columns, as the query spells them.
     pub schema: SchemaRef,
     pub access: Access,
+}
+
+impl Table {
+    /// If it is an event stream, the same with leave to skip the rows that are far from every hit.
+    pub fn near(&self, near: Near) -> Option<Self> {
+        let source = sources::events_near(self.source.events()?.clone(), near);
+        Some(Self { name: self.name.clone(), source, schema: self.schema.clone(), access: self.access.clone() })
+    }
 }
 
 impl fmt::Debug for Table {

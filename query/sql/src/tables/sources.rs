@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::datatypes::SchemaRef;
 use datafusion::common::stats::Precision;
-use markhive_engine::{AnswerTable, AnyStream, Condition, EventStream, MarkovTable, Plan, Rows, ScanOptions, Share};
+use markhive_engine::{
+    AnswerTable, AnyStream, Condition, EventStream, MarkovTable, Near, Plan, Rows, ScanOptions, Share,
+};
 use markhive_files::{Dataset, ReadOptions};
 use markhive_text::TextIndex;
 use markhive_types::time::Tz;
@@ -15,9 +17,13 @@ use super::{Access, Feed, Source};
 
 pub fn stream(stream: AnyStream) -> Result<Arc<dyn Source>> {
     match stream {
-        AnyStream::Events(stream) => Ok(Arc::new(Events(stream))),
+        AnyStream::Events(stream) => Ok(Arc::new(Events { stream, near: None })),
         AnyStream::Markov(stream) => markov(MarkovTable::Long(stream)),
     }
+}
+
+pub fn events_near(stream: Arc<EventStream>, near: Near) -> Arc<dyn Source> {
+    Arc::new(Events { stream, near: Some(near) })
 }
 
 pub fn markov(table: MarkovTable) -> Result<Arc<dyn Source>> {
@@ -44,24 +50,30 @@ fn share(Share { read, total }: Share, of: &str) -> String {
     format!("{read} of {total} {of}")
 }
 
-struct Events(Arc<EventStream>);
+struct Events {
+    stream: Arc<EventStream>,
+    near: Option<Near>,
+}
 
 impl Source for Events {
     fn schema(&self) -> SchemaRef {
-        self.0.shape().schema.clone()
+        self.stream.shape().schema.clone()
     }
 
     fn feed(&self, columns: &[usize], condition: Condition, partitions: usize, access: &Access) -> Result<Feed> {
-        let is_whole = condition == Condition::Anything;
+        let is_whole = condition == Condition::Anything && self.near.is_none();
         let cache = Some(access.cache.clone());
         let options = ScanOptions { columns: columns.to_vec(), condition, partitions, cache };
-        let (scan, shape) = (self.0.scan(&options, &access.context)?, self.0.shape());
-        let (reading, rows) = (scan.reading(), scan.most_rows() as usize);
+        let scan = match &self.near {
+            Some(near) => self.stream.scan_near(&options, near, &access.context)?,
+            None => self.stream.scan(&options, &access.context)?,
+        };
+        let (shape, reading, rows) = (self.stream.shape(), scan.reading(), scan.most_rows() as usize);
         Ok(Feed {
             partitions: scan.partitions(),
             order: positions(shape.entity.into_iter().chain(shape.time), columns),
             whole_column: positions(shape.entity.filter(|_| scan.keeps_entities_whole()), columns).pop(),
-            count: if is_whole { Precision::Exact(self.0.rows() as usize) } else { Precision::Inexact(rows) },
+            count: if is_whole { Precision::Exact(self.stream.rows() as usize) } else { Precision::Inexact(rows) },
             reading: Box::new(move || {
                 let (segments, groups) = (share(reading.segments, "segments"), share(reading.row_groups, "row groups"));
                 Some(format!("reads {segments}, {groups}, {}", share(reading.pages, "pages")))
@@ -70,12 +82,16 @@ impl Source for Events {
         })
     }
 
+    fn events(&self) -> Option<&Arc<EventStream>> {
+        Some(&self.stream)
+    }
+
     fn indexes_text(&self, column: usize) -> bool {
-        self.0.text_columns().contains(&column)
+        self.stream.text_columns().contains(&column)
     }
 
     fn text_indexes(&self, column: usize) -> Result<Vec<TextIndex>> {
-        self.0.text_indexes(column)
+        self.stream.text_indexes(column)
     }
 }
 

@@ -1,6 +1,9 @@
 //! markhive's own joins, aggregates and time functions, each beside a plain twin.
 
 mod interval_join;
+mod row_conditions;
+mod row_patterns;
+mod row_skipping;
 mod sorted_aggregate;
 mod time_functions;
 mod uncertain;
