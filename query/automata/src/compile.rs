@@ -25,22 +25,12 @@ impl StatePattern {
             }
             found => found.or_else(|| self.compile(Direction::Forward, most)),
         };
-        smaller(FIRST_TRY).or_else(|| smaller(limits::AUTOMATON_STATES)).ok_or_else(|| {
-            too_large("the pattern").fix(
-                "write `a | b` as `[a b]`, and shorten fixed gaps or let them vary as in `.{0,20}`, \
-                 or estimate with --samples N",
-            )
-        })
+        smaller(FIRST_TRY).or_else(|| smaller(limits::AUTOMATON_STATES)).ok_or_else(|| too_large("the pattern"))
     }
 
     /// The automaton that can also tell a first match from later ones, as `p_any` must.
     pub fn forward_automaton(&self) -> Result<Automaton> {
-        self.compile(Direction::Forward, limits::AUTOMATON_STATES).ok_or_else(|| {
-            too_large("p_any for this pattern").fix(
-                "leave out --per to get p at each step, which sums to the expected number of matches, \
-                 let its fixed gaps vary as in `.{0,20}`, or estimate with --samples N",
-            )
-        })
+        self.compile(Direction::Forward, limits::AUTOMATON_STATES).ok_or_else(|| too_large("p_any for this pattern"))
     }
 
     /// A small automaton without loops, whose `p` is never below this pattern's, if there is one.
@@ -79,6 +69,7 @@ impl StatePattern {
     }
 }
 
+/// It has no fix, since that depends on what was asked.
 pub(crate) fn too_large(what: &str) -> Error {
     Error::limit(format!(
         "{what} needs an automaton past the limit of {} states, or too costly to build",

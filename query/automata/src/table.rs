@@ -29,10 +29,7 @@ impl Table {
         let classes = representatives.len();
         let dfa = Nfa::new(&pattern.tree.with_open_start(), MOST_NFA_NODES)
             .and_then(|nfa| Dfa::new(nfa, Mode::Search, classes, takes, limits::AUTOMATON_STATES + 3))
-            .ok_or_else(|| {
-                too_large("an exact distribution for this pattern")
-                    .fix("estimate it with --samples N, or let the pattern's fixed gaps vary as in `.{0,20}`")
-            })?;
+            .ok_or_else(|| too_large("an exact distribution for this pattern"))?;
         Ok(Self {
             class_of,
             classes,

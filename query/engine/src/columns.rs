@@ -6,8 +6,13 @@ use arrow::array::{
     ArrayRef, DictionaryArray, Float64Array, Int64Array, RecordBatch, StringArray, TimestampNanosecondArray,
     UInt32Array,
 };
-use arrow::datatypes::{DataType, Field, SchemaRef, TimeUnit};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use markhive_types::Result;
 use markhive_types::time::Clock;
+
+use crate::Rows;
+
+pub type Column = (Field, ArrayRef);
 
 pub fn name_field(name: &str) -> Field {
     Field::new_dictionary(name, DataType::UInt32, DataType::Utf8, false)
@@ -47,4 +52,26 @@ pub fn numbers(numbers: Vec<f64>) -> ArrayRef {
 
 pub fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>) -> RecordBatch {
     RecordBatch::try_new(schema.clone(), columns).expect("a job's columns follow its own schema")
+}
+
+pub fn entity_column(entities: impl Iterator<Item = u32>, all: &StringArray) -> Column {
+    (name_field("entity"), names(entities.collect(), all))
+}
+
+pub fn time_column(name: &str, values: impl Iterator<Item = i64>, clock: Clock) -> Column {
+    (time_field(name, clock), times(values.collect(), clock))
+}
+
+pub fn number_column(name: &str, values: impl Iterator<Item = f64>) -> Column {
+    (number_field(name), numbers(values.collect()))
+}
+
+/// A batch for each part. The schema is that of the `columns` of no rows.
+pub fn rows<R: 'static>(
+    parts: impl Iterator<Item = Result<Vec<R>>> + Send + 'static,
+    columns: impl Fn(&[R]) -> Vec<Column> + Send + 'static,
+) -> Rows {
+    let schema = Arc::new(Schema::new(columns(&[]).into_iter().map(|(field, _)| field).collect::<Vec<_>>()));
+    let arrays = move |rows: Vec<R>| columns(&rows).into_iter().map(|(_, array)| array).collect();
+    Rows::new(schema.clone(), parts.map(move |rows| Ok(batch(&schema, arrays(rows?)))))
 }

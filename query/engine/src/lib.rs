@@ -43,7 +43,7 @@ pub use fit::{FitOptions, FitReport, Observed, check_model_file, fit, fit_model}
 pub use import::{ArrayCorrelations, Arrays, CorrelationSource, ImportOptions, Weights, import, import_arrays};
 pub use infer::{InferBench, InferOptions, Inferred, infer, read_model};
 pub use ingest::{IngestOptions, ingest};
-pub use input::{GapRule, InputOptions};
+pub use input::{GapRule, InputOptions, notice_lookalikes};
 pub use markhive_archive::Archive;
 pub use markhive_hmm::{Column, Covariance, EmissionType, Model, Sequences};
 pub use markov_table::{AnswerTable, MarkovTable, MatchSource};

@@ -9,6 +9,8 @@ use rayon::prelude::*;
 const WAVE_COST: u64 = 1 << 20;
 /// What a task costs at least.
 const OVERHEAD: u64 = 64;
+/// Tasks' rows are gathered into batches of at least this many.
+const LEAST_BATCH: usize = 1 << 12;
 
 /// The results of `run` on each task. Nothing is done until the first is asked for.
 ///
@@ -51,4 +53,20 @@ pub(crate) fn in_order_or_alone<Task: Send, Scratch: Default, Output: Send>(
     };
     let outputs = in_order(tasks, cost, sharing, context);
     outputs.map(move |output| output?.or_else(|task| alone(&mut Scratch::default(), &task, 1)))
+}
+
+/// Joins small parts, and drops empty ones.
+pub(crate) fn batched<R>(
+    mut parts: impl Iterator<Item = Result<Vec<R>>> + Send,
+) -> impl Iterator<Item = Result<Vec<R>>> + Send {
+    let mut next_batch = move || -> Result<_> {
+        let mut rows = Vec::new();
+        while rows.len() < LEAST_BATCH
+            && let Some(part) = parts.next()
+        {
+            rows.append(&mut part?);
+        }
+        Ok((!rows.is_empty()).then_some(rows))
+    };
+    std::iter::from_fn(move || next_batch().transpose())
 }

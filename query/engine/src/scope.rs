@@ -68,6 +68,15 @@ pub(crate) struct Bucket {
 }
 
 impl MarkovStream {
+    /// How long a step that ends a run lasts: the usual gap, but only until the entity's next step.
+    pub(crate) fn last_step_duration(&self, position: u64, time: i64) -> Result<i64> {
+        let usual = self.usual_gap().unwrap_or(1);
+        if position + 1 == self.entity_steps(self.entity_at(position)).end {
+            return Ok(usual);
+        }
+        Ok(usual.min(self.time_at(position + 1)?.saturating_sub(time)))
+    }
+
     /// Cuts `positions` at the edges of entities and of `buckets`.
     pub(crate) fn buckets(
         &self,
@@ -89,7 +98,10 @@ impl MarkovStream {
             None => (start..self.time_at(own.end - 1)?.saturating_add(self.usual_gap().unwrap_or(1)), own.end),
             Some(buckets) => {
                 let times = buckets.containing(start);
-                (times.clone(), self.first_at_or_after(own.clone(), times.end)?.max(own.start + 1))
+                // The last bucket of all also holds its own end, since no later time can be written.
+                let is_last = times.end == i64::MAX && buckets.containing(i64::MAX) == times;
+                let end = if is_last { own.end } else { self.first_at_or_after(own.clone(), times.end)? };
+                (times, end.max(own.start + 1))
             }
         };
         Ok(Bucket { entity, times, positions: own.start..end })

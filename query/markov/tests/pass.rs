@@ -159,6 +159,6 @@ fn counters_do_not_blow_up() {
         assert!(pattern(text, 3).forward_automaton().unwrap().nodes.len() <= most, "{text}");
     }
     let refusal = pattern("s0 .{20} s1", 3).forward_automaton().unwrap_err().to_string();
-    assert!(refusal.contains("100000") && refusal.contains("leave out --per"), "{refusal}");
+    assert!(refusal.contains("100000") && refusal.contains("p_any"), "{refusal}");
     assert_eq!(pattern("^ .{20} s0 .* s1", 3).automaton().unwrap().direction, Direction::Forward);
 }

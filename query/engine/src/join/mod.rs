@@ -28,7 +28,7 @@ pub(crate) use rows::rows;
 use timeline::{Timeline, joint_step};
 
 use crate::filtered::refuse_if_filtered;
-use crate::matching::{Selection, no_entity, refuse_state_column};
+use crate::matching::{Selection, compile, no_entity, refuse_state_column};
 use crate::narrowing::Narrowing;
 use crate::subject::{Subject, VisitLayer};
 use crate::write::resolve_groups;
@@ -100,7 +100,7 @@ impl Join {
         let step = joint_step(&streams).filter(|_| stream.clock() != Clock::Integer).map(Duration::Nanoseconds);
         let pattern = JointPattern::parse(pattern, &parties, step)?;
 
-        let automaton = pattern.over_letters().automaton()?;
+        let automaton = compile::automaton(pattern.over_letters(), stream, options)?;
         let is_forward = automaton.direction == Direction::Forward;
         let reach = automaton.warm_up.map(|steps| if is_forward { steps } else { automaton.depth } as u64);
         let narrows = options.plan != Plan::Scan;
@@ -199,8 +199,8 @@ impl Join {
     }
 
     /// The routes that can tell a first match from later ones.
-    fn forward(&self) -> Result<Routes> {
-        Ok(Routes::new(&self.pattern.over_letters().forward_automaton()?))
+    fn forward(&self, options: &MatchOptions) -> Result<Routes> {
+        Ok(Routes::new(&compile::forward_automaton(self.pattern.over_letters(), options)?))
     }
 }
 

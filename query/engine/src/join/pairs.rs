@@ -55,7 +55,7 @@ pub(crate) fn pairs(
     let mut may_lead = vec![options.entities.is_empty(); entities];
     options.entities.iter().filter_map(|name| stream.find_entity(name)).for_each(|entity| may_lead[entity] = true);
     let pairs = Pairs {
-        forward: join.forward()?,
+        forward: join.forward(options)?,
         may_lead: join.pattern.is_symmetric().then_some(may_lead),
         buckets: options.buckets(stream.clock())?,
         min_p: options.checked_min_p()?.max(narrowing.min_p).max(LEAST_P),

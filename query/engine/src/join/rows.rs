@@ -81,7 +81,8 @@ pub(crate) fn rows(join: Arc<Join>, selection: Selection, options: &MatchOptions
     let (stream, context) = (join.streams[0].clone(), join.context.clone());
     let selection = if options.top == Some(0) { Selection::default() } else { selection };
     let top = options.top.map(|count| (count, Arc::default()));
-    let forward = (options.report == Report::Episodes || options.per.is_some()).then(|| join.forward()).transpose()?;
+    let forward =
+        (options.report == Report::Episodes || options.per.is_some()).then(|| join.forward(options)).transpose()?;
     let (query, buckets) = (Query { join, min_p, top: top.clone() }, options.buckets(stream.clock())?);
     let parts = match forward {
         None => ranked(query.parts(selection, Cuts::Steps, Query::steps), top, Row::p, context),

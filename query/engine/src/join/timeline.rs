@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use markhive_types::{Context, Result};
+use num_integer::gcd;
 
 use crate::MarkovStream;
 use crate::stream::BlockTimes;
@@ -32,11 +33,7 @@ pub(super) struct Timeline {
 pub(super) fn joint_step(streams: &[Arc<MarkovStream>]) -> Option<i64> {
     streams.iter().try_fold(1i64, |multiple, stream| {
         let step = stream.even_step()?;
-        let (mut divisor, mut rest) = (multiple, step);
-        while rest != 0 {
-            (divisor, rest) = (rest, divisor % rest);
-        }
-        (multiple / divisor).checked_mul(step)
+        (multiple / gcd(multiple, step)).checked_mul(step)
     })
 }
 

@@ -2,18 +2,17 @@
 
 use std::sync::Arc;
 
-use arrow::array::{AsArray, Int64Array, RecordBatch};
+use arrow::array::AsArray;
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, Float64Type, Int64Type, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Float64Type, Int64Type};
 use markhive_markov::Sum;
 use markhive_types::time::Clock;
 use markhive_types::{Context, Error, Result};
 use rustc_hash::FxHashMap;
 
-use super::{MatchOptions, Report, ranked, tidy};
+use super::{MatchOptions, Report, count_columns, ranked, tidy};
+use crate::parallel::batched;
 use crate::{Per, Rows, columns};
-
-const BATCH_ROWS: usize = 8 << 10;
 
 /// The entities that have steps in a bucket.
 struct Crowd {
@@ -43,23 +42,17 @@ pub fn across(per_entity: Rows, clock: Clock, options: &MatchOptions, context: &
         if let Some(per_entity) = unread.take() {
             crowds = gather(per_entity, has_width, &own)?.into_iter();
         }
-        let mut rows = Vec::new();
-        while rows.len() < BATCH_ROWS
-            && let Some(Crowd { start, end, matched }) = crowds.next()
-        {
-            own.check_cancelled()?;
-            let counts = matched.finish();
-            let all = counts.rows().map(|(count, p)| Row { start, end, count, p: tidy(p) });
-            rows.extend(all.filter(|row| row.p >= min_p));
-        }
-        Ok((!rows.is_empty()).then_some(rows))
+        let Some(Crowd { start, end, matched }) = crowds.next() else { return Ok(None) };
+        own.check_cancelled()?;
+        let counts = matched.finish();
+        let all = counts.rows().map(|(count, p)| Row { start, end, count, p: tidy(p) });
+        Ok(Some(all.filter(|row| row.p >= min_p).collect()))
     };
     let top = options.top.map(|count| (count, Arc::default()));
-    let parts = ranked(std::iter::from_fn(move || next_rows().transpose()), top, |row| row.p, context.clone());
-    let [start, end] = ["start", "end"].map(|name| columns::time_field(name, clock));
-    let fields = vec![start, end, Field::new("count", DataType::Int64, false), columns::number_field("p")];
-    let schema = Arc::new(Schema::new(fields));
-    Ok(Rows::new(schema.clone(), parts.map(move |rows| Ok(batch(&schema, clock, &rows?)))))
+    let parts = ranked(batched(std::iter::from_fn(move || next_rows().transpose())), top, |row| row.p, context.clone());
+    Ok(columns::rows(parts, move |rows: &[Row]| {
+        count_columns(rows.iter().map(|row| (row.start..row.end, row.count, row.p)), clock)
+    }))
 }
 
 /// By start. Buckets with no width are each entity's own, and become one.
@@ -83,14 +76,4 @@ fn gather(per_entity: Rows, has_width: bool, context: &Context) -> Result<Vec<Cr
     let mut crowds: Vec<_> = crowds.into_values().collect();
     crowds.sort_unstable_by_key(|crowd| crowd.start);
     Ok(crowds)
-}
-
-fn batch(schema: &SchemaRef, clock: Clock, rows: &[Row]) -> RecordBatch {
-    let all = vec![
-        columns::times(rows.iter().map(|row| row.start).collect(), clock),
-        columns::times(rows.iter().map(|row| row.end).collect(), clock),
-        Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.count))),
-        columns::numbers(rows.iter().map(|row| row.p).collect()),
-    ];
-    columns::batch(schema, all)
 }

@@ -7,9 +7,9 @@ use markhive_automata::{Automaton, StatePattern};
 use markhive_types::Result;
 use markhive_types::chain::tiles_of;
 
-use super::Query;
 use super::walker::Walker;
 use super::waves::{OVERHEAD, Task};
+use super::{MatchOptions, Query, compile};
 
 /// So near to 1 that more matches cannot change the digits shown.
 pub const CERTAIN: f64 = 1.0 - 1e-7;
@@ -30,8 +30,8 @@ pub(super) struct Walkers {
 }
 
 impl AnyMatch {
-    pub fn new(query: Arc<Query>, pattern: &StatePattern) -> Result<Self> {
-        let forward = Arc::new(pattern.forward_automaton()?);
+    pub fn new(query: Arc<Query>, pattern: &StatePattern, options: &MatchOptions) -> Result<Self> {
+        let forward = Arc::new(compile::forward_automaton(pattern, options)?);
         Ok(Self { query, first_matches: Arc::new(forward.first_matches()), forward })
     }
 

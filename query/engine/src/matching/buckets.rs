@@ -28,7 +28,7 @@ struct PerBucket {
 
 pub fn rows(query: Arc<Query>, pattern: &StatePattern, options: &MatchOptions) -> Result<Rows> {
     let clock = query.stream.clock();
-    let work = PerBucket { buckets: options.buckets(clock)?, any: AnyMatch::new(query.clone(), pattern)? };
+    let work = PerBucket { buckets: options.buckets(clock)?, any: AnyMatch::new(query.clone(), pattern, options)? };
     let schema = schema(columns::name_field("entity"), clock, options.per);
     let top = options.top.map(|count| (count, Arc::default()));
     let parts = ranked(Waves::new(work), top, |row| row.p_any, query.context.clone());

@@ -4,14 +4,12 @@ use std::iter;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
-use arrow::array::Int64Array;
-use arrow::datatypes::{DataType, Field, Schema};
 use markhive_markov::Tally;
 use markhive_types::Result;
 use markhive_types::time::Buckets;
 
 use super::tallying::Tallying;
-use super::{Selection, tidy};
+use super::{Selection, count_columns, tidy};
 use crate::scope::Bucket;
 use crate::{Rows, columns};
 
@@ -27,14 +25,6 @@ struct Row {
 
 pub(super) fn rows(job: Arc<Tallying>, selection: Selection, buckets: Option<Buckets>) -> Rows {
     let (stream, planner) = (job.subject.stream().clone(), job.clone());
-    let clock = stream.clock();
-    let schema = Arc::new(Schema::new(vec![
-        columns::name_field("entity"),
-        columns::time_field("start", clock),
-        columns::time_field("end", clock),
-        Field::new("count", DataType::Int64, false),
-        columns::number_field("p"),
-    ]));
     let tasks = selection.by_entity(stream.clone()).flat_map(move |mut rest| {
         let job = planner.clone();
         iter::from_fn(move || {
@@ -44,20 +34,11 @@ pub(super) fn rows(job: Arc<Tallying>, selection: Selection, buckets: Option<Buc
         })
     });
     let parts = job.rows(tasks, move |job, positions, sharers| count(job, positions, buckets, sharers), |row| row.p);
-    Rows::new(
-        schema.clone(),
-        parts.map(move |rows| {
-            let rows = rows?;
-            let all = vec![
-                columns::names(rows.iter().map(|row| row.entity).collect(), stream.entities()),
-                columns::times(rows.iter().map(|row| row.times.start).collect(), clock),
-                columns::times(rows.iter().map(|row| row.times.end).collect(), clock),
-                Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.count))),
-                columns::numbers(rows.iter().map(|row| row.p).collect()),
-            ];
-            Ok(columns::batch(&schema, all))
-        }),
-    )
+    columns::rows(parts, move |rows: &[Row]| {
+        let entities = columns::entity_column(rows.iter().map(|row| row.entity), stream.entities());
+        let counts = rows.iter().map(|row| (row.times.clone(), row.count, row.p));
+        [vec![entities], count_columns(counts, stream.clock())].concat()
+    })
 }
 
 /// Some whole buckets of one entity, which end where starting afresh repeats little.

@@ -10,7 +10,7 @@ use markhive_types::{Context, Result};
 use super::any_match::{AnyMatch, Walkers};
 use super::ranking::{Bar, ranked};
 use super::waves::{Task, Waves, Work};
-use super::{LEAST_P, Query, SLACK, tidy};
+use super::{LEAST_P, MatchOptions, Query, SLACK, tidy};
 use crate::{MarkovStream, Rows, columns};
 
 /// Consecutive steps of one run.
@@ -68,8 +68,8 @@ impl Stretch {
         let end = if let Some(next) = next {
             stream.time_at(next)?
         } else {
-            let usual = stream.time_at(after - 1)?.saturating_add(stream.usual_gap().unwrap_or(1));
-            if after < stream.entity_steps(entity).end { usual.min(stream.time_at(after)?) } else { usual }
+            let last = stream.time_at(after - 1)?;
+            last.saturating_add(stream.last_step_duration(after - 1, last)?)
         };
         Ok(Episode {
             entity: entity as u32,
@@ -116,11 +116,9 @@ struct Episodes {
     top: Option<(usize, Arc<Bar>)>,
 }
 
-pub(super) fn rows(query: Arc<Query>, pattern: &StatePattern, top: Option<usize>) -> Result<Rows> {
-    let any = AnyMatch::new(query.clone(), pattern).map_err(|error| {
-        error.fix("leave out --episodes to get p at each step, or let its fixed gaps vary as in `.{0,20}`")
-    })?;
-    let top = top.map(|count| (count, Arc::default()));
+pub(super) fn rows(query: Arc<Query>, pattern: &StatePattern, options: &MatchOptions) -> Result<Rows> {
+    let any = AnyMatch::new(query.clone(), pattern, options)?;
+    let top = options.top.map(|count| (count, Arc::default()));
     Ok(episode_rows(query.stream.clone(), Waves::new(Episodes { any, top: top.clone() }), top, &query.context))
 }
 

@@ -3,13 +3,11 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
-use arrow::compute::nullif;
-use arrow::datatypes::Schema;
 use markhive_markov::{LEAST_SHOWN, Tally};
 use markhive_types::Result;
 
 use super::tallying::Tallying;
-use super::{Selection, tidy};
+use super::{Selection, first_columns, tidy};
 use crate::{Rows, columns};
 
 struct Row {
@@ -22,28 +20,13 @@ struct Row {
 
 pub(super) fn rows(job: Arc<Tallying>, selection: Selection) -> Rows {
     let stream = job.subject.stream().clone();
-    let clock = stream.clock();
-    let names_runs = !job.subject.has_whole_runs() || stream.runs() > stream.entities().iter().len() as u64;
-    let time = columns::time_field("time", clock).with_nullable(true);
-    let mut fields = vec![columns::name_field("entity"), time, columns::number_field("p")];
-    fields.extend(names_runs.then(|| columns::time_field("run_start", clock)));
-    let (schema, runs) = (Arc::new(Schema::new(fields)), stream.clone());
+    let (runs, has_whole_runs) = (stream.clone(), job.subject.has_whole_runs());
     let tasks = selection.0.into_iter().flat_map(move |positions| runs.clone().by_run(positions)).map(Ok);
-    Rows::new(
-        schema.clone(),
-        job.rows(tasks, first_matches, |row| row.p).map(move |rows| {
-            let rows = rows?;
-            let times = columns::times(rows.iter().map(|row| row.time.unwrap_or(0)).collect(), clock);
-            let never = rows.iter().map(|row| Some(row.time.is_none())).collect();
-            let mut all = vec![
-                columns::names(rows.iter().map(|row| row.entity).collect(), stream.entities()),
-                nullif(&times, &never).expect("the lengths are equal"),
-                columns::numbers(rows.iter().map(|row| row.p).collect()),
-            ];
-            all.extend(names_runs.then(|| columns::times(rows.iter().map(|row| row.run_start).collect(), clock)));
-            Ok(columns::batch(&schema, all))
-        }),
-    )
+    columns::rows(job.rows(tasks, first_matches, |row| row.p), move |rows: &[Row]| {
+        let entities = columns::entity_column(rows.iter().map(|row| row.entity), stream.entities());
+        let firsts = rows.iter().map(|row| (row.time, row.p, row.run_start));
+        [vec![entities], first_columns(firsts, &stream, has_whole_runs)].concat()
+    })
 }
 
 /// `positions` lie in one of the stream's runs, which may hold several of a join's.

@@ -4,11 +4,13 @@ mod across;
 mod any_match;
 mod buckets;
 mod candidates;
+pub(crate) mod compile;
 mod counts;
 mod episodes;
 mod events;
 mod explain;
 mod first;
+mod layouts;
 mod options;
 mod ranking;
 mod reports;
@@ -32,6 +34,7 @@ pub(crate) use episodes::{Episode, Stretch, Stretches, episode_rows};
 pub(crate) use events::EventQuery;
 pub use events::match_events;
 pub use explain::Explanation;
+pub(crate) use layouts::{count_columns, first_columns};
 pub use options::{MatchOptions, Plan, Report};
 pub(crate) use ranking::{Bar, ranked};
 pub use reports::matches;
@@ -88,6 +91,9 @@ pub(crate) fn parse(stream: &MarkovStream, pattern: &str, options: &MatchOptions
     let groups = resolve_groups(stream.groups(), &options.groups, stream.states())?;
     let step = stream.even_step().filter(|_| stream.clock() != Clock::Integer).map(Duration::Nanoseconds);
     let pattern = StatePattern::parse(pattern, Vocabulary { states: stream.states(), groups: &groups, step })?;
+    if options.report == Report::Across {
+        refuse_if_filtered(stream, "--across has no p_any to count from")?;
+    }
     if options.per.is_some() {
         refuse_if_filtered(stream, "--per has no p_any or expected count to give")?;
     }
@@ -110,7 +116,7 @@ fn indexed_matches(
 ) -> Result<(Rows, Explanation)> {
     let min_p = options.checked_min_p()?.max(narrowing.min_p);
     let pattern = parse(stream, pattern, options)?;
-    let automaton = Arc::new(pattern.automaton()?);
+    let automaton = Arc::new(compile::automaton(&pattern, stream, options)?);
     let mut selection = Selection::new(stream, &options.entities, &narrowing)?;
     if automaton.never_matches() || options.top == Some(0) {
         selection = Selection::default();
@@ -141,7 +147,7 @@ fn indexed_matches(
         blocks_read: BlocksRead::new(stream),
     });
     let rows = match options.per {
-        None if options.report == Report::Episodes => episodes::rows(query.clone(), &pattern, options.top)?,
+        None if options.report == Report::Episodes => episodes::rows(query.clone(), &pattern, options)?,
         None => steps::rows(query.clone(), options.top),
         Some(_) => buckets::rows(query.clone(), &pattern, options)?,
     };

@@ -36,10 +36,24 @@ pub(crate) fn narrowed_matches(
         Report::Across => {
             join::refuse_shared_partners(stream, &options.joins)?;
             narrowing.keeps_digits = true;
-            let (rows, explanation) = narrowed_matches(stream, pattern, &per_entity(options), narrowing, context)?;
+            // It keeps its report, so that a refusal names the option that was given.
+            let each = MatchOptions { report: Report::Across, ..per_entity(options) };
+            let (rows, explanation) = of_each_entity(stream, pattern, &each, narrowing, context)?;
             Ok((across(rows, stream.clock(), options, context)?, explanation))
         }
         Report::Pairs => join::pairs(stream, pattern, options, &narrowing, context),
+        _ => of_each_entity(stream, pattern, options, narrowing, context),
+    }
+}
+
+fn of_each_entity(
+    stream: &Arc<MarkovStream>,
+    pattern: &str,
+    options: &MatchOptions,
+    narrowing: Narrowing,
+    context: &Context,
+) -> Result<(Rows, Explanation)> {
+    match options.report {
         _ if !options.joins.is_empty() => {
             let (join, selection) = Join::plan(stream, pattern, options, &narrowing, context)?;
             if matches!(options.report, Report::Counts | Report::First) {
@@ -52,6 +66,6 @@ pub(crate) fn narrowed_matches(
             let solo = Solo::new(stream.clone(), super::parse(stream, pattern, options)?);
             super::tallied(Arc::new(solo), Selection::new(stream, &options.entities, &narrowing)?, options, context)
         }
-        Report::Matches | Report::Episodes => indexed_matches(stream, pattern, options, narrowing, context),
+        _ => indexed_matches(stream, pattern, options, narrowing, context),
     }
 }

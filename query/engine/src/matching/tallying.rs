@@ -8,14 +8,12 @@ use markhive_automata::Table;
 use markhive_markov::Tally;
 use markhive_types::{Context, Error, Result};
 
-use super::{Explanation, MatchOptions, Plan, Report, Selection, counts, first, ranked};
+use super::{Explanation, MatchOptions, Plan, Report, Selection, compile, counts, first, ranked};
 use crate::Rows;
 use crate::filtered::refuse_if_filtered;
-use crate::parallel::in_order_or_alone;
+use crate::parallel::{batched, in_order_or_alone};
 use crate::subject::Subject;
 
-/// Tasks' rows are gathered into batches of at least this many.
-const LEAST_BATCH: usize = 1 << 12;
 /// A budget below this makes waves smaller in proportion, since each step may give rows.
 const AMPLE_MEMORY: usize = 512 << 20;
 
@@ -40,7 +38,7 @@ pub(crate) fn tallied(
     if matches!(options.plan, Plan::Btree | Plan::Bitmap) {
         return Err(Error::invalid(format!("{flag} uses no index")).fix("leave out --plan"));
     }
-    let (table, steps) = (Table::of(subject.pattern())?, selection.steps());
+    let (table, steps) = (compile::table(subject.pattern(), options)?, selection.steps());
     let explanation = Explanation::described(Plan::Scan, format!("forward, {} states", table.nodes()), steps);
     let (min_p, buckets) = (options.checked_min_p()?, options.buckets(subject.stream().clock())?);
     let job = Arc::new(Tallying { subject, table, min_p, context: context.clone(), top: options.top, steps });
@@ -72,17 +70,8 @@ impl Tallying {
             let rows = run(&self, task.clone(), sharers)?;
             self.context.progress(task.end - task.start).map(|()| rows)
         };
-        let mut parts = in_order_or_alone(tasks.flatten(), cost, run, context.clone());
-        let mut next_batch = move || -> Result<_> {
-            let mut rows = Vec::new();
-            while rows.len() < LEAST_BATCH
-                && let Some(part) = parts.next()
-            {
-                rows.append(&mut part?);
-            }
-            Ok((!rows.is_empty()).then_some(rows))
-        };
-        ranked(iter::from_fn(move || next_batch().transpose()), top.map(|count| (count, Arc::default())), p_of, context)
+        let parts = batched(in_order_or_alone(tasks.flatten(), cost, run, context.clone()));
+        ranked(parts, top.map(|count| (count, Arc::default())), p_of, context)
     }
 
     /// Stops a task that has been cancelled, or has outgrown its share of memory.

@@ -13,12 +13,9 @@ use super::intervals::{Estimates, Row};
 use super::{Draws, TASK_STATES, Task};
 use crate::matching::{Explanation, Selection, parse, ranked};
 use crate::narrowing::Narrowing;
-use crate::parallel::in_order_or_alone;
+use crate::parallel::{batched, in_order_or_alone};
 use crate::scope::Bucket;
-use crate::{MarkovStream, MatchOptions, Plan, Report, Rows};
-
-/// Entities' rows are gathered into batches of at least this many.
-const LEAST_BATCH: usize = 1 << 12;
+use crate::{MarkovStream, MatchOptions, Plan, Report, Rows, columns};
 
 /// The columns of the exact query, then `p_low,p_high`. The paths are those that `sample_paths` draws.
 pub(crate) fn estimate(
@@ -40,8 +37,8 @@ pub(crate) fn estimate(
     let min_p = options.checked_min_p()?;
     let estimates = Arc::new(Estimates { stream: stream.clone(), measure, samples, min_p, context: context.clone() });
     let top = options.top.map(|count| (count, Arc::default()));
-    let parts = ranked(gather(job.hits(selection), estimates.clone()), top, |row| row.p, context.clone());
-    Ok((Rows::new(estimates.schema(), parts.map(move |rows| Ok(estimates.batch(&rows?)))), explanation))
+    let parts = ranked(batched(gather(job.hits(selection), estimates.clone())), top, |row| row.p, context.clone());
+    Ok((columns::rows(parts, move |rows: &[Row]| estimates.columns(rows)), explanation))
 }
 
 fn measure(options: &MatchOptions) -> Result<Measure> {
@@ -119,25 +116,19 @@ impl Job {
 
 /// Sums each entity's shares, and makes its rows.
 fn gather(
-    mut shares: impl Iterator<Item = Result<Hits>> + Send,
+    shares: impl Iterator<Item = Result<Hits>> + Send,
     estimates: Arc<Estimates>,
 ) -> impl Iterator<Item = Result<Vec<Row>>> + Send {
-    let mut next_rows = move || {
-        let (mut rows, mut unfinished) = (Vec::new(), None::<Hits>);
-        while rows.len() < LEAST_BATCH
-            && let Some(share) = shares.next()
-        {
-            let hits = match unfinished.take() {
-                Some(earlier) => earlier.with(share?),
-                None => share?,
-            };
-            if hits.paths == estimates.samples {
-                rows.append(&mut estimates.rows(hits)?);
-            } else {
-                unfinished = Some(hits);
-            }
+    let mut unfinished = None::<Hits>;
+    shares.map(move |share| {
+        let hits = match unfinished.take() {
+            Some(earlier) => earlier.with(share?),
+            None => share?,
+        };
+        if hits.paths == estimates.samples {
+            return estimates.rows(hits);
         }
-        Ok((!rows.is_empty()).then_some(rows))
-    };
-    iter::from_fn(move || next_rows().transpose())
+        unfinished = Some(hits);
+        Ok(Vec::new())
+    })
 }

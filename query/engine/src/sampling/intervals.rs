@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch};
-use arrow::compute::nullif;
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use markhive_types::{Context, Result};
 
 use super::hits::{Hits, Measure};
-use crate::matching::tidy;
-use crate::{MarkovStream, columns};
+use crate::MarkovStream;
+use crate::columns::{Column, entity_column, number_column, time_column};
+use crate::matching::{count_columns, first_columns, tidy};
 
 /// The normal distribution's 97.5% quantile.
 const Z: f64 = 1.959_963_984_540_054;
@@ -93,43 +91,26 @@ impl Estimates {
         rows
     }
 
-    pub fn schema(&self) -> SchemaRef {
-        self.batch(&[]).schema()
-    }
-
-    pub fn batch(&self, rows: &[Row]) -> RecordBatch {
+    pub fn columns(&self, rows: &[Row]) -> Vec<Column> {
         let (stream, clock) = (&self.stream, self.stream.clock());
-        let times = |name, value: fn(&Row) -> i64| {
-            (columns::time_field(name, clock), columns::times(rows.iter().map(value).collect(), clock))
-        };
-        let numbers = |name, value: &dyn Fn(&Row) -> f64| {
-            (columns::number_field(name), columns::numbers(rows.iter().map(value).collect()))
-        };
-        let time = |name| times(name, |row| row.time.unwrap_or(0));
-        let (edge, p) = (|name| times(name, |row| row.edge), |name| numbers(name, &|row| row.p));
-        let entities = columns::names(rows.iter().map(|row| row.entity).collect(), stream.entities());
-        let mut all = vec![(columns::name_field("entity"), entities)];
-        match self.measure {
-            Measure::Steps => all.extend([time("time"), p("p")]),
-            Measure::First => {
-                let ((field, all_times), never) = (time("time"), rows.iter().map(|row| Some(row.time.is_none())));
-                let all_times = nullif(&all_times, &never.collect()).expect("the lengths are equal");
-                all.extend([(field.with_nullable(true), all_times), p("p")]);
-                all.extend((stream.runs() > stream.entities().iter().len() as u64).then(|| edge("run_start")));
-            }
+        let time = |name| time_column(name, rows.iter().map(|row| row.time.unwrap_or(0)), clock);
+        let p = |name| number_column(name, rows.iter().map(|row| row.p));
+        let mut all = vec![entity_column(rows.iter().map(|row| row.entity), stream.entities())];
+        all.extend(match self.measure {
+            Measure::Steps => vec![time("time"), p("p")],
+            Measure::First => first_columns(rows.iter().map(|row| (row.time, row.p, row.edge)), stream, true),
             Measure::Any => {
-                all.extend([time("start"), edge("end"), p("p_any"), numbers("expected", &|row| row.expected)])
+                let end = time_column("end", rows.iter().map(|row| row.edge), clock);
+                vec![time("start"), end, p("p_any"), number_column("expected", rows.iter().map(|row| row.expected))]
             }
             Measure::Counts => {
-                let counts: ArrayRef = Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.count as i64)));
-                all.extend([time("start"), edge("end"), (Field::new("count", DataType::Int64, false), counts), p("p")]);
+                count_columns(rows.iter().map(|row| (row.time.unwrap_or(0)..row.edge, row.count as i64, row.p)), clock)
             }
-        }
+        });
         for (name, z) in [("p_low", -Z), ("p_high", Z)] {
-            all.push(numbers(name, &|row| tidy(wilson(row.share, self.samples as f64, z))));
+            all.push(number_column(name, rows.iter().map(|row| tidy(wilson(row.share, self.samples as f64, z)))));
         }
-        let (fields, all): (Vec<_>, _) = all.into_iter().unzip();
-        columns::batch(&Arc::new(Schema::new(fields)), all)
+        all
     }
 }
 

@@ -31,12 +31,12 @@ impl Unit {
         Some(clock.span(duration, "--unit")?).filter(|&span| span > 0).map(Self::Span).ok_or_else(refusal)
     }
 
-    /// A step lasts until the next one of its run. The last lasts for the usual gap.
+    /// A step lasts until the next one of its run. The last lasts for the usual gap at most.
     pub fn moment(self, stream: &MarkovStream, position: u64, time: i64, ends_run: bool) -> Result<Moment> {
         let duration = match (self, stream.even_step()) {
             (Self::Step, _) => return Ok(Moment { time: position as i64, duration: 1 }),
+            _ if ends_run => stream.last_step_duration(position, time)?,
             (_, Some(step)) => step,
-            _ if ends_run => stream.usual_gap().unwrap_or(1),
             _ => stream.time_at(position + 1)?.saturating_sub(time),
         };
         Ok(Moment { time, duration })

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::AsArray;
 use arrow::datatypes::{Float64Type, Int64Type};
-use markhive_engine::{Archive, InferOptions, MarkovStream, MatchOptions, Per, Plan, WriteMode};
+use markhive_engine::{Archive, InferOptions, MarkovStream, MatchOptions, Per, Plan, Question, Report, WriteMode};
 use markhive_types::{Context, Result};
 use tempfile::TempDir;
 
@@ -127,7 +127,24 @@ fn appends_and_compaction_keep_every_answer() {
 #[test]
 fn questions_about_whole_paths_are_refused() {
     let (stream, context) = (Fixture::new().infer("s", 0, "xyz", Some(1)), Context::default());
+    let matching = |pattern, options| found(&stream, pattern, &options).unwrap_err();
+    let reporting = |report| matching("c", MatchOptions { report, ..<_>::default() });
+    let asking = |question: Question| question.ask(&stream, &context).err().unwrap();
     for (error, expected) in [
+        (reporting(Report::Episodes), "--episodes"),
+        (reporting(Report::Counts), "--counts"),
+        (reporting(Report::First), "--first"),
+        (reporting(Report::Across), "--across"),
+        (reporting(Report::Pairs), "no paths to join"),
+        (matching("c & x:c", MatchOptions { joins: vec!["x=s/e".into()], ..<_>::default() }), "no paths to join"),
+        (matching("c", MatchOptions { samples: Some(10), ..<_>::default() }), "no paths to draw"),
+        (asking(Question::SamplePaths { count: 1, seed: 0, scope: <_>::default() }), "no paths to draw"),
+        (asking(Question::BestPath(<_>::default())), "best path"),
+        (asking(Question::Summary(<_>::default())), "no bouts"),
+        (asking(Question::Bouts(<_>::default())), "no bouts"),
+        (asking(Question::LongestBout(<_>::default())), "no bouts"),
+        (asking(Question::Moves(<_>::default())), "moves"),
+        (asking(Question::Entropy(<_>::default())), "entropy"),
         (found(&stream, "c $", &MatchOptions::default()).unwrap_err(), "`$`"),
         (found(&stream, "c", &MatchOptions { per: Some(Per::All), ..<_>::default() }).unwrap_err(), "--per"),
         (markhive_engine::transitions(&stream, &context).into_batch().unwrap_err(), "transitions"),

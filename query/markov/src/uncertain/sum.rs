@@ -1,6 +1,7 @@
 //! The distribution of the sum of a table's values.
 
 use markhive_types::{Context, Result};
+use num_integer::gcd;
 
 use super::sparse::{MOST_VALUES, NEGLIGIBLE, merged, too_large, too_many_totals};
 use super::{Alternative, UncertainTable, reported};
@@ -30,7 +31,7 @@ impl UncertainTable {
         if [least, range, least + range].into_iter().any(|bound| i64::try_from(bound).is_err()) {
             return Err(too_large(WHAT));
         }
-        let step = terms.iter().flatten().fold(0, |step, &(value, _)| common_divisor(value, step));
+        let step = terms.iter().flatten().fold(0, |step, &(value, _)| gcd(value, step));
         terms.iter_mut().flatten().for_each(|(value, _)| *value /= step);
         // The sum then stays narrow for as long as it can.
         terms.sort_by_key(|term| span(term));
@@ -43,10 +44,6 @@ impl UncertainTable {
 fn outcomes(own: &[Alternative]) -> Vec<(i64, f64)> {
     let absence = [(0, own[0].below)];
     merged(&absence[..usize::from(own[0].below > 0.0)], own.iter().map(|each| (each.value, each.p)), |a, b| a + b)
-}
-
-fn common_divisor(a: i64, b: i64) -> i64 {
-    if b == 0 { a } else { common_divisor(b, a % b) }
 }
 
 fn span(term: &[(i64, f64)]) -> i64 {

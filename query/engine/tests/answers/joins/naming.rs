@@ -3,8 +3,8 @@
 use markhive_datasets::random::Run;
 use markhive_engine::{Group, MatchOptions, Report};
 
+use super::{ask, strings};
 use crate::worlds::{Fixture, Form, TimedRun, World};
-use crate::{ask, strings};
 
 /// Entities that toss a coin between two states at each time.
 pub fn even_odds(entities: &[&str], times: &[i64]) -> World {

@@ -3,20 +3,24 @@
 use std::sync::Arc;
 
 use markhive_datasets::random::Run;
-use markhive_engine::{MarkovStream, MatchOptions, Plan, Report, matches};
+use markhive_engine::{MarkovStream, MatchOptions, Per, Plan, Report, matches};
 use markhive_types::{Context, limits};
 
+use super::{answer, asking};
 use crate::worlds::{Fixture, Form, TimedRun, World};
-use crate::{answer, asking};
 
 /// A two-state model, smoothed on three readings. Its best path is `s0 s1 s0`.
-fn smoothed(fixture: &Fixture) -> Arc<MarkovStream> {
+fn smoothed_world() -> World {
     let joints = [[[0.239438, 0.571082], [0.020270, 0.169210]], [[0.237125, 0.022583], [0.555219, 0.185073]]];
     let tables = joints.map(|joint| joint.map(|[a, b]| vec![a / (a + b), b / (a + b)]).to_vec()).to_vec();
     let marginals = [0.810521, 0.259708, 0.792344].map(|p| vec![p, 1.0 - p]).to_vec();
     let run =
         TimedRun { entity: "e".into(), times: vec![0, 1, 2], run: Run { marginals, tables, weights: Vec::new() } };
-    fixture.store("s", &World { states: 2, form: Form::Transitions, runs: vec![run] })
+    World { states: 2, form: Form::Transitions, runs: vec![run] }
+}
+
+fn smoothed(fixture: &Fixture) -> Arc<MarkovStream> {
+    fixture.store("s", &smoothed_world())
 }
 
 #[test]
@@ -47,11 +51,47 @@ fn never_is_reported_whatever_the_threshold() {
 #[test]
 fn refusals_say_how_to_go_on() {
     let stream = smoothed(&Fixture::default());
-    let refusal =
-        |pattern, options| matches(&stream, pattern, &options, &Context::default()).err().unwrap().to_string();
-    assert!(refusal("s0 .{20} s1", asking(Report::Counts)).contains("--samples N"));
-    assert!(refusal("s0 .{20} s1", asking(Report::Episodes)).contains("leave out --episodes"));
-    assert!(refusal("s0", MatchOptions { plan: Plan::Btree, ..asking(Report::First) }).contains("uses no index"));
+    let options = MatchOptions { plan: Plan::Btree, ..asking(Report::First) };
+    let refusal = matches(&stream, "s0", &options, &Context::default()).err().unwrap().to_string();
+    assert!(refusal.contains("uses no index; leave out --plan"), "{refusal}");
+}
+
+#[test]
+fn advice_at_the_automaton_limit_names_only_options_that_would_do() {
+    let fixture = Fixture::default();
+    let stream = smoothed(&fixture);
+    let mut both = smoothed_world();
+    both.runs.push(TimedRun { entity: "f".into(), ..both.runs[0].clone() });
+    let pair = fixture.store("pair", &both);
+    let joined = |report| MatchOptions { joins: vec!["other=pair/f".into()], ..asking(report) };
+    let (alone, together) = ("s0 .{20} s1", "s0 .{20} other:s1");
+    for (stream, pattern, options, expected) in [
+        (&stream, alone, MatchOptions { per: Some(Per::All), ..asking(Report::Matches) }, &["--per", "--samples"][..]),
+        (&stream, alone, asking(Report::Counts), &["--samples"]),
+        (&stream, alone, asking(Report::Episodes), &["--episodes"]),
+        (&stream, alone, asking(Report::Across), &[]),
+        (&pair, together, asking(Report::Pairs), &[]),
+        (&stream, together, joined(Report::Counts), &[]),
+        (&stream, together, MatchOptions { per: Some(Per::All), ..joined(Report::Matches) }, &["--per"]),
+    ] {
+        let refusal = matches(stream, pattern, &options, &Context::default()).err().unwrap().to_string();
+        let named: Vec<_> = refusal.split(' ').filter(|word| word.starts_with("--")).collect();
+        assert!(refusal.contains("let its fixed gaps vary") && named == expected, "{refusal}");
+    }
+}
+
+#[test]
+fn the_last_time_of_all_is_in_the_last_bucket() {
+    let mut world = smoothed_world();
+    world.runs[0].times = vec![i64::MAX - 12, i64::MAX - 2, i64::MAX];
+    let stream = Fixture::default().store("s", &world);
+    let expected = |per: &str| {
+        let options = MatchOptions { per: Some(per.parse().unwrap()), ..asking(Report::Matches) };
+        answer(&stream, ".", &options).numbers("expected")
+    };
+    assert_eq!(expected("10"), [Some(1.0), Some(2.0)]);
+    // This width divides the last time, which so starts a bucket.
+    assert_eq!(expected("7"), [Some(1.0); 3]);
 }
 
 #[test]

@@ -1,16 +1,13 @@
 //! `--across`, beside a listing of all possible worlds.
 
-#[allow(dead_code)]
-#[path = "../support/worlds.rs"]
-mod worlds;
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use markhive_datasets::random::{Random, Run, SeedableRng};
 use markhive_engine::{MarkovStream, MatchOptions, Report, matches};
 use markhive_types::Context;
-use worlds::{Answer, Fixture, Form, TimedRun, World, assert_close, outcomes, random_pattern};
+
+use crate::worlds::{Answer, Fixture, Form, TimedRun, World, assert_close, outcomes, random_pattern};
 
 fn across(stream: &Arc<MarkovStream>, pattern: &str, options: MatchOptions) -> Answer {
     let options = MatchOptions { report: Report::Across, ..options };
@@ -78,4 +75,37 @@ fn rounding_does_not_add_up_over_a_crowd() {
     let stream = fixture.store("s", &crowd(std::iter::repeat_n(1.0 - miss, size)));
     let everyone = across(&stream, "s1", MatchOptions::default()).by(&["count"], "p")[&size.to_string()];
     assert!((everyone - (1.0 - miss).powi(size as i32)).abs() < 1e-5, "{everyone}");
+}
+
+#[test]
+fn each_entity_may_be_joined_with_itself_in_another_stream() {
+    let (mut rng, fixture, mut checked) = (Random::seed_from_u64(2), Fixture::default(), 0);
+    let options = || MatchOptions { joins: vec!["calls".into()], ..Default::default() };
+    for case in 0..20 {
+        let [rooms, calls] = [(); 2].map(|()| World::random(&mut rng, 2, 2, 3, 1));
+        let times_in = |world: &World, paths: &[Vec<usize>], state| -> BTreeSet<(String, i64)> {
+            let runs = world.runs.iter().zip(paths);
+            let steps = runs.flat_map(|(timed, path)| timed.times.iter().zip(path).map(move |step| (timed, step)));
+            steps
+                .filter(|(_, (_, own))| **own == state)
+                .map(|(timed, (&time, _))| (timed.entity.clone(), time))
+                .collect()
+        };
+        let mut expected = BTreeMap::new();
+        for (room_paths, p) in outcomes(&rooms.runs) {
+            for (call_paths, q) in outcomes(&calls.runs) {
+                let both = &times_in(&rooms, &room_paths, 0) & &times_in(&calls, &call_paths, 1);
+                let entities: BTreeSet<_> = both.into_iter().map(|(entity, _)| entity).collect();
+                *expected.entry(entities.len().to_string()).or_insert(0.0) += p * q;
+            }
+        }
+        // Only then are the streams sure to share a time.
+        if expected.len() > 1 {
+            let stream = fixture.store("rooms", &rooms);
+            fixture.store("calls", &calls);
+            assert_close(&across(&stream, "s0 & calls:s1", options()).by(&["count"], "p"), &expected, case);
+            checked += 1;
+        }
+    }
+    assert!(checked > 8, "{checked}");
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use markhive_datasets::random::{Random, Reference, RngExt, SeedableRng};
 use markhive_engine::{MatchOptions, Report};
 
-use crate::cases::{joint_runs, random_pattern};
+use super::cases::{joint_runs, random_pattern};
+use super::{ask, is_unlucky, strings};
 use crate::worlds::{Fixture, TimedRun, World, assert_close, outcomes};
-use crate::{ask, is_unlucky, strings};
 
 #[test]
 fn pairs_agree_with_all_possible_worlds() {
@@ -23,7 +23,8 @@ fn pairs_agree_with_all_possible_worlds() {
         if is_unlucky(&answer) {
             continue;
         }
-        let (answer, mut reference, mut expected) = (answer.unwrap(), Reference::new(&expression), BTreeMap::<_, f64>::new());
+        let (answer, mut reference, mut expected) =
+            (answer.unwrap(), Reference::new(&expression), BTreeMap::<_, f64>::new());
         let found = answer.by(&["entity", "other"], "p_any");
         let is_halved = found.keys().all(|pair| pair[..2] < pair[3..]);
         for (a, b) in world.entities().flat_map(|a| world.entities().map(move |b| (a, b))) {
@@ -64,7 +65,7 @@ fn pairs_agree_with_all_possible_worlds() {
 #[test]
 fn a_symmetric_pattern_lists_each_pair_once() {
     let fixture = Fixture::default();
-    let stream = fixture.store("rooms", &crate::naming::even_odds(&["a", "b", "c"], &[0, 1]));
+    let stream = fixture.store("rooms", &super::naming::even_odds(&["a", "b", "c"], &[0, 1]));
     let listed = |pattern, entities: &[&str]| {
         let options = MatchOptions { report: Report::Pairs, entities: strings(entities), ..MatchOptions::default() };
         ask(&stream, pattern, &options).unwrap().by(&["entity", "other"], "p_any").into_keys().collect::<Vec<_>>()

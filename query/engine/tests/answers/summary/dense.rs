@@ -6,9 +6,9 @@ use markhive_datasets::random::{Correlation, Random, Run, SeedableRng};
 use markhive_engine::{Question, SummaryOptions};
 use rustc_hash::FxHashMap;
 
-use crate::listing::assert_quantile;
+use super::listing::assert_quantile;
+use super::{ask, world_of};
 use crate::worlds::{Fixture, assert_close};
-use crate::{ask, world_of};
 
 /// The distribution of the first number of what `remember` makes of a path, from zeros.
 fn follow(run: &Run, mut remember: impl FnMut([usize; 2], usize, f64) -> [usize; 2]) -> BTreeMap<usize, f64> {

@@ -6,9 +6,9 @@ use markhive_datasets::random::Run;
 use markhive_engine::{MarkovStream, Question, SummaryOptions};
 use markhive_types::{Context, ErrorKind};
 
+use super::{ask, run_of, world_of};
 use crate::observers::Notices;
-use crate::worlds::{Answer, Fixture, assert_close};
-use crate::{ask, run_of, world_of};
+use crate::worlds::{Answer, Fixture, TimedRun, assert_close};
 
 /// A two-state model, smoothed on three readings. Its best path is `s0 s1 s0`.
 fn smoothed() -> Run {
@@ -74,6 +74,19 @@ fn uneven_steps_lose_only_the_intervals_in_doubt() {
     assert_eq!(halves.numbers("arrival_high"), [Some(1.0), Some(1.0), Some(3.0), None]);
     assert_eq!(halves.numbers("mean_bout")[2..], [Some(3.0), None]);
     assert_eq!(notices.0.lock().unwrap().matches("--unit step").count(), 1);
+}
+
+#[test]
+fn a_run_ends_no_later_than_the_next_begins() {
+    let fixture = Fixture::default();
+    for (first, next, time) in [([0, 10, 20], 21, 41.0), ([1, 10, 20], 21, 40.0), ([0, 10, 20], 50, 50.0)] {
+        let certain = |steps| Run::steady(&[1.0, 0.0], &vec![vec![1.0, 0.0]; 2], steps);
+        let mut world = world_of(certain(3));
+        world.runs[0].times = first.to_vec();
+        world.runs.push(TimedRun { entity: "e0".into(), times: vec![next, next + 10], run: certain(2) });
+        let summary = ask(&fixture.store("s", &world), Question::Summary(SummaryOptions::default()));
+        assert_eq!(["time", "time_low", "time_high"].map(|column| summary.numbers(column)[0]), [Some(time); 3]);
+    }
 }
 
 fn refusal(

@@ -2,9 +2,6 @@
 
 mod estimates;
 mod paths;
-#[allow(dead_code)]
-#[path = "../support/worlds.rs"]
-mod worlds;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,7 +10,7 @@ use markhive_datasets::random::{Correlation, Random, Run};
 use markhive_engine::{MarkovStream, Question, Scope};
 use markhive_types::Context;
 
-use worlds::{Answer, Form, TimedRun, World};
+use crate::worlds::{Answer, Form, TimedRun, World};
 
 /// Each entity's paths, by sample.
 type Drawn = BTreeMap<String, Vec<Vec<usize>>>;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use markhive_datasets::random::{Random, Reference, RngExt, Run, SeedableRng};
 use markhive_engine::{MarkovStream, Question, Scope, SummaryOptions};
 
+use super::{ask, run_of, world_of};
 use crate::worlds::{Fixture, TOLERANCE, World, assert_close, outcomes, paths, random_pattern};
-use crate::{ask, run_of, world_of};
 
 type Values = BTreeMap<String, f64>;
 
@@ -65,7 +65,9 @@ impl Case {
                 for (run, path) in runs.iter().zip(&paths) {
                     let ends = after.as_mut().map(|after| after.ends(path));
                     for (step, (&time, &state)) in run.times.iter().zip(path).enumerate() {
-                        let duration = run.times.get(step + 1).map_or(last_duration, |next| next - time);
+                        let next = runs.iter().flat_map(|run| &run.times).find(|&&next| next > time);
+                        let most = if step + 1 == path.len() { last_duration } else { i64::MAX };
+                        let duration = next.map_or(most, |next| most.min(next - time));
                         let (before, position) = (step.checked_sub(1).map(|step| path[step]), steps.len() as i64);
                         let ends_match = ends.as_ref().is_none_or(|ends| ends[step]);
                         steps.push(Step { position, time, duration, state, before, ends_match });
@@ -139,7 +141,8 @@ fn check_summary(stream: &Arc<MarkovStream>, options: &SummaryOptions, listed: &
     let answer = ask(stream, Question::Summary(options.clone()));
     let [entities, starts, states] = ["entity", "start", "state"].map(|column| answer.texts(column));
     assert_eq!(entities.len(), listed.samples.keys().filter(|(column, _)| *column == "time").count());
-    let is_even = options.unit.is_some() || stream.even_step().is_some();
+    // A longer step may be cut short by the next run.
+    let is_even = options.unit.is_some() || stream.even_step() == Some(1);
     for column in ["time", "bouts", "p_arrival", "arrival"] {
         let ends = [(0.05, "low"), (0.95, "high")].into_iter().filter(|_| column != "p_arrival");
         let ends: Vec<_> = ends.map(|(share, end)| (share, answer.numbers(&format!("{column}_{end}")))).collect();

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use markhive_datasets::random::{Correlation, Expression, Random, Reference, RngExt, Run, SeedableRng};
 use markhive_engine::MatchOptions;
 
-use crate::cases::{joint_runs, random_pattern};
+use super::cases::{joint_runs, random_pattern};
+use super::{ask, is_unlucky, strings};
 use crate::worlds::{Fixture, Form, TimedRun, World, assert_close};
-use crate::{ask, is_unlucky, strings};
 
 /// One entity with one run, whose gaps are drawn from `gaps`.
 fn world(rng: &mut Random, states: usize, until: i64, gaps: &[i64]) -> World {

@@ -4,9 +4,6 @@ mod cases;
 mod long_runs;
 mod naming;
 mod pairs;
-#[allow(dead_code)]
-#[path = "../support/worlds.rs"]
-mod worlds;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,7 +12,8 @@ use cases::{JointRun, joint_runs, random_pattern};
 use markhive_datasets::random::{Random, Reference, RngExt, SeedableRng};
 use markhive_engine::{MarkovStream, MatchOptions, Per, Plan, Report, matches};
 use markhive_types::{Context, Result};
-use worlds::{Answer, Fixture, TimedRun, World, assert_close, paths};
+
+use crate::worlds::{Answer, Fixture, TimedRun, World, assert_close, paths};
 
 fn ask(stream: &Arc<MarkovStream>, pattern: &str, options: &MatchOptions) -> Result<Answer> {
     matches(stream, pattern, options, &Context::default())?.0.into_batch().map(Answer)

@@ -3,15 +3,13 @@
 mod listing;
 mod long;
 mod manners;
-#[allow(dead_code)]
-#[path = "../support/worlds.rs"]
-mod worlds;
 
 use std::sync::Arc;
 
 use markhive_engine::{MarkovStream, MatchOptions, Report, matches};
 use markhive_types::Context;
-use worlds::Answer;
+
+use crate::worlds::Answer;
 
 fn asking(report: Report) -> MatchOptions {
     MatchOptions { report, ..MatchOptions::default() }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::{Debug, Write};
 use std::fs;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
@@ -82,7 +83,7 @@ impl World {
         self.runs.chunk_by(|a, b| a.entity == b.entity)
     }
 
-    fn files(&self, times: &std::ops::Range<i64>) -> [String; 2] {
+    fn files(&self, times: &RangeInclusive<i64>) -> [String; 2] {
         let (mut marginals, mut transitions) =
             ("entity,time,run,state,p\n".to_owned(), "entity,time,from,to,p\n".to_owned());
         for (number, TimedRun { entity, times: own, run }) in self.runs.iter().enumerate() {
@@ -163,7 +164,8 @@ impl Fixture {
         let names: Vec<_> = (0..world.states).map(state_name).collect();
         let edges = [&[i64::MIN], cuts, &[i64::MAX]].concat();
         for part in edges.windows(2) {
-            let [marginals, transitions] = world.files(&(part[0]..part[1]));
+            let last = if part[1] == i64::MAX { i64::MAX } else { part[1] - 1 };
+            let [marginals, transitions] = world.files(&(part[0]..=last));
             let correlations = match &world.form {
                 Form::Transitions if transitions.lines().nth(1).is_some() => {
                     CorrelationSource::Transitions(vec![write("transitions.csv", &transitions)])

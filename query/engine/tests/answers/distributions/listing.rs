@@ -7,8 +7,8 @@ use std::sync::Arc;
 use markhive_datasets::random::{Random, Reference, RngExt, SeedableRng};
 use markhive_engine::{MarkovStream, MatchOptions, Plan, Report};
 
+use super::{answer, asking};
 use crate::worlds::{Fixture, TimedRun, World, assert_close, outcomes, paths, random_pattern};
-use crate::{answer, asking};
 
 struct Case<'a> {
     world: &'a World,

@@ -7,8 +7,8 @@ use markhive_engine::{Question, Scope};
 use markhive_types::Context;
 use twox_hash::XxHash64;
 
+use super::{ask, draw, long_world, period, states};
 use crate::worlds::{Answer, Fixture, Form, TimedRun, World, outcomes, paths};
-use crate::{ask, draw, long_world, period, states};
 
 #[test]
 fn whole_paths_are_drawn_as_often_as_they_are_likely() {

@@ -3,19 +3,14 @@
 mod dense;
 mod figures;
 mod listing;
-#[allow(dead_code)]
-#[path = "../support/observers.rs"]
-mod observers;
-#[allow(dead_code)]
-#[path = "../support/worlds.rs"]
-mod worlds;
 
 use std::sync::Arc;
 
 use markhive_datasets::random::Run;
 use markhive_engine::{MarkovStream, Question};
 use markhive_types::Context;
-use worlds::{Answer, Form, TimedRun, World};
+
+use crate::worlds::{Answer, Form, TimedRun, World};
 
 fn ask(stream: &Arc<MarkovStream>, question: Question) -> Answer {
     Answer::of(question.ask(stream, &Context::default()).unwrap())

@@ -8,8 +8,8 @@ use markhive_engine::{MatchOptions, Per, Report};
 use markhive_markov::{Edge, Layer, Tally};
 use markhive_types::Names;
 
+use super::{answer, asking};
 use crate::worlds::{Fixture, Form, TimedRun, World, assert_close};
-use crate::{answer, asking};
 
 fn table(pattern: &str, states: usize) -> Table {
     let names: Vec<_> = (0..states).map(state_name).collect();

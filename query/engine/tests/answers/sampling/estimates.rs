@@ -7,8 +7,8 @@ use markhive_datasets::random::{Random, Reference, Run, SeedableRng};
 use markhive_engine::{MarkovStream, MatchOptions, Report, Scope, matches};
 use markhive_types::Context;
 
+use super::{draw, long_world};
 use crate::worlds::{Answer, Fixture, Form, TimedRun, World, assert_close, random_pattern};
-use crate::{draw, long_world};
 
 fn answer(stream: &Arc<MarkovStream>, pattern: &str, options: &MatchOptions) -> Answer {
     Answer::of(matches(stream, pattern, options, &Context::default()).unwrap().0)
