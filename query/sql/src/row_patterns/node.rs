@@ -1,9 +1,7 @@
 //! A clause as a node of a logical plan.
 
-use std::cmp::Ordering;
 use std::collections::HashSet;
 use std::fmt;
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use datafusion::common::{DFSchema, DFSchemaRef, ExprSchema, Result};
@@ -12,6 +10,7 @@ use markhive_rows::RowsPerMatch;
 
 use super::coercion::Coercion;
 use super::plan::{Recognition, argument_schema, slot_schema};
+use crate::planner::compare_by_identity;
 
 /// Gives the partition keys, with one row per match, or else all the input's columns. The measure slots follow.
 ///
@@ -46,31 +45,7 @@ fn output_schema(recognition: &Recognition, input: &DFSchema) -> Result<DFSchema
     Ok(Arc::new(DFSchema::new_with_metadata(passed, input.metadata().clone())?.join(&slots)?))
 }
 
-impl fmt::Debug for Node {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-impl PartialEq for Node {
-    fn eq(&self, other: &Self) -> bool {
-        self.identity() == other.identity()
-    }
-}
-
-impl Eq for Node {}
-
-impl PartialOrd for Node {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        self.identity().partial_cmp(&other.identity())
-    }
-}
-
-impl Hash for Node {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.identity().hash(state);
-    }
-}
+compare_by_identity!(Node);
 
 impl UserDefinedLogicalNodeCore for Node {
     fn name(&self) -> &str {

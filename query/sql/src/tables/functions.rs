@@ -71,6 +71,9 @@ fn scope(arguments: &Arguments) -> Scope {
 fn matches(arguments: Arguments, report: Report, streams: &Streams) -> Result<Arc<dyn Source>> {
     let [stream, pattern] =
         arguments.expect(&[SCOPE, BUCKETS, &["min_p", "top", "state", "join", "samples", "seed"]])?;
+    if arguments.text("seed").is_some() && arguments.text("samples").is_none() {
+        return Err(Error::invalid("`seed` is for drawn paths").fix("give their number too, as in samples => 1000"));
+    }
     let Scope { entities, since, until } = scope(&arguments);
     let mut options = MatchOptions {
         entities,

@@ -12,6 +12,7 @@ use markhive_markov::{TypicalVector, UncertainTable};
 use markhive_types::Error;
 
 use super::grid::Grid;
+use super::text::refuse_numbers_as_text;
 use super::{Job, Question};
 use crate::errors::wrap;
 
@@ -30,6 +31,13 @@ impl Job {
     pub fn answer(&self, rows: &RecordBatch) -> Result<Vec<ArrayRef>> {
         self.context.check_cancelled().map_err(wrap)?;
         let (key_columns, measures) = rows.columns().split_at(rows.num_columns() - 2);
+        if key_columns[self.by_columns..].iter().any(|column| column.logical_null_count() > 0) {
+            let error = Error::invalid(format!("a key of {} is null", self.function));
+            return Err(wrap(
+                error.fix("give each row the key of the rows that it excludes, or leave it out with WHERE"),
+            ));
+        }
+        refuse_numbers_as_text(&measures[0], &self.value_name)?;
         let strict = CastOptions { safe: false, ..CastOptions::default() };
         let group = Group {
             key_columns,
@@ -41,7 +49,8 @@ impl Job {
             Question::Max | Question::Min => self.extreme(&group)?,
             Question::Sum => {
                 let (grid, points) = Grid::of(&group.values).map_err(wrap)?;
-                let (sums, p) = self.likely(group.table(&points)?.sum(&self.context).map_err(wrap)?);
+                let totals = group.table(&points)?.sum(&self.context).map_err(wrap)?;
+                let (sums, p) = self.likely(grid.merged(totals, &group.values));
                 vec![grid.numbers(sums.into_iter()), p]
             }
             Question::Count => {

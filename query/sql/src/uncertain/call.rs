@@ -64,6 +64,7 @@ impl Calls {
         };
         let (by, mut key) = (columns("by")?, columns("key")?);
         let (value, p) = (columns("value")?.remove(0), columns("p")?.remove(0));
+        let [value_name, p_name] = [&value, &p].map(|column| column.qualified_name().1);
         key.retain(|column| !by.contains(column));
         let value = match question {
             Question::Count => value.is_not_null(),
@@ -80,7 +81,8 @@ impl Calls {
         };
         let measures = [value.alias("the value"), p.alias("its probability")];
         let input = LogicalPlanBuilder::from(table).project(by.into_iter().chain(key).map(unqualified).chain(measures));
-        let job = Job { function: arguments.function, question, by_columns, min_p, context: self.context.clone() };
+        let (function, context) = (arguments.function, self.context.clone());
+        let job = Job { function, question, by_columns, value_name, p_name, min_p, context };
         Node::plan(job, input?.build()?, &self.spelling)
     }
 }

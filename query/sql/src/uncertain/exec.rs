@@ -23,6 +23,7 @@ use datafusion::physical_plan::{
 use futures::TryStreamExt;
 
 use super::Job;
+use super::text::KeyNames;
 use crate::errors::wrap;
 
 const BATCH_ROWS: usize = 8 << 10;
@@ -99,8 +100,13 @@ impl ExecutionPlan for UncertainExec {
         let (job, schema) = (self.job.clone(), self.schema());
         let batches = async_try_stream(|mut output| async move {
             let (mut answers, mut rows, mut is_done) = (Vec::new(), 0, false);
+            let mut names = KeyNames::default();
             while !is_done {
                 let batch = input.try_next().await?;
+                match &batch {
+                    Some(batch) => names.add(&batch.columns()[..batch.num_columns() - 2])?,
+                    None => names.notice_lookalikes(&job.context),
+                }
                 is_done = batch.is_none();
                 for group in groups.finished_by(batch)? {
                     let answer = RecordBatch::try_new(schema.clone(), job.answer(&group)?)?;

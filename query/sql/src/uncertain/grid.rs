@@ -41,6 +41,26 @@ impl Grid {
         Ok((Self::Decimals(places), points.collect()))
     }
 
+    /// Joins the rising `totals` of some of `numbers` that only rounding to the grid has parted, as it does 1/3 + 1/3
+    /// from 2/3. The likeliest stands for them all.
+    pub fn merged(self, totals: Vec<(i64, f64)>, numbers: &ArrayRef) -> Vec<(i64, f64)> {
+        let Self::Decimals(places) = self else { return totals };
+        let rounding = |number: f64| {
+            let scaled = shifted(number, places);
+            let is_exact = shifted(scaled.round(), -places) == number;
+            if is_exact { 0.0 } else { (scaled - scaled.round()).abs() + scaled.abs() * f64::EPSILON }
+        };
+        let slack = numbers.as_primitive::<Float64Type>().iter().flatten().map(rounding).sum::<f64>() as u64;
+        let (mut rest, mut merged) = (totals.as_slice(), Vec::new());
+        while let Some(&(least, _)) = rest.first() {
+            let near;
+            (near, rest) = rest.split_at(rest.iter().take_while(|(total, _)| total.abs_diff(least) <= slack).count());
+            let likeliest = near.iter().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(least, |&(total, _)| total);
+            merged.push((likeliest, near.iter().map(|&(_, p)| p).sum()));
+        }
+        merged
+    }
+
     pub fn numbers(self, points: impl Iterator<Item = i64>) -> ArrayRef {
         match self {
             Self::Integers => Arc::new(Int64Array::from_iter_values(points)),

@@ -8,8 +8,10 @@ mod exec;
 mod grid;
 mod node;
 mod table_argument;
+mod text;
 
 use arrow::datatypes::{DataType, Field, Schema};
+use markhive_engine::type_name;
 use markhive_types::{Context, Error, Result};
 
 pub(crate) use call::Calls;
@@ -48,6 +50,9 @@ struct Job {
     function: String,
     question: Question,
     by_columns: usize,
+    /// The columns or expressions that give the value and the probability.
+    value_name: String,
+    p_name: String,
     min_p: f64,
     context: Context,
 }
@@ -59,7 +64,10 @@ impl Job {
             input.fields().iter().map(|field| Field::new(field.name(), field.data_type().clone(), true)).collect();
         let [keys @ .., value, p] = copies.as_slice() else { unreachable!("a call projects a value and p") };
         if !p.data_type().is_numeric() && !p.data_type().is_null() {
-            return Err(Error::invalid(format!("the probabilities of {} are not numbers", self.function)));
+            let (function, name, kind) = (&self.function, &self.p_name, type_name(p.data_type()));
+            let cause = format!("the probabilities of {function} are not numbers: `{name}` is of type {kind}");
+            let fix = "name a column of numbers from 0 to 1, or make one, as in p => rtrim(share, '%')::DOUBLE / 100";
+            return Err(Error::invalid(cause).fix(fix));
         }
         let (by, key) = keys.split_at(self.by_columns);
         let value = self.value_type(value.data_type())?;

@@ -1,8 +1,6 @@
 //! A call as a node of a logical plan.
 
-use std::cmp::Ordering;
 use std::fmt;
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema};
@@ -18,6 +16,7 @@ use markhive_types::Error;
 use super::Job;
 use super::exec::UncertainExec;
 use crate::errors::wrap;
+use crate::planner::{compare_by_identity, fenced};
 use crate::tables::Spelling;
 
 pub struct Node {
@@ -35,7 +34,8 @@ impl Node {
             return Err(wrap(Error::invalid(cause).fix("rename the table's in a subquery")));
         }
         let node = Self::new(Arc::new(job), input, names)?;
-        Ok(LogicalPlan::Extension(Extension { node: Arc::new(node) }))
+        // Even an empty table has an answer, so no filter at all may pass.
+        fenced(LogicalPlan::Extension(Extension { node: Arc::new(node) }))
     }
 
     /// Types follow the input's, which may change as the query is analysed.
@@ -51,31 +51,7 @@ impl Node {
     }
 }
 
-impl fmt::Debug for Node {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.job.function)
-    }
-}
-
-impl PartialEq for Node {
-    fn eq(&self, other: &Self) -> bool {
-        self.identity() == other.identity()
-    }
-}
-
-impl Eq for Node {}
-
-impl PartialOrd for Node {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        self.identity().partial_cmp(&other.identity())
-    }
-}
-
-impl Hash for Node {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.identity().hash(state);
-    }
-}
+compare_by_identity!(Node);
 
 impl UserDefinedLogicalNodeCore for Node {
     fn name(&self) -> &str {

@@ -17,6 +17,11 @@ pub fn make_subquery(function: &str, arguments: &mut [FunctionArg]) -> Result<()
     let Some(FunctionArg::Unnamed(FunctionArgExpr::Expr(table))) = arguments.first_mut() else { return Err(refusal()) };
     let (name, call) = match &*table {
         Expr::Subquery(_) => return Ok(()),
+        // In an argument, `(VALUES (1), (2))` is read as a list that starts with a call.
+        Expr::Nested(_) | Expr::Tuple(_) => {
+            *table = Expr::Subquery(parse_query(&table.to_string()).ok_or_else(refusal)?);
+            return Ok(());
+        }
         Expr::Identifier(name) => (name.clone().into(), None),
         // `matches` takes its stream in single quotes, so only what looks like a path is a file.
         Expr::Value(ValueWithSpan { value: Value::SingleQuotedString(text), .. }) => {
@@ -32,9 +37,12 @@ pub fn make_subquery(function: &str, arguments: &mut [FunctionArg]) -> Result<()
     Ok(())
 }
 
+fn parse_query(text: &str) -> Option<Box<Query>> {
+    Parser::new(&GenericDialect).try_with_sql(text).and_then(|mut parser| parser.parse_query()).ok()
+}
+
 fn select_all(table: ObjectName, call: Option<TableFunctionArgs>) -> Box<Query> {
-    let parsed = Parser::new(&GenericDialect).try_with_sql("SELECT * FROM t").and_then(|mut text| text.parse_query());
-    let mut query = parsed.expect("the text is a query");
+    let mut query = parse_query("SELECT * FROM t").expect("the text is a query");
     if let SetExpr::Select(select) = query.body.as_mut()
         && let TableFactor::Table { name, args, .. } = &mut select.from[0].relation
     {

@@ -33,6 +33,10 @@ fn any_table_can_be_the_first_argument() {
     assert_eq!(words(&database, &nested), "1 2 0.675 0.1125");
     let series = "SELECT * FROM uncertain_count(generate_series(1, 2), key => value, p => 0.5)";
     assert_eq!(words(&database, series), "0 1 2 0.25 0.5 0.25");
+    for (rows, expected) in [("(1, 5)", "5 1.0"), ("(1, 5), (2, 7)", "7 1.0")] {
+        let query = format!("SELECT * FROM uncertain_max((VALUES {rows}), key => column1, value => column2, p => 1)");
+        assert_eq!(words(&database, &query), expected);
+    }
     let two = format!("uncertain_max(stored, {COLUMNS}) a JOIN uncertain_min(stored, {COLUMNS}) b USING (value)");
     assert_eq!(words(&database, &format!("SELECT value FROM {two} ORDER BY 1")), "25 26 27 28");
 }
@@ -82,6 +86,38 @@ fn sums_are_exact_on_numbers_of_any_size() {
 }
 
 #[test]
+fn rounding_does_not_split_a_total() {
+    let database = Database::new();
+    let rows = "('a', 1, 0.5), ('b', 1, 0.5), ('c', 2, 0.5)";
+    for divisor in [3, 7, 11, 13, 3000] {
+        let query = format!("SELECT round(value * {divisor}), p FROM uncertain_sum(t, value => value / {divisor}.0)");
+        assert_eq!(words(&database, &with(rows, &query)), "0.0 1.0 2.0 3.0 4.0 0.125 0.25 0.25 0.25 0.125");
+    }
+    let close = with("('a', 0.999999999999998, 0.5), ('a', 0.999999999999999, 0.5)", "SELECT p FROM uncertain_sum(t)");
+    assert_eq!(words(&database, &close), "0.5 0.5");
+}
+
+#[test]
+fn a_filter_that_names_no_column_chooses_among_the_results() {
+    let database = Database::new();
+    let rows = "('a', 1, 1), ('b', 2, 1), ('c', 4, 1)";
+    let rising = "t MATCH_RECOGNIZE (ORDER BY key MEASURES sum(value) AS total PATTERN (A+) DEFINE A AS value > 0)";
+    for (query, expected) in [
+        ("SELECT * FROM uncertain_max(t) WHERE (SELECT count(*) FROM t) > 100", ""),
+        ("SELECT * FROM uncertain_max(t) WHERE (SELECT count(*) FROM t) > 1", "4 1.0"),
+        ("SELECT * FROM (SELECT *, 1 AS one FROM uncertain_sum(t)) WHERE one = 2", ""),
+        ("SELECT value FROM uncertain_sum(t) ORDER BY p LIMIT 1 OFFSET 1", ""),
+        (&format!("SELECT * FROM {rising} WHERE (SELECT count(*) FROM t) > 100"), ""),
+    ] {
+        assert_eq!(words(&database, &with(rows, query)), expected, "{query}");
+    }
+    for sums in ["value FROM uncertain_sum(t)", &format!("total FROM {rising}")].repeat(10) {
+        let found = words(&database, &with(rows, &format!("SELECT {sums} WHERE random() < 0.5")));
+        assert!(["", "7"].contains(&found.as_str()), "{sums}: {found}");
+    }
+}
+
+#[test]
 fn groups_and_keys_may_span_batches() {
     let database = Database::new();
     for groups in [3, 4000] {
@@ -105,7 +141,12 @@ fn bad_calls_and_tables_are_refused() {
         ("('a', 1, 0.5), ('b', 1, NULL)", "uncertain_count(t)", "key `b` has a probability of null"),
         ("('a', 'inf'::DOUBLE, 0.5)", "uncertain_sum(t)", "infinite"),
         (good, "uncertain_sum(t, value => key)", "cannot add"),
-        (good, "uncertain_max(t, p => key)", "not numbers"),
+        (good, "uncertain_max(t, p => key)", "not numbers: `key` is of type text; name a column"),
+        ("(NULL, 1, 0.5), (NULL, 2, 0.5)", "uncertain_count(t)", "a key of uncertain_count is null"),
+        ("('a', 1, 0.5), ('a', NULL, 0.5)", "uncertain_max(t, key => (key, value))", "is null"),
+        ("('a', '1,027', 0.5), ('b', '28', 1)", "uncertain_max(t)", "`1,027` would be ranked alphabetically"),
+        ("('a', 'none', 0.5), ('b', '28', 1)", "uncertain_top_k(t, 1)", "value => replace(value, ',', '')::DOUBLE"),
+        (good, "uncertain_max((1, 2))", "must be a table"),
         (good, "uncertain_max(t, key => 'key')", "leave out the quotes"),
         (good, "uncertain_max(t, vale => 1)", "no option `vale`"),
         (good, "uncertain_max(t, p => 1, p => 1)", "given twice"),
