@@ -57,7 +57,7 @@ impl Subject for Solo {
     }
 
     fn read(&self, positions: Range<u64>, visit: &mut VisitLayer) -> Result<()> {
-        self.stream.read_layers_with(LayerReader::merging(&self.representatives), positions, visit)
+        self.stream.read_layers_with(LayerReader::for_pattern(&self.representatives), positions, visit)
     }
 
     fn warm_start(&self, position: u64) -> Result<u64> {

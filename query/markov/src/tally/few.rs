@@ -1,4 +1,4 @@
-//! A step among few pairs: every pair has a row and every move is taken, so that no branch depends on the data.
+//! A step among few pairs: every pair has a row, so that hardly a branch depends on the data.
 
 use fearless_simd::Simd;
 use markhive_automata::Table;
@@ -10,6 +10,8 @@ use crate::Layer;
 
 const MOST_LETTERS: usize = 8;
 const MOST_PAIRS: usize = 32;
+/// In a wider window, leaving out the impossible moves repays its branches.
+const NARROW: usize = 32;
 
 /// Here a pair's state is a letter.
 #[derive(Clone)]
@@ -18,6 +20,8 @@ pub struct Few {
     sources: Vec<Vec<(u8, u8)>>,
     /// The last layer's letters.
     letters: [StateId; MOST_LETTERS],
+    /// Room for the rows that lead to one pair, with their probabilities.
+    taken: [(usize, f64); MOST_PAIRS],
 }
 
 impl Few {
@@ -45,7 +49,7 @@ impl Few {
             }
             row += 1;
         }
-        Some((Self { sources, letters: [StateId::MAX; MOST_LETTERS] }, pairs))
+        Some((Self { sources, letters: [StateId::MAX; MOST_LETTERS], taken: Default::default() }, pairs))
     }
 
     /// Whether each of the layer's states has a letter of its own. In a join they may share one.
@@ -81,15 +85,24 @@ impl Few {
         for edge in layer.edges {
             let (from, to) =
                 (previous[edge.from as usize % MOST_LETTERS], self.letters[edge.to as usize % MOST_LETTERS]);
-            into[usize::from(to) % MOST_LETTERS][usize::from(from) % MOST_LETTERS] += edge.p;
+            into[usize::from(to) % MOST_LETTERS][usize::from(from) % MOST_LETTERS] = edge.p;
         }
         to.follow(from, pairs.len());
         let mut spilled = 0.0;
         for (row, (pair, sources)) in pairs.iter().zip(&self.sources).enumerate() {
-            let into = &into[pair.state as usize % MOST_LETTERS];
+            let (into, accepts) = (&into[pair.state as usize % MOST_LETTERS], table.accepts(pair.node, layer.ends_run));
             let terms =
                 sources.iter().map(|&(row, letter)| (usize::from(row), into[usize::from(letter) % MOST_LETTERS]));
-            spilled += to.gather(simd, row, table.accepts(pair.node, layer.ends_run), from, terms);
+            spilled += if from.width() <= NARROW {
+                to.gather(simd, row, accepts, from, terms)
+            } else {
+                let mut count = 0;
+                for term in terms {
+                    self.taken[count % MOST_PAIRS] = term;
+                    count += usize::from(term.1 > 0.0);
+                }
+                to.gather(simd, row, accepts, from, self.taken[..count].iter().copied())
+            };
         }
         spilled
     }

@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use arrow::datatypes::DataType::{self, Date32, Int64, Timestamp, Utf8};
+use arrow::datatypes::DataType::{self, Date32, Int64, Interval, Timestamp, Utf8};
 use arrow::datatypes::TimeUnit::Nanosecond;
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TransformedResult};
@@ -83,12 +83,12 @@ impl<'a> Operands<'a> {
     /// A column of text equals the integer that it spells. As a number, `bob` would fail and `07` would be `7`.
     fn equate(&mut self) -> bool {
         let has_text = self.0.iter().any(|(operand, kind)| *kind == Utf8 && operand.try_as_col().is_some());
-        has_text && self.convert(&Int64, &Utf8) || self.give_dates_a_zone()
+        has_text && self.convert(&Int64, &Utf8) || self.give_dates_a_zone() || self.measure_intervals()
     }
 
     /// A date beyond what nanoseconds hold, such as 9999-12-31, is beyond every time.
     fn order(&mut self) -> bool {
-        let Some(Timestamp(_, zone)) = self.zoned() else { return false };
+        let Some(Timestamp(_, zone)) = self.zoned() else { return self.measure_intervals() };
         let mut changed = false;
         for (operand, kind) in &mut self.0 {
             let extreme = match year_of(operand) {
@@ -100,6 +100,16 @@ impl<'a> Operands<'a> {
             (*kind, **operand, changed) = (extreme.data_type(), lit(extreme), true);
         }
         self.give_dates_a_zone() || changed
+    }
+
+    /// Intervals compare by their length. Compared field by field, one day would be longer than 100 hours.
+    fn measure_intervals(&mut self) -> bool {
+        let lengths = self.0.iter().all(|(_, kind)| matches!(kind, Interval(_) | DataType::Duration(_)));
+        let (epoch, mut changed) = (|| lit(ScalarValue::TimestampNanosecond(Some(0), None)), false);
+        for (operand, _) in self.0.iter_mut().filter(|(_, kind)| lengths && matches!(kind, Interval(_))) {
+            (**operand, changed) = (epoch() + mem::take(*operand) - epoch(), true);
+        }
+        changed
     }
 
     /// A date beside a zoned timestamp is midnight in that zone.

@@ -1,12 +1,13 @@
 //! `TIMESTAMP '2025-10-26 01:30:00+02:00'` is an instant, whatever the zone of the query.
 
-use std::ops::ControlFlow;
+use datafusion::sql::sqlparser::ast::{DataType, Expr, TimezoneInfo, Value, VisitMut};
 
-use datafusion::sql::sqlparser::ast::{DataType, Expr, TimezoneInfo, Value, VisitMut, visit_expressions_mut};
+use crate::syntax::{Part, walk};
 
 /// Makes each timestamp constant that has an offset a zoned one. DataFusion would take its UTC time for a local one.
 pub fn keep_offsets(tree: &mut impl VisitMut) {
-    let ControlFlow::<std::convert::Infallible>::Continue(()) = visit_expressions_mut(tree, |expr| {
+    walk(tree, |part| {
+        let Part::Expr(expr) = part else { return };
         let typed = match expr {
             Expr::TypedString(typed) => Some((&mut typed.data_type, &typed.value.value)),
             Expr::Cast { data_type, expr, .. } => match &**expr {
@@ -20,7 +21,6 @@ pub fn keep_offsets(tree: &mut impl VisitMut) {
         {
             *zone = TimezoneInfo::Tz;
         }
-        ControlFlow::Continue(())
     });
 }
 

@@ -34,6 +34,7 @@ use crate::text::{bind_scores, text_functions};
 use crate::time_functions::{time_functions, time_planner};
 use crate::uncertain;
 
+pub(crate) use extensions::{compare_by_identity, fenced};
 pub(crate) use literals::keep_offsets;
 
 /// All that a query needs if it only filters and projects one table.
@@ -178,15 +179,16 @@ fn is_lookup(plan: &LogicalPlan) -> Result<bool> {
                 | LogicalPlan::TableScan(_)
         );
         let found = node.apply_expressions(|expr| {
-            let has_subquery = expr.exists(|part| {
-                Ok(matches!(
-                    part,
-                    Expr::ScalarSubquery(_) | Expr::InSubquery(_) | Expr::Exists(_) | Expr::SetComparison(_)
-                ))
-            })?;
-            Ok(if has_subquery { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
+            Ok(if has_subquery(expr) { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
         })?;
         Ok(!is_plain || found == TreeNodeRecursion::Stop)
     })?;
     Ok(!needs_more)
+}
+
+pub(crate) fn has_subquery(expr: &Expr) -> bool {
+    let found = expr.exists(|part| {
+        Ok(matches!(part, Expr::ScalarSubquery(_) | Expr::InSubquery(_) | Expr::Exists(_) | Expr::SetComparison(_)))
+    });
+    found.unwrap_or(true)
 }

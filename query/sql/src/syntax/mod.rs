@@ -1,10 +1,10 @@
 //! SQL text to statements. markhive's extensions are read here, from tokens; sqlparser reads the queries in them.
 
 mod command;
-mod rewrite;
 mod row_patterns;
 mod text;
 mod tokens;
+mod walk;
 mod words;
 
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use self::row_patterns::Extracted;
 use self::text::{Fault, Text};
 
 pub(crate) use command::{Command, KEYWORDS};
-pub(crate) use rewrite::rewrite;
+pub(crate) use walk::{Part, find_in, rewrite, try_walk, walk};
 pub(crate) use row_patterns::{Clause, label, stood_for};
 
 #[derive(Clone, Debug)]

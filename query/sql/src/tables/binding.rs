@@ -2,12 +2,11 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use datafusion::sql::sqlparser::ast::{
-    Ident, ObjectName, ObjectNamePart, Select, SelectFlavor, SelectItem, TableAlias, TableFactor, VisitMut, VisitorMut,
+    Ident, ObjectName, ObjectNamePart, SelectFlavor, SelectItem, TableAlias, TableFactor,
 };
 use markhive_engine::{AnyStream, Catalog};
 use markhive_types::time::Tz;
@@ -15,7 +14,7 @@ use markhive_types::{Context, Error, ErrorKind, Result};
 
 use super::spelling::{Spelling, is_file};
 use super::{Access, Source, TABLE_FUNCTIONS, Table, functions, sources};
-use crate::syntax::{Query, stood_for};
+use crate::syntax::{Part, Query, stood_for, try_walk};
 use crate::uncertain;
 
 /// The archive's streams as one statement sees them.
@@ -60,9 +59,15 @@ impl Bound {
 /// Opens the query's tables. Each file and each call of a table function becomes a plain name in it.
 pub fn bind(query: &mut Query, streams: &Streams, access: &Access) -> Result<Bound> {
     let mut finder = Finder { streams, context: &access.context, found: Vec::new(), files: Vec::new(), subqueries: 0 };
-    if let ControlFlow::Break(error) = query.tree.visit(&mut finder) {
-        return Err(error);
-    }
+    try_walk(&mut query.tree, |part| match part {
+        Part::Table(table) => finder.bind_table(table),
+        // `FROM t` alone means `SELECT * FROM t`, where DataFusion would give no columns.
+        Part::AfterSelect(select) if select.flavor == SelectFlavor::FromFirstNoSelect => {
+            select.projection = vec![SelectItem::Wildcard(Default::default())];
+            Ok(())
+        }
+        _ => Ok(()),
+    })?;
     let zone = streams.zone();
     for (label, path) in std::mem::take(&mut finder.files) {
         finder.add(&label, || sources::files(&path, zone, &access.context));
@@ -95,20 +100,8 @@ impl Finder<'_> {
             self.found.push((name.clone(), open()));
         }
     }
-}
 
-impl VisitorMut for Finder<'_> {
-    type Break = Error;
-
-    /// `FROM t` alone means `SELECT * FROM t`, where DataFusion would give no columns.
-    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
-        if select.flavor == SelectFlavor::FromFirstNoSelect {
-            select.projection = vec![SelectItem::Wildcard(Default::default())];
-        }
-        ControlFlow::Continue(())
-    }
-
-    fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Error> {
+    fn bind_table(&mut self, factor: &mut TableFactor) -> Result<()> {
         let is_row_pattern = stood_for(factor).is_some();
         let (name, alias, args) = match factor {
             TableFactor::Table { sample: Some(_), .. } => return unsupported("TABLESAMPLE"),
@@ -117,23 +110,23 @@ impl VisitorMut for Finder<'_> {
             TableFactor::Derived { alias, .. } | TableFactor::Table { alias, .. } => {
                 self.subqueries += 1;
                 name_by_default(alias, format!("subquery {}", self.subqueries));
-                return ControlFlow::Continue(());
+                return Ok(());
             }
             TableFactor::Pivot { .. } | TableFactor::Unpivot { .. } => {
                 return unsupported("The PIVOT or UNPIVOT clause");
             }
-            _ => return ControlFlow::Continue(()),
+            _ => return Ok(()),
         };
         let [ObjectNamePart::Identifier(written)] = &name.0[..] else {
             let fix = "put a file's name in single quotes, and a stream's in double quotes";
-            return ControlFlow::Break(Error::invalid(format!("`{name}` is not a table's name")).fix(fix));
+            return Err(Error::invalid(format!("`{name}` is not a table's name")).fix(fix));
         };
         let (streams, function) = (self.streams, written.value.to_lowercase());
         if let Some(call) = args.as_mut().filter(|_| uncertain::FUNCTIONS.contains(&function.as_str())) {
             // The planner takes the call as it is. Its table is visited next.
             let made = uncertain::make_subquery(&function, &mut call.args);
             name_by_default(alias, function);
-            return made.map_or_else(ControlFlow::Break, ControlFlow::Continue);
+            return made;
         }
         let (label, default_alias) = match args.take_if(|_| TABLE_FUNCTIONS.contains(&function.as_str())) {
             Some(call) => {
@@ -142,7 +135,7 @@ impl VisitorMut for Finder<'_> {
                 self.add(&label, || functions::call(&function, &call.args, streams));
                 (label, function)
             }
-            None if args.is_some() => return ControlFlow::Continue(()),
+            None if args.is_some() => return Ok(()),
             None if is_file(written) || self.context.file(Path::new(&written.value)).is_some() => {
                 let (path, label) = (Path::new(&written.value), Ident::with_quote('\'', written.to_string()));
                 self.files.push((label.clone(), path.to_owned()));
@@ -150,12 +143,12 @@ impl VisitorMut for Finder<'_> {
             }
             None => {
                 self.add(written, || sources::stream(streams.open(&written.value)?));
-                return ControlFlow::Continue(());
+                return Ok(());
             }
         };
         *name = ObjectName::from(vec![label]);
         name_by_default(alias, default_alias);
-        ControlFlow::Continue(())
+        Ok(())
     }
 }
 
@@ -163,6 +156,6 @@ fn name_by_default(alias: &mut Option<TableAlias>, name: String) {
     alias.get_or_insert(TableAlias { explicit: true, name: Ident::new(name), columns: Vec::new(), at: None });
 }
 
-fn unsupported(what: &str) -> ControlFlow<Error> {
-    ControlFlow::Break(Error::invalid(format!("{what} is not supported")))
+fn unsupported(what: &str) -> Result<()> {
+    Err(Error::invalid(format!("{what} is not supported")))
 }

@@ -3,14 +3,12 @@
 //! DataFusion compares names exactly. So each name gets one spelling for the whole query, in its tables too.
 
 use std::collections::{HashMap, HashSet};
-use std::convert::Infallible;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
-use datafusion::sql::sqlparser::ast::{Ident, Select, SelectItem, Visit, VisitMut, Visitor, VisitorMut};
+use datafusion::sql::sqlparser::ast::{Ident, Select, SelectItem, VisitMut};
 
-use crate::syntax::Query;
+use crate::syntax::{Part, Query, walk};
 
 /// Single quotes mark a path, which is never respelled.
 pub fn is_file(name: &Ident) -> bool {
@@ -43,16 +41,23 @@ impl Spelling {
             }
         }
         for (_, name) in query.clauses.iter().flat_map(|clause| &clause.measures) {
-            let ControlFlow::Continue(()) = Visit::visit(name, &mut spelling);
+            spelling.note_name(name);
             spelling.aliases.insert(name.value.to_lowercase(), name.value.clone());
         }
-        let ControlFlow::Continue(()) = Visit::visit(&query.tree, &mut spelling);
+        walk(&mut query.tree, |part| match part {
+            Part::Name(name) => spelling.note_name(name),
+            Part::AfterSelect(select) => spelling.note_aliases(select),
+            _ => {}
+        });
         spelling.respell(&mut query.tree);
         spelling
     }
 
     pub fn respell(&self, tree: &mut impl VisitMut) {
-        let ControlFlow::Continue(()) = tree.visit(&mut &*self);
+        walk(tree, |part| match part {
+            Part::Name(name) if !is_file(name) => name.value = self.of(&name.value).to_owned(),
+            _ => {}
+        });
     }
 
     /// The name as the planner knows it.
@@ -79,12 +84,8 @@ impl Spelling {
         let fields = fields.map(|field| field.as_ref().clone().with_name(self.look_up(spellings, field.name())));
         Arc::new(Schema::new(fields.collect::<Vec<_>>()))
     }
-}
 
-impl Visitor for Spelling {
-    type Break = Infallible;
-
-    fn pre_visit_ident(&mut self, name: &Ident) -> ControlFlow<Infallible> {
+    fn note_name(&mut self, name: &Ident) {
         if !is_file(name) {
             let folded = name.value.to_lowercase();
             if name.quote_style.is_some()
@@ -94,26 +95,13 @@ impl Visitor for Spelling {
             }
             self.chosen.entry(folded).or_insert_with(|| name.value.clone());
         }
-        ControlFlow::Continue(())
     }
 
-    fn post_visit_select(&mut self, select: &Select) -> ControlFlow<Infallible> {
+    fn note_aliases(&mut self, select: &Select) {
         for item in &select.projection {
             if let SelectItem::ExprWithAlias { alias, .. } = item {
                 self.aliases.insert(alias.value.to_lowercase(), alias.value.clone());
             }
         }
-        ControlFlow::Continue(())
-    }
-}
-
-impl VisitorMut for &Spelling {
-    type Break = Infallible;
-
-    fn pre_visit_ident(&mut self, name: &mut Ident) -> ControlFlow<Infallible> {
-        if !is_file(name) {
-            name.value = self.of(&name.value).to_owned();
-        }
-        ControlFlow::Continue(())
     }
 }

@@ -1,19 +1,18 @@
 //! Plans a clause's expressions as the rest of the query's are planned, with errors that point at them.
 
-use std::ops::ControlFlow;
-
 use datafusion::common::{DFSchema, DataFusionError, Result};
 use datafusion::logical_expr::planner::RelationPlannerContext;
 use datafusion::logical_expr::utils::find_aggregate_exprs;
 use datafusion::logical_expr::{Expr, ExprSchemable};
-use datafusion::sql::sqlparser::ast::{self, Spanned, visit_expressions};
+use datafusion::sql::sqlparser::ast::{self, Spanned};
 use datafusion::sql::sqlparser::tokenizer::Location;
 use markhive_types::Error;
 
 use crate::errors::{unwrap, wrap};
 use crate::planner::keep_offsets;
-use crate::syntax::Clause;
+use crate::syntax::{Clause, find_in};
 use crate::tables::Spelling;
+use crate::text::TEXT_SCORE;
 
 pub struct Planning<'a> {
     pub clause: &'a Clause,
@@ -53,15 +52,21 @@ impl Planning<'_> {
 
     /// Refuses what no part of a clause can hold.
     pub fn check(&self, written: &ast::Expr) -> Result<()> {
-        let found = visit_expressions(written, |expr| {
+        let found = find_in(written, |expr| {
             let what = match expr {
                 ast::Expr::Subquery(_) | ast::Expr::InSubquery { .. } | ast::Expr::Exists { .. } => "a subquery",
                 ast::Expr::Function(function) if function.over.is_some() => "a window function",
-                _ => return ControlFlow::Continue(()),
+                ast::Expr::Function(function) if is_text_score(function) => TEXT_SCORE,
+                _ => return None,
             };
             let error = Error::invalid(format!("a row pattern cannot hold {what}"));
-            ControlFlow::Break(self.fault(error.fix("make it a column of the table"), expr.span().start))
+            Some(self.fault(error.fix("make it a column of the table"), expr.span().start))
         });
-        found.break_value().map_or(Ok(()), Err)
+        found.map_or(Ok(()), Err)
     }
+}
+
+/// It is bound to its index only in the expressions that the plan shows.
+fn is_text_score(function: &ast::Function) -> bool {
+    function.name.0.iter().filter_map(|part| part.as_ident()).any(|name| name.value.eq_ignore_ascii_case(TEXT_SCORE))
 }

@@ -7,10 +7,6 @@ use datafusion::common::{DFSchema, Result, ScalarValue};
 use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Operator, lit};
 use markhive_types::time::DAY;
 
-use super::orders::Orders;
-
-const DURATION: DataType = DataType::Duration(Nanosecond);
-
 /// What an interval adds to any value of this type, if that is always the same.
 pub fn nanoseconds(interval: &ScalarValue, beside: &DataType) -> Option<i64> {
     let ScalarValue::IntervalMonthDayNano(Some(IntervalMonthDayNano { months: 0, days, nanoseconds })) = interval
@@ -25,15 +21,12 @@ pub fn nanoseconds(interval: &ScalarValue, beside: &DataType) -> Option<i64> {
     i64::from(*days).checked_mul(DAY)?.checked_add(*nanoseconds).filter(|_| *days == 0 || has_even_days)
 }
 
-/// Rewrites `time + interval`, `time - interval`, and comparisons of a difference of times with an interval.
+/// Rewrites `time + interval` and `time - interval`.
 pub fn fix(condition: Expr, schema: &DFSchema) -> Result<Expr> {
     let rewrite = |mut expr: Expr| {
         let is_changed = match &mut expr {
             Expr::BinaryExpr(BinaryExpr { left, op: Operator::Plus | Operator::Minus, right }) => {
                 left.as_literal().is_none() && fix_interval(right, left, schema)
-            }
-            Expr::BinaryExpr(BinaryExpr { left, op, right }) if Orders::of(*op).is_some() => {
-                fix_comparison(left, right, schema) || fix_comparison(right, left, schema)
             }
             _ => false,
         };
@@ -45,14 +38,4 @@ pub fn fix(condition: Expr, schema: &DFSchema) -> Result<Expr> {
 fn fix_interval(interval: &mut Expr, beside: &Expr, schema: &DFSchema) -> bool {
     let length = interval.as_literal().and_then(|interval| nanoseconds(interval, &beside.get_type(schema).ok()?));
     length.map(|length| *interval = lit(ScalarValue::DurationNanosecond(Some(length)))).is_some()
-}
-
-fn fix_comparison(difference: &mut Expr, interval: &mut Expr, schema: &DFSchema) -> bool {
-    let Expr::Cast(cast) = difference else { return false };
-    let is_fixed =
-        cast.expr.get_type(schema).is_ok_and(|kind| kind == DURATION) && fix_interval(interval, &cast.expr, schema);
-    if is_fixed {
-        *difference = std::mem::take(&mut cast.expr);
-    }
-    is_fixed
 }

@@ -2,25 +2,22 @@
 
 use std::convert::Infallible;
 use std::mem;
-use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     BinaryOperator, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident,
-    Query, Select, SelectItem, Spanned, Value, VisitMut, VisitorMut, visit_expressions,
+    Query, Select, SelectItem, Spanned, Value, VisitMut,
 };
 use markhive_rows::Variable;
 use markhive_types::Error;
 
 use super::{Clause, Parsed, label, stood_for};
-use crate::syntax::rewrite;
 use crate::syntax::text::Fault;
+use crate::syntax::{Part, find_in, rewrite, try_walk, walk};
 
 /// `stars` is `None` for the clauses that are not SQL-TS.
 pub fn translate(query: &mut Query, clauses: &mut [Clause], stars: &[Option<Vec<bool>>]) -> Parsed<()> {
     let mut translator = Translator { is_pending: stars.iter().map(Option::is_some).collect(), clauses, stars };
-    if let ControlFlow::Break(fault) = query.visit(&mut translator) {
-        return Err(fault);
-    }
+    try_walk(query, |part| translator.meet(part))?;
     translator.is_pending.iter().position(|&is_pending| is_pending).map_or(Ok(()), |number| {
         let error = Error::invalid("a table with SEQUENCE BY must be the only one in its FROM");
         Err(Fault::At(error.fix("join in a subquery before it, or in a query around it"), clauses[number].place))
@@ -40,22 +37,20 @@ impl<'a> Translator<'a> {
         let (number, _) = stood_for(&table.relation).filter(|_| table.joins.is_empty())?;
         Some((number, self.stars.get(number)?.as_deref()?))
     }
-}
 
-impl VisitorMut for Translator<'_> {
-    type Break = Fault;
-
-    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<Fault> {
-        let Some((number, stars)) = self.clause_of(select) else { return ControlFlow::Continue(()) };
-        self.is_pending[number] = false;
-        let translated = translate_select(select, &mut self.clauses[number], stars);
-        translated.map_or_else(ControlFlow::Break, ControlFlow::Continue)
-    }
-
-    fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<Fault> {
-        let number = query.body.as_select().and_then(|select| self.clause_of(select));
-        let measured = number.map_or(Ok(()), |(number, _)| measure(&mut query.order_by, &mut self.clauses[number]));
-        measured.map_or_else(ControlFlow::Break, ControlFlow::Continue)
+    fn meet(&mut self, part: Part) -> Parsed<()> {
+        match part {
+            Part::AfterSelect(select) => {
+                let Some((number, stars)) = self.clause_of(select) else { return Ok(()) };
+                self.is_pending[number] = false;
+                translate_select(select, &mut self.clauses[number], stars)
+            }
+            Part::AfterQuery(query) => {
+                let number = query.body.as_select().and_then(|select| self.clause_of(select));
+                number.map_or(Ok(()), |(number, _)| measure(&mut query.order_by, &mut self.clauses[number]))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
@@ -118,13 +113,13 @@ fn owner(conjunct: &Expr, clause: &Clause, stars: &[bool]) -> usize {
         let variable = usize::from(variable);
         latest = latest.max(Some(variable + usize::from(needs_all_rows && stars[variable])));
     };
-    let ControlFlow::<Infallible>::Continue(()) = visit_expressions(conjunct, |expr| {
+    walk(&mut conjunct.clone(), |part| {
+        let Part::Expr(expr) = part else { return };
         if let Some(path) = Path::of(expr, clause).filter(|path| path.cluster_key(clause).is_none()) {
             note(path.variable, path.end.is_some_and(|end| is_word(end, "last")));
         } else if let Some(variable) = aggregated(expr).and_then(|name| clause.labels.number(&name)) {
             note(variable, true);
         }
-        ControlFlow::Continue(())
     });
     latest.unwrap_or(stars.len())
 }
@@ -135,11 +130,10 @@ fn aggregated(expr: &Expr) -> Option<Ident> {
     name.0.first()?.as_ident().filter(|prefix| name.0.len() == 2 && is_word(prefix, "final"))?;
     match list.args.first()? {
         FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(name)) => name.0.first()?.as_ident().cloned(),
-        FunctionArg::Unnamed(FunctionArgExpr::Expr(argument)) => visit_expressions(argument, |part| match part {
-            Expr::CompoundIdentifier(parts) => ControlFlow::Break(parts[0].clone()),
-            _ => ControlFlow::Continue(()),
-        })
-        .break_value(),
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(argument)) => find_in(argument, |part| match part {
+            Expr::CompoundIdentifier(parts) => Some(parts[0].clone()),
+            _ => None,
+        }),
         _ => None,
     }
 }

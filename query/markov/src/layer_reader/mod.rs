@@ -1,5 +1,7 @@
 //! Turns chains into layers. Columns are looked up, and rows summed, once for each tile.
 
+mod full;
+
 use std::mem;
 use std::ops::{ControlFlow, Range};
 
@@ -7,6 +9,7 @@ use markhive_types::chain::{Chain, Columns, Moves, StateId, TILE, Tile, edge_key
 use markhive_types::{Error, Result};
 
 use crate::{Edge, Layer};
+use full::FullTile;
 
 const MOST_EDGES: usize = 1 << 22;
 const ABSENT: u32 = u32::MAX;
@@ -47,6 +50,8 @@ struct Place {
 #[derive(Default)]
 pub struct LayerReader<'a> {
     representatives: Option<&'a [StateId]>,
+    /// In place of the slots and rows, if layers list every state.
+    full: Option<FullTile>,
     slots: Vec<Slot<'a>>,
     /// At each step of the tile, what makes the marginal sum to 1.
     scale: [f64; TILE],
@@ -64,9 +69,16 @@ pub struct LayerReader<'a> {
 }
 
 impl<'a> LayerReader<'a> {
-    /// A reader that lets each state's representative stand for it, wherever the next step does not depend on it.
-    pub fn merging(representatives: &'a [StateId]) -> Self {
-        Self { representatives: Some(representatives), ..Self::default() }
+    /// A reader whose layers serve only to follow a pattern, which cannot tell a state from its representative.
+    ///
+    /// Among few states they list even those that are impossible. Among many, a representative stands for its states
+    /// wherever the next step does not depend on them.
+    pub fn for_pattern(representatives: &'a [StateId]) -> Self {
+        if representatives.len() > full::MOST_STATES {
+            return Self { representatives: Some(representatives), ..Self::default() };
+        }
+        let (full, marginal) = (FullTile::new(representatives.len()), vec![0.0; representatives.len()]);
+        Self { marginal, edges: full.edges(), full: Some(full), ..Self::default() }
     }
 
     /// Visits the offset and the layer of each step in view, until `visit` breaks.
@@ -96,7 +108,21 @@ impl<'a> LayerReader<'a> {
     }
 
     /// Returns the number of edges.
+    #[inline]
     fn decode(&mut self, chain: &Chain<'a>, offset: usize, starts_run: bool) -> Result<usize> {
+        let Some(full) = &mut self.full else { return self.decode_possible(chain, offset, starts_run) };
+        if offset.is_multiple_of(TILE) || offset == chain.steps.start {
+            full.open(chain, offset / TILE)?;
+        }
+        full.step(offset % TILE, &mut self.marginal, &mut self.edges);
+        if self.letters.is_empty() {
+            self.letters = full.letters();
+            return Ok(0);
+        }
+        Ok(if starts_run { 0 } else { self.edges.len() })
+    }
+
+    fn decode_possible(&mut self, chain: &Chain<'a>, offset: usize, starts_run: bool) -> Result<usize> {
         let (tile, lane) = (offset / TILE, offset % TILE);
         if lane == 0 || offset == chain.steps.start {
             self.open_tile(chain, tile)?;
