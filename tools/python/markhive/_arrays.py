@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from . import _markhive
 from ._errors import InvalidError
+from ._frames import Frame, framed
 from ._inputs import Inputs
+from ._labels import in_order, known_states, matrix_to_import, ordered_matrix, state_list, state_names
+from ._sequences import Floats, checked_lengths, floats, frame_keys, joined, key_columns, stacked
+from ._series import Columns, series_of
+from ._spelling import spelled
 from ._stream import Stream
+from ._zones import take_zone
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from ._series import Columns
     from ._types import Duration, Groups, Time, Zone
 
 _NAME = "posteriors"
@@ -62,16 +69,22 @@ def from_posteriors(
         name: What SQL calls the stream.
     """
     options = locals().copy()
-    from ._sequences import joined, key_columns
-    from ._series import is_frame
-
-    correlations = _correlations(transition, independent)
-    if is_frame(p):
-        return Stream(_markhive.import_arrays(name, "p", _frame_columns(p, options), None, correlations, options))
-    rows, counts = joined(p, "p", 2, lengths)
-    options["states"] = _state_names(states, rows.shape[1], "p")
-    keys = key_columns(len(rows), counts, entities, times, max_gap)
-    return Stream(_markhive.import_arrays(name, "p", keys, rows, correlations, options))
+    take_zone(options)
+    frame = framed(p, "p")
+    if isinstance(frame, Frame):
+        rows, names = None, [] if states is None else state_list(states)
+        if names:
+            frame.name_columns(names)
+        keys, rest = frame_keys(frame, names, options)
+        # `run` may turn out to be a state, and so must keep its place among them.
+        place = {label: position for position, label in enumerate(frame.columns)}
+        columns = sorted(keys + frame.series(rest), key=lambda column: place.get(column[0], -1))
+    else:
+        rows, counts = joined(p, "p", 2, lengths)
+        options["states"] = state_names(states, rows.shape[1], "p")
+        columns = key_columns(len(rows), counts, entities, times, max_gap)
+    correlations = _correlations(transition, independent, known_states(options["states"], frame))
+    return Stream(_markhive.import_arrays(name, "p", columns, rows, correlations, options))
 
 
 def from_pairwise(
@@ -97,10 +110,7 @@ def from_pairwise(
     counts steps. The other arguments are those of `from_posteriors`.
     """
     options = locals().copy()
-    import numpy as np
-
-    from ._sequences import checked_lengths, joined, key_columns
-
+    take_zone(options)
     tables, counts = joined(xi, "xi", 3, None)
     size = tables.shape[1]
     if tables.shape[2] != size or tables.size == 0:
@@ -119,7 +129,7 @@ def from_pairwise(
         # Each step's marginal is from the table after it, so that the table before it is checked against that one.
         rows = np.insert(add.reduce(tables, axis=2), ends, add.reduce(tables[ends - 1], axis=1), axis=0)
     into_rows = np.insert(tables, np.r_[0, ends[:-1]], 0, axis=0)
-    options["states"] = _state_names(states, size, "xi")
+    options["states"] = state_names(states, size, "xi")
     keys = key_columns(len(rows), steps.astype(np.int64), entities, times, max_gap)
     return Stream(_markhive.import_arrays(name, "xi", keys, rows, into_rows, options))
 
@@ -146,41 +156,52 @@ def from_likelihoods(
     Args:
         log_likelihoods: Shaped as the `p` of `from_posteriors`. A row with a NaN is a missing reading.
         transition: The model's transition matrix.
-        initial: The first step's distribution. By default every state is as likely.
+        initial: The first step's distribution. By default every state is as likely. Labels match the states by name.
         lag: Filters instead, letting each step see only this many later readings.
 
     The other arguments are those of `from_posteriors`.
     """
     options = locals().copy()
-    from ._sequences import floats, joined, key_columns
-    from ._series import series_of
-
     source = "log_likelihoods"
-    frame: Any = log_likelihoods
-    if hasattr(frame, "columns"):
-        states = [str(label) for label in frame.columns] if states is None else _listed(states)
-        log_likelihoods = _picked(frame, states, source)
-    rows, counts = joined(log_likelihoods, source, 2, lengths)
-    names = _state_names(states, rows.shape[1], source)
-    if hasattr(transition, "columns"):
-        transition = _picked(transition, names, "transition", rows_too=True)
+    frame = framed(log_likelihoods, source)
+    if not isinstance(frame, Frame):
+        rows, counts = joined(log_likelihoods, source, 2, lengths)
+        return _smoothed(rows, key_columns(len(rows), counts, entities, times, max_gap), transition, initial, options)
+    names = [] if states is None else state_list(states)
+    if names:
+        frame.name_columns(names)
+    transition = framed(transition, "transition")
+    # A state may have the name of a key, as `run` does.
+    if not names and isinstance(transition, Sized) and len(transition) == len(frame.own):
+        names = frame.own
+    keys, rest = frame_keys(frame, names, options)
+    options["states"] = names or [label for label in rest if label in frame.own]
+    rows = stacked(frame, [frame.require(state) for state in options["states"]])
+    return _smoothed(rows, keys, transition, initial, options)
+
+
+def _smoothed(logs: Floats, keys: Columns, transition: Any, initial: Any, options: dict[str, Any]) -> Stream:
+    source, step = "log_likelihoods", options["step"]
+    names = state_names(options["states"], logs.shape[1], source)
     # To `infer`, any other step is a grid on which to gather readings.
-    if step is not None and (times is not None or str(step).strip().isdigit()):
+    has_times = options["times"] is not None or options.get("time_column") is not None
+    if step is not None and (has_times or spelled("step", step).strip().isdigit()):
         raise InvalidError("step needs a unit here, as in 30s, and cannot go with times; give one or the other", "step")
+    take_zone(options)
     # No state's name can then be taken for that of a key.
     labels = [f"log p({state})" for state in names]
+    initial = [1 / len(names)] * len(names) if initial is None else in_order(initial, "initial", names)
     model = {
         "states": names,
-        "initial": [1 / len(names)] * len(names) if initial is None else _finite(floats(initial, "initial"), "initial"),
-        "transition": _finite(floats(transition, "transition"), "transition"),
+        "initial": _finite(initial, "initial"),
+        "transition": _finite(ordered_matrix(transition, "transition", names), "transition"),
         "emissions": [{"type": "log_likelihood", "columns": labels}],
     }
-    columns = key_columns(len(rows), counts, entities, times, max_gap)
-    columns += [(label, series_of(column, source)) for label, column in zip(labels, rows.T, strict=True)]
+    columns = keys + [(label, series_of(column, source)) for label, column in zip(labels, logs.T, strict=True)]
     inputs = Inputs()
     options["from_"] = inputs.add(_markhive.arrow_file(columns), source)
     [options["model"]] = inputs.add(json.dumps(model).encode(), "model")
-    return Stream(_markhive.infer_arrays(name, options, inputs.files))
+    return Stream(_markhive.infer_arrays(options["name"], options, inputs.files))
 
 
 def from_hmmlearn(
@@ -203,30 +224,34 @@ def from_hmmlearn(
 
     A row of `X` with a NaN is a missing reading. The other arguments are those of `from_likelihoods`.
     """
-    options = {key: value for key, value in locals().items() if key not in ("model", "X")}
-    import numpy as np
-
-    from ._sequences import floats, joined
-
+    options = locals().copy()
     if not hasattr(model, "_compute_log_likelihood"):
         raise TypeError(f"model must be one of hmmlearn's, not {type(model).__name__}")
     if not hasattr(model, "startprob_"):
         raise InvalidError("the model is not fitted; call its fit first", "model")
     model._check()
-    readings: Any = X
-    if len(readings) > 0 and np.ndim(next(iter(readings))) == 0 and not hasattr(readings, "columns"):
-        readings = floats(readings, "X")[:, None]
-    rows, options["lengths"] = joined(readings, "X", 2, lengths)
+    reads_symbols = hasattr(model, "emissionprob_") and not hasattr(model, "n_trials")
+    readings = framed(X, "X")
+    if isinstance(readings, Frame):
+        # A feature may have the name of a key, as the length of an animal's `step` does.
+        are_all_features = len(readings.own) == (1 if reads_symbols else model.n_features)
+        keys, rest = frame_keys(readings, readings.own if are_all_features else [], options)
+        rows = stacked(readings, [label for label in rest if label in readings.own])
+    else:
+        if len(readings) > 0 and np.ndim(next(iter(readings))) == 0:
+            readings = floats(readings, "X")[:, None]
+        rows, counts = joined(readings, "X", 2, lengths)
+        keys = key_columns(len(rows), counts, entities, times, max_gap)
     present = ~np.isnan(rows).any(axis=1)
     known: Any = rows[present]
-    if hasattr(model, "emissionprob_") and not hasattr(model, "n_trials"):
+    if reads_symbols:
         known = _symbols(known, np.shape(model.emissionprob_)[1])
     elif rows.shape[1] != model.n_features:
         raise InvalidError(f"X has {rows.shape[1]} columns, but the model has {model.n_features} features", "X")
     logs = np.full((len(rows), model.n_components), np.nan)
     if present.any():
         logs[present] = model._compute_log_likelihood(known)
-    return from_likelihoods(logs, model.transmat_, model.startprob_, **options)
+    return _smoothed(logs, keys, model.transmat_, model.startprob_, options)
 
 
 def _symbols(readings: Any, count: int) -> Any:
@@ -238,11 +263,8 @@ def _symbols(readings: Any, count: int) -> Any:
     return readings.astype(int)
 
 
-def _correlations(transition: Any, independent: bool) -> Any:
+def _correlations(transition: Any, independent: bool, states: list[str] | None) -> Any:
     """A matrix or its columns, or None if there is to be none or an estimate."""
-    from ._sequences import floats
-    from ._series import columns_of, is_frame
-
     if transition is None and not independent:
         raise InvalidError(
             "marginals alone do not say how each step depends on the one before; give transition= an HMM's transition "
@@ -254,85 +276,18 @@ def _correlations(transition: Any, independent: bool) -> Any:
         return None
     if isinstance(transition, str):
         raise InvalidError(f'transition is `{transition}`; give a matrix, or "estimate"', "transition")
-    if is_frame(transition) and not _is_unlabelled(transition):
-        return columns_of(transition, "transition")
-    matrix = floats(transition, "transition")
+    matrix = matrix_to_import(transition, "transition", states)
+    if isinstance(matrix, Frame):
+        return matrix.series()
+    matrix = floats(matrix, "transition")
     if matrix.ndim != 2 or len(matrix) != matrix.shape[1]:
         raise InvalidError(f"transition has the shape {matrix.shape}; give a square matrix", "transition")
     return matrix
 
 
-def _is_unlabelled(frame: Any) -> bool:
-    """Whether its columns are only numbered, as pandas numbers those of an array."""
-    return type(getattr(frame, "columns", None)).__name__ == "RangeIndex"
-
-
-def _frame_columns(frame: Any, options: dict[str, Any]) -> Columns:
-    """A frame's columns, with those that `options` adds. It is told of the frame's own."""
-    from ._sequences import checked_lengths, key_columns
-    from ._series import columns_of, is_pandas
-
-    if _is_unlabelled(frame) and options["states"] is not None:
-        frame = frame.set_axis(_state_names(options["states"], len(frame.columns), "p"), axis=1)
-    columns = columns_of(frame, "p")
-    labels = [label.lower() for label, _ in columns]
-    entities, times, lengths = options["entities"], options["times"], options["lengths"]
-    if isinstance(times, str):
-        options["time_column"], times = times, None
-    elif times is None and is_pandas(frame, "DataFrame") and frame.index.dtype.kind == "M":
-        options["time_column"] = frame.index.name
-    elif times is not None and "time" not in labels and is_pandas(frame, "DataFrame") and frame.index.dtype.kind == "M":
-        columns = columns[-len(frame.columns) :]
-    if isinstance(entities, str) and entities.lower() in labels:
-        options["entity_column"], entities = entities, None
-    has_entities = "entity_column" in options or entities is None and "entity" in labels
-    if has_entities and lengths is not None:
-        raise InvalidError("p has a column of entities, so lengths does not apply; state the runs in a `run` column")
-    rows = len(columns[0][1])
-    keys = key_columns(rows, checked_lengths(lengths, rows, "p"), entities, times, options["max_gap"])
-    keys = keys[1:] if has_entities else keys
-    if "run" in labels and "run" in dict(keys):
-        raise InvalidError("p has a column `run`, so an entity cannot have several sequences; give p as an array")
-    return [*keys, *[column for column in columns if column[0].lower() not in dict(keys)]]
-
-
-def _listed(states: Any) -> list[str]:
-    return states.split(",") if isinstance(states, str) else [str(state) for state in states]
-
-
-def _state_names(states: Any, count: int, source: str) -> list[str]:
-    names = [f"s{number + 1}" for number in range(count)] if states is None else _listed(states)
-    if count == 0:
-        raise InvalidError(f"{source} has no states", source)
-    if len(names) != count:
-        raise InvalidError(f"there are {len(names)} states, but {source} has {count} columns; name each", "states")
-    return [name.strip() for name in names]
-
-
-def _picked(frame: Any, states: Sequence[str], source: str, rows_too: bool = False) -> Any:
-    """A frame's values in the order of the states. A matrix's rows go by their names, or else as its columns do."""
-    from ._sequences import floats
-
-    if _is_unlabelled(frame):
-        return floats(frame, source)
-
-    def positions(labels: Any) -> list[int]:
-        names = [str(label) for label in labels]
-        if absent := [state for state in states if state not in names]:
-            raise InvalidError(f"{source} has no state `{absent[0]}`", source)
-        return [names.index(state) for state in states]
-
-    values = floats(frame[[frame.columns[at] for at in positions(frame.columns)]], source)
-    if not rows_too or len(values) != len(states):
-        return values
-    is_named = hasattr(frame, "index") and frame.index.dtype.kind == "O"
-    return values[positions(frame.index if is_named else frame.columns)]
-
-
 def _finite(values: Any, name: str) -> Any:
     """The values as lists, for JSON, which has no NaN."""
-    import numpy as np
-
+    values = floats(values, name)
     if not np.isfinite(values).all():
         raise InvalidError(f"{name} holds a value that is not a finite number", name)
     return values.tolist()

@@ -10,8 +10,8 @@ try:
     import matplotlib.dates
     import matplotlib.pyplot as plt
     from matplotlib.ticker import MaxNLocator
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("plot() needs matplotlib; install it, or markhive[plot]", name=error.name) from error
+except ModuleNotFoundError as _error:
+    raise ModuleNotFoundError("plot() needs matplotlib; install it, or markhive[plot]", name=error.name) from _error
 
 if TYPE_CHECKING:
     from collections.abc import Sequence

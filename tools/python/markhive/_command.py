@@ -22,6 +22,6 @@ def demo(dir: str | os.PathLike[str] = "markhive-demo", *, seed: int = 1) -> Arc
 
     Returns the archive that it leaves in `dir`. Its Markov stream is `badges`, and its event stream `coffees`.
     """
-    archive, report = _markhive.demo(dir, seed)
+    archive, report = _markhive.demo(os.path.expanduser(dir), seed)
     print(report, end="")
     return open(archive)

@@ -71,7 +71,7 @@ class Model:
     @classmethod
     def load(cls, path: Path) -> Self:
         """Reads a model's JSON file."""
-        return cls()._adopt(_markhive.Model.load(os.fspath(path)))
+        return cls()._adopt(_markhive.Model.load(os.path.expanduser(path)))
 
     @classmethod
     def from_parameters(cls, initial: Any, transition: Any, emissions: Any, *, states: Any = None) -> Self:
@@ -105,7 +105,7 @@ class Model:
 
     def save(self, path: Path) -> None:
         """Writes the JSON file that `load` and the command line read."""
-        self._fitted().save(os.fspath(path))
+        self._fitted().save(os.path.expanduser(path))
 
     def to_json(self) -> str:
         """The text of that file."""
@@ -144,20 +144,44 @@ class Model:
         self._fitted().predict_proba(self._request(readings), p)
         return readings.as_given(p)
 
-    def score(self, X: Any, lengths: Any = None) -> float:
-        """The log-likelihood of all the sequences, which is minus infinity if the model makes one impossible."""
-        return self._fitted().score(self._request(self._read(X, lengths)))
+    def score(self, X: Any, y: Any = None, *, lengths: Any = None) -> float:
+        """The log-likelihood of all the sequences, which is minus infinity if the model makes one impossible.
+
+        Given labels `y`, as scikit-learn gives a classifier, it is the share of them that `predict` gets right. A
+        second argument is `lengths`, as in hmmlearn, unless the model was fitted on labels and it has one for each row.
+        """
+        from ._frames import framed
+        from ._readings import has_one_for_each_row
+        from ._training import accuracy
+
+        self._fitted()
+        X = framed(X, "X")
+        if self._labels is not None and has_one_for_each_row(X, y):
+            return accuracy(self.predict(X, lengths), y)
+        if y is not None and lengths is not None:
+            raise InvalidError("y needs a model that was fitted on labels, and a label for each row; leave it out")
+        return self._fitted().score(self._request(self._read(X, lengths if y is None else y)))
 
     def infer(self, X: Any, lengths: Any = None, **options: Any) -> Stream:
         """The posterior with its correlations, as a stream in memory. The options are those of `Archive.infer`.
 
-        One frame is read as that method reads it. Other sequences are the entities `0`, `1` and so on.
+        One frame is read as that method reads it. Several keep their entities and times. Sequences that have no
+        entities are `0`, `1` and so on.
         """
-        from ._readings import is_frame
+        from ._frames import Frame, framed
+        from ._readings import read
 
-        if lengths is not None or not (is_frame(X) or isinstance(X, str | os.PathLike)):
-            readings = self._read(X, lengths)
-            X = readings.table() | ({} if readings.times is None else {"time": readings.times})
+        X = framed(X, "X")
+        is_whole = isinstance(X, str | os.PathLike) or isinstance(X, Frame) and not X.is_numbered
+        if lengths is not None or not is_whole:
+            named = {key: name for key in ("entity_column", "time_column") if (name := options.pop(key, None))}
+            readings = read(X, lengths, self._step_columns(), {**self._keys, **named})
+            for key, name in named.items():
+                if not readings.frames:
+                    raise InvalidError(f"{key} applies only to data frames; leave it out")
+                for frame, _ in readings.frames:
+                    frame.require(name)
+            X = readings.placed(options.get("max_gap"))
         return self._archive().infer("inferred", X, self, **options)
 
     def _read(self, X: Any, lengths: Any) -> Readings:

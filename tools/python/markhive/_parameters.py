@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ._errors import InvalidError
+from ._labels import in_order, ordered_matrix, state_list, state_names
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -18,13 +20,32 @@ NAMING_FIELDS = ("type", "column", "columns", "symbols", "diagonal")
 
 
 def to_json(initial: Any, transition: Any, emissions: Any, states: Any) -> str:
-    states = [f"s{number + 1}" for number in range(len(initial))] if states is None else states
+    states = state_names(None, len(initial), "initial") if states is None else state_list(states)
     emissions = [emissions] if isinstance(emissions, dict) else emissions
-    model = {"states": states, "initial": initial, "transition": transition, "emissions": emissions}
+    # A dictionary is already as a model's file has it.
+    model = {
+        "states": states,
+        "initial": initial if isinstance(initial, Mapping) else in_order(initial, "initial", states),
+        "transition": transition
+        if isinstance(transition, Mapping)
+        else ordered_matrix(transition, "transition", states),
+        "emissions": [_by_state(emission, states) for emission in emissions],
+    }
     try:
         return json.dumps(model, allow_nan=False, default=_listed)
     except ValueError:
         raise InvalidError("the model's numbers are not all finite; correct them, or fit it again") from None
+
+
+def _by_state(emission: Any, states: list[str]) -> Any:
+    if not isinstance(emission, Mapping):
+        return emission
+    across = emission.get("symbols", emission.get("columns"))
+    columns = None if across is None else state_list(across)
+    return {
+        key: value if key in NAMING_FIELDS or isinstance(value, Mapping) else in_order(value, key, states, columns)
+        for key, value in emission.items()
+    }
 
 
 def _listed(value: Any) -> Any:

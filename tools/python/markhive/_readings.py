@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence, Sized
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from . import _series
 from ._errors import InvalidError
-from ._sequences import checked_lengths
+from ._frames import Frame, Keys, framed, is_frame
+from ._sequences import checked_lengths, key_columns
+from ._series import array_of, concatenated
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from . import _markhive
 
-    Array = NDArray[Any]
-
-TIME_NAMES = ("time", "timestamp", "t", "epoch", "step", "date", "datetime")
+Array = NDArray[Any]
 NUMERIC_KINDS = "biuf"
 
 
@@ -34,8 +32,8 @@ class Readings:
     """The columns side by side, if they came so."""
     nesting: type | None = None
     """What held the sequences, if they came apart."""
-    times: Array | None = None
-    """A frame's own."""
+    frames: list[tuple[Frame, Keys]] = field(default_factory=list)
+    """The frames that they came in, if any."""
 
     @property
     def steps(self) -> int:
@@ -49,6 +47,21 @@ class Readings:
         starts = np.repeat(np.cumsum(self.lengths) - self.lengths, self.lengths)
         entities = np.repeat(np.arange(len(self.lengths)), self.lengths)
         return {"entity": entities, "time": np.arange(self.steps) - starts, **self.columns}
+
+    def placed(self, max_gap: object) -> dict[str, Any]:
+        """As `table`, but with the frames' own entities and times."""
+        entities, times = self._key("entity"), self._key("time")
+        if entities is not None:
+            entities = array_of(entities)[np.cumsum(self.lengths) - self.lengths]
+        table = self.table()
+        del table["time"]
+        return table | dict(key_columns(self.steps, self.lengths, entities, times, max_gap))
+
+    def _key(self, key: str) -> _markhive.Series | None:
+        parts = [frame.columns[label] for frame, keys in self.frames if (label := getattr(keys, key)) is not None]
+        if parts and sum(map(len, parts)) < self.steps:
+            raise InvalidError(f"only some items of X have a column for the {key}; give one in each, or in none")
+        return concatenated(parts, f"the {key} of X") if parts else None
 
     def coded(self, model: _markhive.Model) -> Array:
         """A row for each step, with each symbol's position in its place."""
@@ -78,24 +91,39 @@ class Readings:
 
 def read(X: Any, lengths: Any, names: Sequence[str] | None, keys: Mapping[str, str]) -> Readings:
     """Takes the columns `names`, or else all that can hold readings. `keys` may rename a frame's entity and time."""
-    if _is_list_of_sequences(X):
+    if _is_list_of_sequences(X) and not _is_list_of_rows(X, lengths, names):
         _refuse_lengths(lengths, "a list of sequences")
         first = read(X[0], None, names, keys)
         parts = [first, *(read(part, None, list(first.columns), keys) for part in X[1:])]
         if any(len(part.lengths) != 1 for part in parts):
             raise InvalidError("an item of X holds several sequences; give one in each")
         columns = {name: np.concatenate([part.columns[name] for part in parts]) for name in first.columns}
-        times = [part.times for part in parts if part.times is not None]
-        all_times = np.concatenate(times) if len(times) == len(parts) else None
-        return Readings(columns, np.concatenate([part.lengths for part in parts]), nesting=list, times=all_times)
-    return _read_frame(X, lengths, names, keys) if is_frame(X) else _read_array(X, lengths, names)
+        frames = [frame for part in parts for frame in part.frames]
+        return Readings(columns, np.concatenate([part.lengths for part in parts]), nesting=list, frames=frames)
+    X = framed(X, "X")
+    return _read_frame(X, lengths, names, keys) if isinstance(X, Frame) else _read_array(X, lengths, names)
 
 
-def is_frame(X: Any) -> bool:
-    # A series is one column with no name to find it by.
-    is_series = hasattr(X, "__array__") and not hasattr(X, "columns") and not isinstance(X, np.ndarray)
-    is_only_numbered = type(getattr(X, "columns", None)).__name__ == "RangeIndex"
-    return _series.is_frame(X) and not is_series and not is_only_numbered
+def has_one_for_each_row(X: Any, y: Any) -> bool:
+    """Whether `y` could be labels. `X` has been `framed`."""
+    return isinstance(y, Sized) and isinstance(X, Sized) and len(y) == len(X)
+
+
+def _is_list_of_rows(X: Sequence[Any], lengths: Any, names: Sequence[str] | None) -> bool:
+    """Flat arrays of one length may be rows, as `list(array)` gives, or else sequences of a single column."""
+    if not all(isinstance(item, np.ndarray) and item.shape == (len(X[0]),) and not is_frame(item) for item in X):
+        return False
+    width = len(X[0])
+    if names is not None:
+        return width == len(names)
+    if lengths is not None or width == 1:
+        return True
+    if len(X) > 1:
+        raise InvalidError(
+            f"X may be {len(X)} rows of {width} columns, or {len(X)} sequences of {width} steps; "
+            "give np.array(X) for rows, or np.array(X)[..., None] for sequences"
+        )
+    return False
 
 
 def _is_list_of_sequences(X: Any) -> bool:
@@ -108,7 +136,7 @@ def _is_list_of_sequences(X: Any) -> bool:
 
 
 def _read_array(X: Any, lengths: Any, names: Sequence[str] | None) -> Readings:
-    rows, nesting = _array(X), None
+    rows, nesting = array_of(X), None
     if rows.ndim == 3:
         _refuse_lengths(lengths, "an array of three dimensions")
         lengths, nesting = np.full(len(rows), rows.shape[1]), np.ndarray
@@ -117,63 +145,41 @@ def _read_array(X: Any, lengths: Any, names: Sequence[str] | None) -> Readings:
         rows = rows[:, None]
     elif rows.ndim != 2:
         raise InvalidError(f"X has {rows.ndim} dimensions; give a row for each step, or a list of sequences")
-    names = [f"x{position}" for position in range(rows.shape[1])] if names is None else names
-    if len(names) != rows.shape[1]:
-        raise InvalidError(
-            f"X has {rows.shape[1]} columns, but the model has {len(names)}; "
-            "give a row for each step, and several sequences as a list of arrays or with lengths"
-        )
+    names = _names(names, rows.shape[1])
     columns = {name: plain(rows[:, position]) for position, name in enumerate(names)}
     return Readings(columns, _lengths(lengths, len(rows)), rows, nesting)
 
 
-def _read_frame(X: Any, lengths: Any, names: Sequence[str] | None, keys: Mapping[str, str]) -> Readings:
-    entities, times = [keys.get("entity_column", "entity"), "entity"], [keys.get("time_column", "time"), *TIME_NAMES]
-    frame = _columns_of(X, [*entities, *times, "run"])
+def _names(names: Sequence[str] | None, count: int) -> Sequence[str]:
+    """What so many columns with no names of their own are called."""
+    if names is not None and len(names) != count:
+        raise InvalidError(
+            f"X has {count} columns, but the model has {len(names)}; "
+            "give a row for each step, and several sequences as a list of arrays or with lengths"
+        )
+    return [f"x{position}" for position in range(count)] if names is None else names
 
-    def find(candidates: Iterable[str], taken: Sequence[str] = ()) -> str | None:
-        found = (name for wanted in candidates for name in (wanted, *frame) if name.lower() == wanted.lower())
-        return next((name for name in found if name in frame and name not in taken), None)
 
-    entity, time, run = (find(candidates, names or ()) for candidates in (entities, times, ["run"]))
-    columns = {}
-    for name in [name for name in frame if name not in (entity, time, run)] if names is None else names:
-        if (found := find([name])) is None:
-            raise InvalidError(f"X has no column `{name}`; its columns are {', '.join(frame)}")
-        columns[name] = plain(frame[found])
-    keyed = [np.shape(frame[key]) for key in (entity, time, run) if key is not None]
-    shapes = {*keyed, *(column.shape for column in columns.values())}
-    if not columns or len(shapes) != 1 or len(shape := shapes.pop()) != 1:
+def _read_frame(frame: Frame, lengths: Any, names: Sequence[str] | None, called: Mapping[str, str]) -> Readings:
+    if frame.is_numbered:
+        frame.name_columns(names := _names(names, len(frame.own)))
+    wanted = called.get("entity_column"), called.get("time_column")
+    entity, time, run = keys = frame.keys(names or (), *wanted, is_divided=lengths is not None)
+    names = [label for label in frame.own if label not in keys] if names is None else names
+    columns = {name: plain(frame.columns[frame.require(name)]) for name in names}
+    if not columns or any(column.ndim != 1 for column in columns.values()):
         raise InvalidError("X must have some columns of readings, each with one value for each step")
 
-    starts = [_starts(frame[key]) for key in (entity, run) if key is not None]
+    starts = [_starts(frame.columns[key]) for key in (entity, run) if key is not None]
     if starts:
         _refuse_lengths(lengths, f"the column `{entity or run}`")
-        lengths = np.diff(np.unique(np.concatenate(starts)), append=shape[0])
-    if entity is not None and len(set(np.asarray(frame[entity])[starts[0]].tolist())) < len(starts[0]):
+        lengths = np.diff(np.unique(np.concatenate(starts)), append=len(frame))
+    if entity is not None and len(set(array_of(frame.columns[entity])[starts[0]].tolist())) < len(starts[0]):
         raise InvalidError(f"the rows of one `{entity}` are not together; sort X by entity and time")
-    lengths = _lengths(lengths, shape[0])
-    if time is None:
-        return Readings(columns, lengths)
-    return Readings(columns, lengths, times=_in_order(np.asarray(frame[time]), lengths, time))
-
-
-def _columns_of(X: Any, keys: Sequence[str]) -> dict[str, Any]:
-    """A pandas index counts only where it has the name of a key, or holds times."""
-    if isinstance(X, np.ndarray):
-        return {name: X[name] for name in X.dtype.names or ()}
-    if not isinstance(X, Mapping) and not hasattr(X, "__array__"):
-        from ._archive import sql
-
-        X = sql("SELECT * FROM data", data=X)
-    names = X if isinstance(X, Mapping) else getattr(X, "column_names", X.columns)
-    columns = {str(name): X[name] for name in names}
-    if _series.is_pandas(X, "DataFrame"):
-        levels = (name for name in X.index.names if str(name).lower() in map(str.lower, keys))
-        columns = {str(name): X.index.get_level_values(name) for name in levels} | columns
-        if X.index.name is None and X.index.dtype.kind == "M":
-            columns.setdefault("time", X.index)
-    return columns
+    lengths = _lengths(lengths, len(frame))
+    if time is not None:
+        _check_order(array_of(frame.columns[time]), lengths, time)
+    return Readings(columns, lengths, frames=[(frame, keys)])
 
 
 def _starts(column: Any) -> Array:
@@ -181,13 +187,12 @@ def _starts(column: Any) -> Array:
     return np.flatnonzero(np.append(len(values) > 0, values[1:] != values[:-1]))
 
 
-def _in_order(times: Array, lengths: Array, name: str) -> Array:
+def _check_order(times: Array, lengths: Array, name: str) -> None:
     # Text may be in any format, so its order says nothing.
     if not isinstance(times[0], str):
         faults = np.setdiff1d(np.flatnonzero(times[1:] <= times[:-1]) + 1, np.cumsum(lengths))
         if len(faults):
             raise InvalidError(f"`{name}` does not increase at row {faults[0] + 1}; sort X, or give lengths")
-    return times
 
 
 def _refuse_lengths(lengths: Any, holder: str) -> None:
@@ -204,18 +209,12 @@ def _lengths(lengths: Any, steps: int) -> Array:
 
 def flattened(y: Any) -> Array:
     """Labels for one sequence or for several, as one column."""
-    return np.concatenate([_array(part) for part in y]) if _is_list_of_sequences(y) else _array(y).ravel()
-
-
-def _array(values: Any) -> Array:
-    if isinstance(values, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
-    return np.asarray(values)
+    return np.concatenate([array_of(part) for part in y]) if _is_list_of_sequences(y) else array_of(y).ravel()
 
 
 def plain(column: Any) -> Array:
     """Numbers, booleans or text, with NaN or the empty text for whatever is missing."""
-    values = _array(column)
+    values = array_of(column)
     if values.dtype.kind in NUMERIC_KINDS + "U":
         return values
     if values.dtype.kind not in "OST":

@@ -1,13 +1,15 @@
 """Sequences in arrays: joining them into rows, and saying whose each row is, and when."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import InvalidError
+from ._frames import Frame, is_frame
 from ._markhive import Series
-from ._series import Columns, series_of
+from ._series import Columns, array_of, concatenated, is_pandas, series_of
 
 Floats: TypeAlias = NDArray[np.float64]
 Counts: TypeAlias = NDArray[np.int64]
@@ -26,11 +28,20 @@ def floats(values: Any, name: str) -> Floats:
         raise InvalidError(f"{name} is not an array of numbers: {error}", name) from None
 
 
+def stacked(frame: Frame, labels: Sequence[str]) -> Floats:
+    """These columns side by side, with NaN for whatever is missing."""
+    rows = np.empty((len(frame), len(labels)))
+    for position, (label, column) in enumerate(frame.series(labels)):
+        rows[:, position] = floats(array_of(column), f"column `{label}` of {frame.name}")
+    return rows
+
+
 def joined(values: Any, name: str, axes: int, lengths: Any) -> tuple[Floats, Counts | None]:
     """The rows of all the sequences, each of which has so many `axes`, and their lengths if they are given apart."""
-    if isinstance(values, list | tuple) and values and np.ndim(values[0]) == axes:
-        if hasattr(values[0], "columns"):
-            raise InvalidError(f"{name} is a list of data frames; join them into one, and give lengths", name)
+    is_list = isinstance(values, list | tuple) and len(values) > 0
+    if is_list and is_frame(values[0]) and not is_pandas(values[0], "Series"):
+        raise InvalidError(f"{name} is a list of data frames; join them into one, and give lengths", name)
+    if is_list and np.ndim(values[0]) == axes:
         parts = [floats(part, name) for part in values]
         for number, part in enumerate(parts):
             if part.ndim != axes or part.shape[1:] != parts[0].shape[1:]:
@@ -89,6 +100,39 @@ def key_columns(rows: int, lengths: Counts | None, entities: Any, times: Any, ma
     return columns
 
 
+def frame_keys(frame: Frame, values: Sequence[str], options: dict[str, Any]) -> tuple[Columns, list[str]]:
+    """The columns that place a frame's rows, and the labels of the rest. `options` is told what the former are called.
+
+    They are the frame's own, none of which is among `values`, unless `entities`, `times` or `lengths` gives others.
+    """
+    entities, times, lengths = options["entities"], options["times"], options["lengths"]
+    named_entity = frame.find(entities) if isinstance(entities, str) else None
+    named_time = frame.require(times) if isinstance(times, str) else None
+    entities, times = None if named_entity else entities, None if named_time else times
+    entity, time, run = frame.keys(
+        values, named_entity, named_time, is_divided=entities is not None or lengths is not None
+    )
+    if entity is not None and entities is None and lengths is not None:
+        cause = f"{frame.name} has a column of entities, so lengths does not apply"
+        raise InvalidError(f"{cause}; state the runs in a `run` column")
+    given = checked_lengths(lengths, len(frame), frame.name)
+    added = dict(key_columns(len(frame), given, entities, times, options["max_gap"]))
+    if "run" in added and frame.find("run") is not None:
+        cause = f"{frame.name} has a column `run`, so an entity cannot have several sequences"
+        raise InvalidError(f"{cause}; give {frame.name} as an array")
+    overruled = {frame.time_index, entity or frame.find("entity")}
+    if times is not None:
+        time, overruled = None, {*overruled, frame.find("time")}
+    if entities is not None:
+        entity = None
+    elif entity is not None:
+        del added["entity"]
+    options["entity_column"], options["time_column"] = entity, time
+    own = [label for label in (entity, time, run) if label is not None]
+    rest = [label for label in frame.columns if label not in {*own, *overruled}]
+    return [*added.items(), *frame.series(own)], rest
+
+
 def _shares_entity(names: NDArray[Any], lengths: Counts) -> bool:
     """Whether some entity is in two sequences. `names` has one for each sequence, or for each row."""
     parts = np.split(names, len(names) if len(names) == len(lengths) else np.cumsum(lengths)[:-1])
@@ -101,7 +145,7 @@ def _times(times: Any, rows: int, lengths: Counts | None) -> Series:
     if lengths is not None and (is_nested or isinstance(times, np.ndarray) and times.ndim == 2):
         if [len(part) for part in times] != lengths.tolist():
             raise InvalidError("times does not have the lengths of the sequences; give a time for each step", "times")
-        times = np.concatenate(times)
+        times = concatenated(times, "times")
     column = series_of(times, "times")
     if len(column) == rows:
         return column

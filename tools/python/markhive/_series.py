@@ -1,19 +1,23 @@
 """The columns of NumPy, pandas, Polars and Arrow, in the one form that the extension takes."""
 
 import datetime
+import decimal
 import sys
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._columns import to_numpy
 from ._errors import InvalidError
-from ._markhive import Series, read_columns
+from ._markhive import Series, Table, arrow_file
+from ._zones import zone_name
 
 Columns = list[tuple[str, Series]]
 
 _ARROW_UNITS = ("s", "ms", "us", "ns")
+_DECIMAL_DIGITS = 38
 
 
 def is_pandas(value: object, *kinds: str) -> bool:
@@ -22,52 +26,44 @@ def is_pandas(value: object, *kinds: str) -> bool:
     return pandas is not None and isinstance(value, tuple(getattr(pandas, kind) for kind in kinds))
 
 
-def is_frame(value: object) -> bool:
-    """Whether the value is a table with named columns."""
-    if isinstance(value, np.ndarray):
-        return value.dtype.names is not None
-    return isinstance(value, Mapping) or hasattr(value, "__arrow_c_stream__") or is_pandas(value, "DataFrame", "Series")
+def array_of(values: Any) -> NDArray[Any]:
+    """Any library's column in NumPy. Whatever is masked is None, and zoned times are in UTC."""
+    if isinstance(values, Series):
+        return _unpacked(values)[0]
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
+    if is_pandas(values, "Series", "Index") and getattr(values.dtype, "tz", None):
+        return np.asarray(values.array.tz_convert(None))
+    return np.asarray(values)
 
 
-def columns_of(frame: Any, name: str) -> Columns:
-    """The columns of anything that `is_frame`. Messages call it `name`."""
-    if is_pandas(frame, "Series"):
-        frame = frame.to_frame(name if frame.name is None else frame.name)
-    if is_pandas(frame, "DataFrame"):
-        named = [*_index_columns(frame), *frame.items()]
-    elif isinstance(frame, np.ndarray):
-        named = [(field, frame[field]) for field in frame.dtype.names or ()]
-    elif isinstance(frame, Mapping):
-        named = list(frame.items())
-    else:
-        return read_columns(frame)
-    columns = [(str(label), series_of(values, f"column `{label}` of {name}")) for label, values in named]
-    if not columns:
-        raise InvalidError(f"{name} has no columns", name)
-    for label, column in columns:
-        if len(column) != len(columns[0][1]):
-            lengths = f"`{columns[0][0]}` has {len(columns[0][1])} rows and `{label}` has {len(column)}"
-            raise InvalidError(f"{name}: {lengths}; give columns of one length", name)
-    return columns
+def _unpacked(series: Series) -> tuple[NDArray[Any], str | None]:
+    """Its values, and its zone."""
+    column = Table(arrow_file([("", series)]), True).column(0)
+    return to_numpy(column), column["zone"]
 
 
-def _index_columns(frame: Any) -> list[tuple[object, Any]]:
-    """The levels of a pandas index that say more than where a row is."""
-    columns: list[tuple[object, Any]] = []
-    for number, label in enumerate(frame.index.names):
-        level = frame.index.get_level_values(number)
-        if label is None and level.dtype.kind == "M":
-            label = "index" if "time" in frame.columns else "time"
-        elif label is None and len(level) == len(frame.columns) and level.dtype.kind == "O":
-            # A matrix, whose rows are named as its columns are.
-            label = "" if set(level) == set(frame.columns) else None
-        if label is not None and label not in frame.columns:
-            columns.append((label, level))
-    return columns
+def concatenated(parts: Sequence[Any], name: str) -> Series:
+    """Columns end to end. Zoned times take the first one's zone."""
+    unpacked = [(part, None) if type(part) is np.ndarray else _unpacked(series_of(part, name)) for part in parts]
+    arrays, zones = zip(*unpacked, strict=True)
+    zone = _shared(zones, name)
+    if len({array.dtype.kind in "Mm" and array.dtype.kind for array in arrays}) > 1:
+        raise InvalidError(f"{name} holds timestamps for only some sequences; give all of them the same type")
+    whole = np.concatenate(arrays)
+    return series_of(whole, name) if zone is None else _of_times(whole, zone)
+
+
+def _shared(zones: Sequence[str | None], name: str) -> str | None:
+    if any(zones) and not all(zones):
+        raise InvalidError(f"{name} has times with a zone and times without; give each a zone, or none")
+    return zones[0]
 
 
 def series_of(values: Any, name: str) -> Series:
     """One column. Messages call it `name`."""
+    if isinstance(values, Series):
+        return values
     if is_pandas(values, "Series", "Index"):
         return _of_pandas(values, name)
     if hasattr(values, "__arrow_c_array__") or hasattr(values, "__arrow_c_stream__"):
@@ -75,8 +71,9 @@ def series_of(values: Any, name: str) -> Series:
     array = np.asanyarray(values)
     if array.ndim != 1:
         raise InvalidError(f"{name} has the shape {array.shape}; give one value for each row")
-    if np.ma.is_masked(array) and array.dtype.kind in "biuf":
-        return _of_numbers(np.ma.getdata(array), ~np.ma.getmaskarray(array), name)
+    if isinstance(array, np.ma.MaskedArray):
+        valid = ~np.ma.getmaskarray(array)
+        return series_of(array.data[valid], name).take(np.where(valid, np.cumsum(valid, dtype=np.int64) - 1, -1))
     if array.dtype.kind in "Mm":
         return _of_times(array, None)
     if array.dtype.kind not in "OUST":
@@ -101,16 +98,14 @@ def _of_numbers(array: NDArray[Any], valid: NDArray[np.bool_] | None, name: str)
     return Series.of_values(np.require(array, wide, ["C", "A", "E"]), valid, None)
 
 
-def _of_times(array: NDArray[Any], zone: datetime.tzinfo | None) -> Series:
+def _of_times(array: NDArray[Any], zone: str | None) -> Series:
     """With a zone, the times are in UTC."""
     unit, count = np.datetime_data(array.dtype)
     if array.dtype.kind == "M" and unit in ("Y", "M", "W", "D"):
         unit, kind = "D", "Date32"
     else:
         unit = unit if unit in _ARROW_UNITS and count == 1 else "us"
-        # A zone that is only an offset has no name.
-        zone_name = getattr(zone, "key", None) or getattr(zone, "zone", None) or "UTC"
-        zoned = "" if zone is None else f', "{zone_name}"'
+        zoned = "" if zone is None else f', "{zone}"'
         kind = f"Timestamp({unit}{zoned})" if array.dtype.kind == "M" else f"Duration({unit})"
     counts = array.astype(f"{array.dtype.kind}8[{unit}]").astype(np.int64)
     return Series.of_values(counts, ~np.isnat(array), kind)
@@ -122,14 +117,28 @@ def _of_objects(items: list[Any], name: str) -> Series:
         numbers = np.array(items)
         if numbers.dtype.kind != "O":
             return _of_numbers(numbers, None, name)
+    if decimal.Decimal in (kinds := set(map(type, items))) and kinds <= {decimal.Decimal, int, float}:
+        return _of_decimals([decimal.Decimal(str(item)) for item in items], name)
     if items and all(isinstance(item, datetime.date) for item in items):
-        zones = [getattr(item, "tzinfo", None) for item in items]
-        if all(zones):
+        zone = _shared([_column_zone(getattr(item, "tzinfo", None)) for item in items], name)
+        if zone is not None:
             items = [item.astimezone(datetime.UTC).replace(tzinfo=None) for item in items]
-        elif any(zones):
-            raise InvalidError(f"{name} has times with a zone and times without; give each a zone, or none")
-        return _of_times(np.array(items, "datetime64"), zones[0])
+        return _of_times(np.array(items, "datetime64"), zone)
     return Series.of_texts([item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in items])
+
+
+def _column_zone(zone: datetime.tzinfo | None) -> str | None:
+    return None if zone is None else zone_name(zone) or "UTC"
+
+
+def _of_decimals(items: list[decimal.Decimal], name: str) -> Series:
+    """They are floats only if Arrow's decimals cannot hold them."""
+    if all(item.is_finite() for item in items):
+        scale = max(0, *(-int(item.as_tuple().exponent) for item in items))
+        digits = scale + max(1, *(item.adjusted() + 1 for item in items))
+        if digits <= _DECIMAL_DIGITS:
+            return Series.of_texts([f"{item:f}" for item in items]).converted(f"Decimal128({digits}, {scale})")
+    return _of_numbers(np.array(items, np.float64), None, name)
 
 
 def _of_pandas(column: Any, name: str) -> Series:
@@ -137,8 +146,7 @@ def _of_pandas(column: Any, name: str) -> Series:
     if hasattr(dtype, "pyarrow_dtype"):
         return Series.of_arrow(column.array.__arrow_array__())
     if dtype.kind in "Mm":
-        zone = getattr(dtype, "tz", None)
-        return _of_times(np.asarray(column.array.tz_convert(None) if zone else column), zone)
+        return _of_times(array_of(column), _column_zone(getattr(dtype, "tz", None)))
     if dtype.kind in "biufc":
         # To pandas, NaN is a missing value.
         numbers = column.to_numpy(getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)), na_value=0)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _markhive
 from ._table import Table, counted
+from ._zones import refuse_bare_times
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -82,7 +83,7 @@ class _AnyStream:
             seed: Seeds those draws. By default 0.
             explain: Also log the plan, its estimate, and the blocks and bytes read.
         """
-        table, explanation = self._stream.matches(pattern, locals())
+        table, explanation = self._matches(pattern, locals())
         if explanation is not None:
             from ._progress import notice
 
@@ -94,7 +95,7 @@ class _AnyStream:
         import inspect
 
         inspect.signature(self.match).bind(pattern, **options)
-        return str(self._stream.matches(pattern, options | {"explain": True})[1])
+        return str(self._matches(pattern, options | {"explain": True})[1])
 
     def sql(self, query: str, /, **tables: Any) -> Table:
         """Runs `Archive.sql` in its archive, as that is now. The stream is the table called by its `name`."""
@@ -106,6 +107,10 @@ class _AnyStream:
 
         described: list[dict[str, Any]] = json.loads(self._stream.archive.info(self.name)[1])
         return described[0]
+
+    def _matches(self, pattern: str, options: dict[str, Any]) -> tuple[_markhive.Table, str | None]:
+        refuse_bare_times(options, self._stream)
+        return self._stream.matches(pattern, options)
 
     def _archive(self) -> Archive:
         from ._archive import Archive
@@ -178,7 +183,7 @@ class Stream(_AnyStream):
             after: Start the clock at this pattern's first match.
             unit: The unit of durations, or `"step"`. By default seconds, or the unit of integer times.
         """
-        return Table(self._stream.ask("summary", locals()))
+        return self._ask("summary", locals())
 
     def bouts(
         self,
@@ -192,7 +197,7 @@ class Stream(_AnyStream):
         states: Names | None = None,
     ) -> Table:
         """The expected number of bouts of each length in steps, as `entity,start,end,state,length,expected`."""
-        return Table(self._stream.ask("bouts", locals()))
+        return self._ask("bouts", locals())
 
     def longest_bout(
         self,
@@ -206,7 +211,7 @@ class Stream(_AnyStream):
         states: Names | None = None,
     ) -> Table:
         """The distribution of the longest bout in steps, as `entity,start,end,state,length,p`."""
-        return Table(self._stream.ask("longest_bout", locals()))
+        return self._ask("longest_bout", locals())
 
     def moves(
         self,
@@ -220,7 +225,7 @@ class Stream(_AnyStream):
         states: Names | None = None,
     ) -> Table:
         """The expected number of each move, stays included, as `entity,start,end,from,to,expected`."""
-        return Table(self._stream.ask("moves", locals()))
+        return self._ask("moves", locals())
 
     def entropy(
         self,
@@ -230,7 +235,7 @@ class Stream(_AnyStream):
         until: Time | None = None,
     ) -> Table:
         """Each step's entropy in bits, and that given the step before, as `entity,time,entropy,conditional_entropy`."""
-        return Table(self._stream.ask("entropy", locals()))
+        return self._ask("entropy", locals())
 
     def best_path(
         self,
@@ -240,7 +245,7 @@ class Stream(_AnyStream):
         until: Time | None = None,
     ) -> Table:
         """The likeliest path through each run, as `entity,time,state`."""
-        return Table(self._stream.ask("best_path", locals()))
+        return self._ask("best_path", locals())
 
     def sample_paths(
         self,
@@ -252,7 +257,7 @@ class Stream(_AnyStream):
         until: Time | None = None,
     ) -> Table:
         """Draws `n` paths through each run, as `entity,sample,time,state`. The same seed gives the same paths."""
-        return Table(self._stream.ask("sample_paths", locals()))
+        return self._ask("sample_paths", locals())
 
     def marginals(
         self,
@@ -262,11 +267,11 @@ class Stream(_AnyStream):
         until: Time | None = None,
     ) -> Table:
         """Each step's distribution, as `entity,time,state,p`."""
-        return Table(self._stream.ask("marginals", locals()))
+        return self._ask("marginals", locals())
 
     def transitions(self) -> Table:
         """Every step's correlations with the one before, as `entity,time,from,to,p`."""
-        return Table(self._stream.ask("transitions", {}))
+        return self._ask("transitions", {})
 
     def save(
         self,
@@ -298,6 +303,10 @@ class Stream(_AnyStream):
         from ._plot_stream import plot_stream
 
         return plot_stream(self, entity, since, until, ax)
+
+    def _ask(self, question: str, options: dict[str, Any]) -> Table:
+        refuse_bare_times(options, self._stream)
+        return Table(self._stream.ask(question, options))
 
     def _facts(self) -> dict[str, str]:
         states, entities = self.states, self.entities

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING, Any
 
 from . import _markhive
 from ._errors import InvalidError, NotFoundError
 
 if TYPE_CHECKING:
-    import pandas
+    import pandas as _pandas
     import polars
-    import pyarrow
+    import pyarrow as _pyarrow
     from matplotlib.axes import Axes
     from numpy.typing import NDArray
 
@@ -75,7 +76,7 @@ class Table:
             rows[name] = column
         return rows
 
-    def to_pandas(self) -> pandas.DataFrame:
+    def to_pandas(self) -> _pandas.DataFrame:
         """A pandas frame, whose times keep their zone. It does not need pyarrow."""
         import pandas
 
@@ -92,7 +93,7 @@ class Table:
 
         return polars.DataFrame(self)
 
-    def to_arrow(self) -> pyarrow.Table:
+    def to_arrow(self) -> _pyarrow.Table:
         """A pyarrow table over the same memory."""
         import pyarrow
 
@@ -105,7 +106,7 @@ class Table:
             path: Add `.gz` or `.zst` to compress it.
             format: `table`, `csv`, `jsonl` or `parquet`. By default the extension decides.
         """
-        self._table.write(path, {"format": format})
+        self._table.write(os.path.expanduser(path), {"format": format})
 
     def plot(self, entity: Entities | None = None, ax: Axes | None = None) -> Axes:
         """Draws matches over time, or a distribution. It needs matplotlib."""

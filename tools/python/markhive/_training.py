@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ._errors import InvalidError
-from ._readings import flattened, is_frame, read, text_of
+from ._frames import Frame, framed
+from ._readings import flattened, has_one_for_each_row, read, text_of
 
 if TYPE_CHECKING:
     from ._model import Model
@@ -21,18 +22,18 @@ def training(
     model: Model, start: Model | None, X: Any, y: Any, lengths: Any
 ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any] | None]:
     """The table, the options that differ from the model's own, and the label that each text in `y` stands for."""
-    types = _types(model.observe)
+    X, types = framed(X, "X"), _types(model.observe)
     if start is not None and model.emission is not None:
         raise InvalidError("emission has no effect with start, which has its own; leave it out")
     names = start._step_columns() if start is not None else None if types is None else list(types)
-    if names is not None and model.label is not None and model.label not in names and is_frame(X):
+    has_names = isinstance(X, Frame) and not X.is_numbered
+    if names is not None and model.label is not None and model.label not in names and has_names:
         names.append(model.label)
     keys = {} if start is None else start._keys
 
     takes_labels = model.states is None and start is None and model.label is None
     if y is not None and not takes_labels:
-        has_one_for_each_row = isinstance(y, Sized) and isinstance(X, Sized) and len(y) == len(X) > 1
-        if lengths is not None or (has_one_for_each_row and not isinstance(X, Mapping)):
+        if lengths is not None or has_one_for_each_row(X, y) and len(y) > 1:
             raise InvalidError("y cannot go with states, start or label, which say what the states are; leave it out")
         y, lengths = None, y
     readings = read(X, lengths, names, keys)
@@ -54,6 +55,17 @@ def training(
         column += "_"
     texts = [text_of(cell) for cell in cells]
     return table | {column: np.array(texts)}, options | {"label": column}, dict(zip(texts, cells, strict=True))
+
+
+def accuracy(predicted: Any, y: Any) -> float:
+    """The share of the labels in `y` that were predicted. A step with no label does not count."""
+    found, cells = flattened(predicted).tolist(), flattened(y).tolist()
+    if len(cells) != len(found):
+        raise InvalidError(f"y has {len(cells)} labels, but X has {len(found)} steps; give one for each step")
+    hits = [text_of(guess) == label for guess, label in zip(found, map(text_of, cells), strict=True) if label]
+    if not hits:
+        raise InvalidError("y has no labels; leave it out for the log-likelihood")
+    return sum(hits) / len(hits)
 
 
 def _types(observe: Any) -> dict[str, str | None] | None:

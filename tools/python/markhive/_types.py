@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 Path: TypeAlias = str | os.PathLike[str]
-Time: TypeAlias = str | int | datetime.date | datetime.time | np.integer | np.datetime64
+Time: TypeAlias = str | int | float | datetime.date | datetime.time | np.integer | np.datetime64
 Duration: TypeAlias = str | int | datetime.timedelta | np.integer | np.timedelta64
 Zone: TypeAlias = str | datetime.tzinfo
 Names: TypeAlias = str | Iterable[str]

@@ -56,7 +56,7 @@ impl Series {
             Values::Boolean(values) => Arc::new(BooleanArray::new(values.as_array().to_vec().into(), nulls)),
         };
         let Some(kind) = kind else { return Ok(Self(array)) };
-        kind.parse::<DataType>().and_then(|kind| cast(&array, &kind)).map(Self).map_err(invalid)
+        Self(array).converted(kind)
     }
 
     #[staticmethod]
@@ -71,6 +71,11 @@ impl Series {
             return Ok(Self(new_empty_array(field.data_type())));
         }
         concat(&chunks.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>()).map(Self).map_err(invalid)
+    }
+
+    /// The values as this Arrow type.
+    fn converted(&self, kind: &str) -> PyResult<Self> {
+        kind.parse::<DataType>().and_then(|kind| cast(&self.0, &kind)).map(Self).map_err(invalid)
     }
 
     /// The values at these positions, with a null for each negative one.

@@ -1,5 +1,6 @@
 //! An open stream of either kind.
 
+use markhive::arrow::datatypes::DataType;
 use markhive::{AnyStream, Context, Error, Result, Rows};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -73,6 +74,18 @@ impl Stream {
         }
     }
 
+    /// `None` if it has no timestamps.
+    fn zone(&self) -> Option<String> {
+        let schema = match &self.stream {
+            AnyStream::Markov(stream) => stream.marginals().schema(),
+            AnyStream::Events(stream) => stream.schema(),
+        };
+        schema.fields().iter().find_map(|field| match field.data_type() {
+            DataType::Timestamp(_, zone) => zone.as_deref().map(str::to_owned),
+            _ => None,
+        })
+    }
+
     fn entities(&self) -> PyResult<Vec<&str>> {
         Ok(self.markov().map_err(exception)?.entity_names().collect())
     }
@@ -108,11 +121,13 @@ impl Stream {
         }
     }
 
-    /// The marginals, or an event stream's rows.
+    /// An event stream's rows.
     fn rows(&self, py: Python<'_>) -> PyResult<Table> {
-        job::run(py, self.archive.context(), |job| match self.stream.clone().with_context(job.clone()) {
-            AnyStream::Markov(stream) => Table::collect(stream.marginals(), job),
-            AnyStream::Events(stream) => Table::collect(stream.rows()?, job).map(Table::exact),
+        let AnyStream::Events(stream) = &self.stream else {
+            return Err(invalid(format!("`{}` is a Markov stream", self.name)));
+        };
+        job::run(py, self.archive.context(), |job| {
+            Table::collect(stream.clone().with_context(job.clone()).rows()?, job).map(Table::exact)
         })
     }
 

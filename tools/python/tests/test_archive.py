@@ -144,3 +144,21 @@ def test_sql_reads_streams_files_and_frames(lab):
 def test_sql_writes_and_then_sees_the_change(lab):
     assert lab.sql("CREATE STREAM bright AS SELECT * FROM doors WHERE light > 1").columns == []
     assert lab.sql("INSERT INTO bright SELECT * FROM doors; SELECT count(*) AS n FROM bright")["n"] == [7]
+
+
+def test_a_frame_has_its_name_in_any_letter_case(lab):
+    one, two = {"x": [1]}, {"x": [2]}
+    assert mh.sql("SELECT people.x FROM PEOPLE", People=one)["x"].tolist() == [1]
+    assert mh.sql("SELECT x FROM t UNION ALL SELECT x FROM T ORDER BY x", t=one, T=two)["x"].tolist() == [1, 2]
+    assert len(lab.sql("SELECT * FROM doors", Doors=one)) == 5
+
+
+def test_a_tilde_is_the_home_directory(lab, monkeypatch, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    lab["doors"].rows().write("~/rows.csv")
+    lab.export("doors", Path("~/export.csv"))
+    lab.fit("~/rows.csv", observe="light", label="door", out="~/fit.json")
+    mh.Model.load("~/fit.json").save("~/saved.json")
+    lab.infer("inferred", "~/export.csv", "~/saved.json")
+    assert {path.name for path in home.iterdir()} == {"rows.csv", "export.csv", "fit.json", "saved.json"}

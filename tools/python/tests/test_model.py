@@ -14,7 +14,7 @@ import pytest
 from hmmlearn import hmm
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -201,7 +201,7 @@ def test_any_strides_and_types_give_the_same():
         ({"other": ["x"]}, None, "no column `seen`"),
         ({"entity": [1, 1], "seen": list("xy")}, [2], "cannot go with the column `entity`"),
         ({"entity": [1, 2, 1], "seen": list("xyx")}, None, "not together"),
-        ({"entity": [1], "seen": list("xyx")}, None, "one value for each step"),
+        ({"entity": [1], "seen": list("xyx")}, None, "columns of one length"),
         ({"time": [1, 3, 2], "seen": list("xyx")}, None, "does not increase at row 3"),
     ],
 )
@@ -326,3 +326,26 @@ def test_scikit_learn_clones_searches_and_chains_it():
     search = GridSearchCV(mh.Model(restarts=1), {"states": [1, 3]}, cv=2, error_score="raise").fit(X)
     assert search.best_params_ == {"states": 3}
     assert make_pipeline(StandardScaler(), mh.Model(3, restarts=1)).fit(X).predict_proba(X).shape == (900, 3)
+
+
+def test_a_list_of_flat_arrays_is_rows_or_sequences_or_refused():
+    theirs, X = peer("diag")
+    model, X = mh.Model.from_hmmlearn(theirs), X[:80]
+    assert_array_equal(model.predict(list(X)), model.predict(X))
+    assert len(letters().predict([np.array(list("xy"))] * 3)) == 3
+    with pytest.raises(mh.InvalidError, match="80 rows of 2 columns, or 80 sequences of 2 steps"):
+        mh.Model(2).fit(list(X))
+    assert mh.Model(2, restarts=1).fit(list(X), [30, 50]).columns_ == ["x0", "x1"]
+    assert mh.Model(2, restarts=1).fit(list(X[:, :1])).to_json() == mh.Model(2, restarts=1).fit(X[:, 0]).to_json()
+
+
+def test_a_score_with_labels_is_their_accuracy():
+    y = np.tile(np.repeat([0, 1], 10), 4)
+    X = (10 * y + np.random.default_rng(0).normal(size=80))[:, None]
+    assert cross_val_score(mh.Model(), X, y, cv=4, error_score="raise").tolist() == [1] * 4
+    model = mh.Model().fit(X, y)
+    assert model.score(X[8:13], [0, 1, 1, 1, None]) == model.score(X[8:12], [0, 1, 1, 1], lengths=[1, 3]) == 0.75
+    assert model.score(X[10:13], [1, 1, 1]) == 1
+    assert model.score(X, [30, 50]) == model.score(X, lengths=[30, 50]) < -100
+    with pytest.raises(mh.InvalidError, match="fitted on labels"):
+        letters().score(list("xy"), ["A", "B"], lengths=[1, 1])

@@ -79,12 +79,36 @@ def test_questions_without_a_pattern(lab):
         datetime.datetime(2026, 3, 2, 9, 2),
         datetime.datetime(2026, 3, 2, 8, 2, tzinfo=datetime.UTC),
         datetime.datetime(2026, 3, 2, 3, 2, tzinfo=ZoneInfo("America/New_York")),
-        np.datetime64("2026-03-02T09:02"),
         pd.Timestamp("2026-03-02 09:01:00.000000001", tz="Europe/Paris"),
     ],
 )
 def test_a_time_may_be_of_any_usual_type(lab, since):
     assert lab["rooms"].match("office", since=since)["p"] == pytest.approx([0.85])
+
+
+def test_a_numpy_time_is_refused_where_its_zone_matters(lab):
+    rooms = lab["rooms"]
+    time = rooms.match("office", entity="bob")["time"][2]
+    for call in (
+        lambda: rooms.match("office", since=time),
+        lambda: rooms.explain("office", until=time),
+        lambda: rooms.summary(per="1h", origin=time),
+        lambda: lab.ingest("paris", "doors.csv", tz="Europe/Paris").match("open", state="door", since=time),
+        lambda: lab.fit("paris", observe="light", label="door", since=time),
+    ):
+        with pytest.raises(mh.InvalidError, match="may be UTC or (the time in Europe/Paris|local time)"):
+            call()
+    for since in (f"{time}Z", str(np.datetime64("2026-03-02T09:02"))):
+        assert rooms.match("office", since=since)["p"] == pytest.approx([0.85])
+    assert len(lab["doors"].match("open", state="door", since=np.datetime64("2026-03-02T09:03"))) == 1
+
+
+def test_the_times_of_first_matches_may_be_given_back():
+    stream = mh.from_posteriors([[1, 0], [0.5, 0.5], [0.5, 0.5]], independent=True)
+    *_, last, never = stream.match("s2", first=True)["time"]
+    assert stream.match("s2", since=last)["time"].tolist() == [2]
+    with pytest.raises(mh.InvalidError, match="since is NaN"):
+        stream.match("s2", since=never)
 
 
 @pytest.mark.parametrize("per", [datetime.timedelta(minutes=2), np.timedelta64(2, "m"), pd.Timedelta("2min")])
