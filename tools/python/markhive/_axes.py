@@ -11,7 +11,7 @@ try:
     import matplotlib.pyplot as plt
     from matplotlib.ticker import MaxNLocator
 except ModuleNotFoundError as _error:
-    raise ModuleNotFoundError("plot() needs matplotlib; install it, or markhive[plot]", name=error.name) from _error
+    raise ModuleNotFoundError("plot() needs matplotlib; install it, or markhive[plot]", name=_error.name) from _error
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
