@@ -13,7 +13,9 @@ mod sampler;
 mod uncertain;
 
 pub use best_path::BestPath;
-pub use bouts::{BoutLengths, Estimate, Figures, LongestBout, Moment, Occupancy, Search, Sight, Stopwatch, Watch, Watcher};
+pub use bouts::{
+    Audience, BoutLengths, Estimate, Figures, LongestBout, Moment, Occupancy, Search, Sight, Stopwatch, Watch, Watcher,
+};
 pub use distribution::{Distribution, LEAST_SHOWN, Sum};
 pub use join::{BoundValues, JointLayers, JointPass, JointStep, Routes, Strip, View};
 pub use layer::{Edge, Layer};

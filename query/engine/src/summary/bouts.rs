@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::Int64Array;
 use arrow::datatypes::{DataType, Field};
-use markhive_markov::{BoutLengths, Distribution, LongestBout, Watcher};
+use markhive_markov::{BoutLengths, Distribution, LongestBout, Watch, Watcher};
 use markhive_types::{Context, Result};
 
 use super::SummaryOptions;
@@ -42,7 +42,7 @@ fn by_length<W: Watcher + 'static>(survey: Survey, value: &str, finish: fn(W) ->
         [columns::name_field("state"), Field::new("length", DataType::Int64, false), columns::number_field(value)];
     let find = move |task: Task| {
         let mut rows = Vec::new();
-        for (set, lengths) in task.watch(Unit::Step, "following bouts that may be so long", finish)? {
+        for (set, lengths) in task.watch::<Watch<W>, _>(Unit::Step, "following bouts that may be so long", finish)? {
             rows.extend(lengths.rows().map(|(length, value)| (set, length, rounded(value))));
         }
         Ok(rows)

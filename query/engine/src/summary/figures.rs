@@ -24,7 +24,8 @@ pub(crate) fn summary(
     let survey = Survey::new(stream, options, narrowing, context)?;
     let (sets, unit, uneven) = (survey.sets.clone(), survey.unit, Once::new());
     let find = move |task: Task| {
-        let rows: Vec<_> = task.watch(unit, "the summary of so long a bucket", Occupancy::finish)?.collect();
+        let rows: Vec<_> =
+            task.watch::<Occupancy, _>(unit, "the summary of so long a bucket", |figures| figures)?.collect();
         let lacks_interval = |estimate: Estimate| estimate.interval.is_none();
         if rows.iter().any(|(_, found)| lacks_interval(found.time) || found.arrival.is_some_and(lacks_interval)) {
             let notice = "the steps are uneven, so some intervals are left empty; --unit step gives them, in steps";

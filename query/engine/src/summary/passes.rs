@@ -1,8 +1,8 @@
-//! The passes that show one bucket to a watcher for each set.
+//! The passes that show one bucket to an audience.
 
 use std::ops::ControlFlow;
 
-use markhive_markov::{Stopwatch, Watch, Watcher};
+use markhive_markov::{Audience, Stopwatch};
 use markhive_types::Result;
 use markhive_types::chain::{StateId, TILE, tiles_of};
 use rayon::prelude::*;
@@ -11,17 +11,17 @@ use super::steps::due;
 use super::survey::Task;
 use super::unit::Unit;
 
-/// In a bucket with fewer steps, the watchers are small enough to share one pass.
+/// In a bucket with fewer steps, all the sets can share one pass.
 const LONG: u64 = 4096;
 
 impl Task<'_> {
-    /// Each set's number, and what its watcher found. `what` names the answer, if it outgrows memory.
-    pub fn watch<W: Watcher, Found: Send>(
+    /// Each set's number, and what was found about it. `what` names the answer, if it outgrows memory.
+    pub fn watch<A: Audience, Found: Send>(
         &self,
         unit: Unit,
         what: &str,
-        finish: fn(W) -> Found,
-    ) -> Result<impl Iterator<Item = (u32, Found)> + use<W, Found>> {
+        finish: fn(A::Found) -> Found,
+    ) -> Result<impl Iterator<Item = (u32, Found)> + use<A, Found>> {
         let (occurs, support) = self.sets_that_occur()?;
         let occurring = self.sets.members.iter().zip(&occurs).filter(|&(_, &occurs)| occurs);
         let occurring: Vec<_> = occurring.map(|(members, _)| members.as_slice()).collect();
@@ -29,40 +29,36 @@ impl Task<'_> {
         if occurring.is_empty() {
             self.context.progress(steps)?;
         }
-        // With about one watcher awake in each pass, it has the cache to itself, and the passes can share the cores.
-        let size = occurring.len().div_ceil(if steps < LONG { 1 } else { support }).max(1);
+        // With few sets awake in each pass, they have the cache to themselves, and the passes can share the cores.
+        let size = occurring.len().div_ceil(if steps < LONG { 1 } else { support.div_ceil(A::SETS_AT_ONCE) }).max(1);
         let passes = occurring.len().div_ceil(size) as u64;
         let pass = |(number, sets): (usize, &[&[StateId]])| -> Result<Vec<Found>> {
             let share = |steps: u64| (steps + number as u64) / passes;
-            Ok(self.pass(sets, unit, what, share)?.finish().map(finish).collect())
+            Ok(self.pass::<A>(sets, unit, what, share)?.finish().map(finish).collect())
         };
         let found: Result<Vec<_>> = match self.sharers {
             1 => occurring.chunks(size).enumerate().map(pass).collect(),
             _ => occurring.par_chunks(size).enumerate().map(pass).collect(),
         };
         let mut found = found?.into_iter().flatten();
-        let of_set = move |occurs: bool| occurs.then(|| found.next()).flatten().unwrap_or_else(|| finish(W::default()));
+        let of_set =
+            move |occurs: bool| occurs.then(|| found.next()).flatten().unwrap_or_else(|| finish(A::Found::default()));
         Ok((0..).zip(occurs.into_iter().map(of_set)))
     }
 
     /// `share` is the progress that this pass makes by reading so many steps.
-    fn pass<'a, W: Watcher>(
-        &self,
-        sets: &[&'a [StateId]],
-        unit: Unit,
-        what: &str,
-        share: impl Fn(u64) -> u64,
-    ) -> Result<Watch<'a, W>> {
-        let (mut watch, mut stopwatch) = (Watch::new(sets.iter().copied()), Stopwatch::new(self.after.cloned()));
+    fn pass<A: Audience>(&self, sets: &[&[StateId]], unit: Unit, what: &str, share: impl Fn(u64) -> u64) -> Result<A> {
+        let mut audience = A::new(sets, self.positions.end - self.positions.start);
+        let mut stopwatch = Stopwatch::new(self.after.cloned());
         self.stream.read_layers(self.positions.clone(), &mut |position, time, layer| {
-            stopwatch.push(layer, unit.moment(self.stream, position, time, layer.ends_run)?, &mut watch);
+            stopwatch.push(layer, unit.moment(self.stream, position, time, layer.ends_run)?, &mut audience);
             if let Some(steps) = due(position, &self.positions) {
                 self.context.progress(share(steps))?;
-                self.afford(watch.bytes() + stopwatch.bytes(), what)?;
+                self.afford(audience.bytes() + stopwatch.bytes(), what)?;
             }
             Ok(ControlFlow::Continue(()))
         })?;
-        Ok(watch)
+        Ok(audience)
     }
 
     /// For each set, whether the bucket's tiles store any of its states; and about how many states a tile stores.

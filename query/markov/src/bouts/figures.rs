@@ -1,23 +1,14 @@
-//! The time in a set, the number of its bouts, and the first arrival in it.
+//! The time in each set, the number of its bouts, and the first arrival in it.
 
-use std::sync::LazyLock;
-
-use markhive_automata::Table;
+use markhive_types::chain::StateId;
 
 use super::arrival::Arrival;
-use super::{INSIDE, INTERVAL, Sight, Watcher};
-use crate::Tally;
-
-/// Accepts at each step inside the set.
-static STEPS: LazyLock<Table> = LazyLock::new(|| table(&[0, 1, 0, 1]));
-/// Accepts at the first step of each bout.
-static BOUTS: LazyLock<Table> = LazyLock::new(|| table(&[0, 1, 0, 2, 0, 2]));
-
-/// `next` is where each node goes outside the set, and inside it. Node 0 starts, and node 1 accepts.
-fn table(next: &[u32]) -> Table {
-    let accepts: Vec<_> = (0..next.len() / 2).map(|node| node == 1).collect();
-    Table::new(vec![0, 1], next.to_vec(), accepts.clone(), accepts, 0)
-}
+use super::counts::Counts;
+use super::inflows::Inflows;
+use super::masses::grown;
+use super::members::{Member, Members};
+use super::{Audience, INTERVAL, Moment, Watch};
+use crate::Layer;
 
 /// An expected value, with its 5% and 95% quantiles if they are known exactly.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,7 +17,7 @@ pub struct Estimate {
     pub interval: Option<[f64; 2]>,
 }
 
-/// What an [`Occupancy`] found. Times are in the units of its moments.
+/// What an [`Occupancy`] found about one set. Times are in the units of its moments.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Figures {
     pub time: Estimate,
@@ -37,15 +28,34 @@ pub struct Figures {
     pub arrival: Option<Estimate>,
 }
 
-/// Works out one set's [`Figures`].
-#[derive(Default)]
+impl Default for Figures {
+    fn default() -> Self {
+        let time = Estimate { mean: 0.0, interval: Some([0.0; 2]) };
+        Self { time, bouts: 0.0, bout_interval: [0; 2], p_arrival: 0.0, arrival: None }
+    }
+}
+
+/// Works out each set's [`Figures`].
 pub struct Occupancy {
-    /// Of steps and of bouts, from the first layer on.
-    tallies: Option<Box<[Tally<'static>; 2]>>,
-    expected_time: f64,
-    expected_bouts: f64,
+    members: Members,
+    accounts: Vec<Account>,
+    counts: Counts,
+    arrivals: Watch<Arrival>,
+    marginal_before: Vec<f64>,
+    members_before: Vec<Member>,
+    inflows: Inflows,
+}
+
+/// One set's expected values.
+#[derive(Default)]
+struct Account {
+    time: f64,
+    bouts: f64,
     durations: Durations,
-    arrival: Arrival,
+    /// Its possible states at this step, and their mass.
+    present: (usize, f64),
+    /// For the positions of the layer before, up to the last that is in the set, whether each is.
+    was_inside: Vec<bool>,
 }
 
 /// What turns a count of steps into a time. That is possible if all the steps that are in doubt last equally long.
@@ -72,43 +82,70 @@ impl Durations {
     }
 }
 
-impl Watcher for Occupancy {
-    fn push(&mut self, sight: Sight) {
-        let tallies = self.tallies.get_or_insert_with(|| Box::new([Tally::new(&STEPS), Tally::new(&BOUTS)]));
-        tallies.iter_mut().for_each(|tally| tally.push(sight.layer));
-        self.arrival.push(sight);
-        let p: f64 = sight.inside().map(|(_, mass)| mass).sum();
-        if p > 0.0 {
-            let mut states = sight.layer.letters.iter().zip(sight.layer.marginal);
-            let is_certain = states.all(|(&letter, &mass)| letter == INSIDE || mass == 0.0);
-            self.durations.add(sight.moment.duration, is_certain);
-            self.expected_time += if is_certain { 1.0 } else { p } * sight.moment.duration as f64;
-            self.expected_bouts += sight.entering().map(|(_, mass)| mass).sum::<f64>();
-        }
-    }
-
-    fn bytes(&self) -> usize {
-        self.arrival.bytes() + self.tallies.as_deref().map_or(0, |[steps, bouts]| steps.bytes() + bouts.bytes())
+impl Account {
+    #[inline(always)]
+    fn was_inside(&self, position: usize) -> bool {
+        self.was_inside.get(position) == Some(&true)
     }
 }
 
-impl Occupancy {
-    pub fn finish(self) -> Figures {
-        let interval = |tally: &Tally| {
-            let counts = tally.counts();
-            INTERVAL.map(|share| counts.quantile(share))
-        };
-        let [steps, bouts] = self.tallies.as_deref().map_or([[0; 2]; 2], |tallies| tallies.each_ref().map(interval));
-        // A path with no doubtful step in the set has the same time whatever they last.
-        let is_exact = !self.durations.are_uneven || steps[1] == self.durations.certain_steps;
-        let times = is_exact.then(|| steps.map(|steps| self.durations.time_of(steps)));
-        let (p_arrival, arrival) = self.arrival.finish();
-        Figures {
-            time: Estimate { mean: self.expected_time, interval: times },
-            bouts: self.expected_bouts,
-            bout_interval: bouts,
-            p_arrival,
-            arrival,
+impl Audience for Occupancy {
+    type Found = Figures;
+
+    const SETS_AT_ONCE: usize = 12;
+
+    fn new(sets: &[&[StateId]], steps: u64) -> Self {
+        Self {
+            members: Members::new(sets),
+            accounts: sets.iter().map(|_| Account::default()).collect(),
+            counts: Counts::new(sets.len(), steps),
+            arrivals: Watch::new(sets, steps),
+            marginal_before: vec![1.0],
+            members_before: Vec::new(),
+            inflows: Inflows::default(),
         }
+    }
+
+    fn push(&mut self, layer: Layer, started: &[f64], moment: Moment) {
+        self.arrivals.push(layer, started, moment);
+        self.members.list(layer);
+        self.inflows.list(layer);
+        let Self { accounts, inflows, marginal_before, .. } = self;
+        let members = self.members.listed();
+        self.counts.push(inflows, members, |set, from| accounts[set].was_inside(from));
+        for &Member { position, set } in members {
+            let account = &mut accounts[set];
+            let entrances = inflows.to(position).iter().filter(|edge| !account.was_inside(edge.from as usize));
+            account.bouts += entrances.map(|edge| marginal_before[edge.from as usize] * edge.p).sum::<f64>();
+            account.present = (account.present.0 + 1, account.present.1 + layer.marginal[position]);
+        }
+        self.members_before.iter().for_each(|member| accounts[member.set].was_inside.clear());
+        let possible = layer.marginal.iter().filter(|&&p| p > 0.0).count();
+        for &Member { position, set } in members {
+            let account = &mut accounts[set];
+            *grown(&mut account.was_inside, position) = true;
+            if let (states @ 1.., p) = std::mem::take(&mut account.present) {
+                account.durations.add(moment.duration, states == possible);
+                account.time += if states == possible { 1.0 } else { p } * moment.duration as f64;
+            }
+        }
+        members.clone_into(&mut self.members_before);
+        layer.marginal.clone_into(marginal_before);
+    }
+
+    fn bytes(&self) -> usize {
+        self.arrivals.bytes() + self.counts.bytes() + size_of_val(self.accounts.as_slice())
+    }
+
+    fn finish(self) -> impl Iterator<Item = Figures> {
+        let parts = self.accounts.into_iter().zip(self.counts.finish()).zip(self.arrivals.finish());
+        parts.map(|((Account { time, bouts, durations, .. }, counts), arrival)| {
+            let [steps, bout_interval] = counts.map(|counts| INTERVAL.map(|share| counts.quantile(share)));
+            // A path with no doubtful step in the set has the same time whatever they last.
+            let is_exact = !durations.are_uneven || steps[1] == durations.certain_steps;
+            let interval = is_exact.then(|| steps.map(|steps| durations.time_of(steps)));
+            let (p_arrival, arrival) = arrival.finish();
+            Figures { time: Estimate { mean: time, interval }, bouts, bout_interval, p_arrival, arrival }
+        })
     }
 }

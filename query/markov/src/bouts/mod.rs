@@ -2,14 +2,18 @@
 //!
 //! A [`Stopwatch`] turns a bucket's runs into one chain, which counts for nothing until its clock starts. A [`Watch`]
 //! shows that chain to one [`Watcher`] for each set, but only around the steps at which the set is possible.
+//! [`Occupancy`] follows all the sets at once.
 
 mod arrival;
 mod bridges;
 mod cohorts;
+mod counts;
 mod figures;
+mod inflows;
 mod lengths;
 mod longest;
 mod masses;
+mod members;
 mod search;
 mod stopwatch;
 mod watch;
@@ -18,7 +22,7 @@ pub use figures::{Estimate, Figures, Occupancy};
 pub use lengths::BoutLengths;
 pub use longest::LongestBout;
 pub use search::Search;
-pub use stopwatch::Stopwatch;
+pub use stopwatch::{Audience, Stopwatch};
 pub use watch::{Moment, Sight, Watch, Watcher};
 
 use markhive_types::chain::StateId;

@@ -6,13 +6,33 @@
 use markhive_types::chain::StateId;
 
 use super::masses::carry;
-use super::{Moment, NEGLIGIBLE, Search, Watch, Watcher};
+use super::{Moment, NEGLIGIBLE, Search};
 use crate::{Edge, Layer};
 
 /// No stream has a state with this number.
 const NOWHERE: StateId = StateId::MAX;
 
-/// Feeds a [`Watch`] with one bucket's steps.
+/// Works something out about each of some sets of states, from the chain that a [`Stopwatch`] shows it.
+pub trait Audience {
+    type Found: Default;
+
+    /// How many sets it can follow at once, among those that are possible at a step, and still suit the cache.
+    const SETS_AT_ONCE: usize;
+
+    /// Each set's states must be in order. The bucket has so many steps.
+    fn new(sets: &[&[StateId]], steps: u64) -> Self;
+
+    /// Only the first layer starts a run. `started` is the mass in each state whose clock starts at this step, and is
+    /// empty if there is none.
+    fn push(&mut self, layer: Layer, started: &[f64], moment: Moment);
+
+    fn bytes(&self) -> usize;
+
+    /// In the order of the sets. The default is the answer for a set that is never possible.
+    fn finish(self) -> impl Iterator<Item = Self::Found>;
+}
+
+/// Feeds an [`Audience`] with one bucket's steps.
 #[derive(Default)]
 pub struct Stopwatch {
     after: Option<Search>,
@@ -34,11 +54,11 @@ impl Stopwatch {
         Self { after, waiting: 1.0, ..Self::default() }
     }
 
-    pub fn push(&mut self, layer: Layer, moment: Moment, watch: &mut Watch<impl Watcher>) {
+    pub fn push(&mut self, layer: Layer, moment: Moment, audience: &mut impl Audience) {
         let was_waiting = self.waiting > 0.0;
         if !was_waiting && !layer.starts_run {
             layer.marginal.clone_into(&mut self.marginal);
-            return watch.push(Layer { ends_run: false, ..layer }, &[], moment);
+            return audience.push(Layer { ends_run: false, ..layer }, &[], moment);
         }
         self.start_clocks(layer);
         let is_first = self.marginal.is_empty();
@@ -50,7 +70,7 @@ impl Stopwatch {
             self.marginal.extend(self.started.iter().chain((self.waiting > 0.0).then_some(&self.waiting)));
         } else {
             if layer.starts_run {
-                self.show_break(was_waiting, watch);
+                self.show_break(was_waiting, audience);
                 spread(0, layer.marginal.iter().copied().enumerate(), &mut self.edges);
             } else {
                 self.edges.extend(layer.edges);
@@ -65,7 +85,7 @@ impl Stopwatch {
         if !is_first {
             self.move_marginal();
         }
-        watch.push(self.layer(is_first), &self.started, moment);
+        audience.push(self.layer(is_first), &self.started, moment);
     }
 
     fn start_clocks(&mut self, layer: Layer) {
@@ -89,14 +109,14 @@ impl Stopwatch {
         }
     }
 
-    fn show_break(&mut self, has_waiting: bool, watch: &mut Watch<impl Watcher>) {
+    fn show_break(&mut self, has_waiting: bool, audience: &mut impl Audience) {
         let states = self.marginal.len() as u32;
         let edge = |from| Edge { from, to: u32::from(has_waiting && from + 1 == states), p: 1.0 };
         self.edges.extend((0..states).map(edge));
         self.letters.clear();
         self.letters.resize(1 + usize::from(has_waiting), NOWHERE);
         self.move_marginal();
-        watch.push(self.layer(false), &[], Moment::default());
+        audience.push(self.layer(false), &[], Moment::default());
         self.edges.clear();
     }
 

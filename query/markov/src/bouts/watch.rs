@@ -3,7 +3,8 @@
 use markhive_types::chain::StateId;
 
 use super::bridges::{Bridges, Mark};
-use super::{INSIDE, OUTSIDE};
+use super::members::Members;
+use super::{Audience, INSIDE, OUTSIDE};
 use crate::{Edge, Layer};
 
 /// A watcher stays awake for this many idle steps, and one more for each possible state, since waking has its cost.
@@ -54,44 +55,47 @@ pub trait Watcher: Default {
     fn push(&mut self, sight: Sight);
 
     fn bytes(&self) -> usize;
+
+    /// Whether it needs to see nothing until some clock starts.
+    fn is_done(&self) -> bool {
+        false
+    }
 }
 
-struct Post<'a, W> {
-    members: &'a [StateId],
+#[derive(Default)]
+struct Post<W> {
     watcher: W,
     /// Those of the last layer that the watcher saw.
     letters: Vec<StateId>,
+    next_letters: Vec<StateId>,
     /// For how many more idle steps it stays awake.
     patience: usize,
     asleep_since: Option<Mark>,
 }
 
 /// A watcher for each of some sets of states.
-pub struct Watch<'a, W> {
-    posts: Vec<Post<'a, W>>,
-    /// Each state with each post whose set holds it, in order.
-    posts_by_state: Vec<(StateId, usize)>,
+pub struct Watch<W> {
+    posts: Vec<Post<W>>,
+    members: Members,
     awake: Vec<usize>,
+    done: Vec<usize>,
     bridges: Bridges,
     marginal_before: Vec<f64>,
     letters: Vec<StateId>,
     edges: Vec<Edge>,
 }
 
-impl<'a, W: Watcher> Watch<'a, W> {
-    /// Each set's states must be in order.
-    pub fn new(sets: impl IntoIterator<Item = &'a [StateId]>) -> Self {
-        let post = |members| Post { members, watcher: W::default(), letters: vec![], patience: 0, asleep_since: None };
-        let posts: Vec<Post<W>> = sets.into_iter().map(post).collect();
-        let mut posts_by_state = Vec::new();
-        for (number, post) in posts.iter().enumerate() {
-            posts_by_state.extend(post.members.iter().map(|&state| (state, number)));
-        }
-        posts_by_state.sort_unstable();
+impl<W: Watcher> Audience for Watch<W> {
+    type Found = W;
+
+    const SETS_AT_ONCE: usize = 1;
+
+    fn new(sets: &[&[StateId]], _: u64) -> Self {
         Self {
-            awake: (0..posts.len()).collect(),
-            posts,
-            posts_by_state,
+            posts: sets.iter().map(|_| Post::default()).collect(),
+            members: Members::new(sets),
+            awake: (0..sets.len()).collect(),
+            done: Vec::new(),
             bridges: Bridges::default(),
             marginal_before: Vec::new(),
             letters: Vec::new(),
@@ -99,48 +103,71 @@ impl<'a, W: Watcher> Watch<'a, W> {
         }
     }
 
-    /// Takes the next layer of a [`Stopwatch`](super::Stopwatch).
-    pub(super) fn push(&mut self, layer: Layer, started: &[f64], moment: Moment) {
+    fn push(&mut self, layer: Layer, started: &[f64], moment: Moment) {
+        if !started.is_empty() {
+            self.awake.append(&mut self.done);
+        } else if self.done.len() == self.posts.len() {
+            return;
+        }
+        self.members.list(layer);
         if !started.is_empty() || self.bridges.is_full() {
             (0..self.posts.len()).for_each(|post| self.wake(post));
-        } else if self.awake.len() < self.posts.len() {
-            self.wake_possible(layer);
+        } else if self.has_sleepers() {
+            (0..self.members.listed().len()).for_each(|number| self.wake(self.members.listed()[number].set));
         }
-        if self.awake.len() < self.posts.len() {
+        if self.has_sleepers() {
             self.bridges.advance(layer);
         } else {
             self.bridges.clear();
         }
-        self.awake.retain(|&post| {
-            let post = &mut self.posts[post];
-            let letter = |(state, &p): (&StateId, &f64)| match p > 0.0 && post.members.binary_search(state).is_ok() {
-                true => INSIDE,
-                false => OUTSIDE,
-            };
-            self.letters.clear();
-            self.letters.extend(layer.letters.iter().zip(layer.marginal).map(letter));
+        self.spell(layer);
+        self.awake.retain(|&number| {
+            let post = &mut self.posts[number];
             post.watcher.push(Sight {
-                layer: Layer { letters: &self.letters, ..layer },
+                layer: Layer { letters: &post.next_letters, ..layer },
                 letters_before: &post.letters,
                 marginal_before: &self.marginal_before,
                 started,
                 moment,
             });
-            std::mem::swap(&mut post.letters, &mut self.letters);
-            let is_possible = post.letters.contains(&INSIDE);
-            post.patience = if is_possible { PATIENCE + post.letters.len() } else { post.patience.saturating_sub(1) };
+            std::mem::swap(&mut post.letters, &mut post.next_letters);
+            if post.watcher.is_done() {
+                self.done.push(number);
+                return false;
+            }
+            post.patience = post.patience.saturating_sub(1);
             post.asleep_since = (post.patience == 0).then(|| self.bridges.mark());
             post.asleep_since.is_none()
         });
         layer.marginal.clone_into(&mut self.marginal_before);
     }
 
-    fn wake_possible(&mut self, layer: Layer) {
-        for (&state, _) in layer.letters.iter().zip(layer.marginal).filter(|&(_, &p)| p > 0.0) {
-            let mut next = self.posts_by_state.partition_point(|&(member, _)| member < state);
-            while let Some(&(_, post)) = self.posts_by_state.get(next).filter(|&&(member, _)| member == state) {
-                self.wake(post);
-                next += 1;
+    fn bytes(&self) -> usize {
+        self.bridges.bytes() + self.posts.iter().map(|post| size_of_val(post) + post.watcher.bytes()).sum::<usize>()
+    }
+
+    fn finish(self) -> impl Iterator<Item = W> {
+        self.posts.into_iter().map(|post| post.watcher)
+    }
+}
+
+impl<W: Watcher> Watch<W> {
+    fn has_sleepers(&self) -> bool {
+        self.awake.len() + self.done.len() < self.posts.len()
+    }
+
+    /// Works out the letters that each watcher is about to see.
+    fn spell(&mut self, layer: Layer) {
+        for &post in &self.awake {
+            self.posts[post].next_letters.clear();
+            self.posts[post].next_letters.resize(layer.letters.len(), OUTSIDE);
+        }
+        for member in self.members.listed() {
+            let post = &mut self.posts[member.set];
+            // A post that is done has no use for them, and may have too few.
+            if let Some(letter) = post.next_letters.get_mut(member.position) {
+                *letter = INSIDE;
+                post.patience = PATIENCE + layer.letters.len() + 1;
             }
         }
     }
@@ -164,14 +191,5 @@ impl<'a, W: Watcher> Watch<'a, W> {
             moment: Moment::default(),
         });
         std::mem::swap(&mut post.letters, &mut self.letters);
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.bridges.bytes() + self.posts.iter().map(|post| size_of_val(post) + post.watcher.bytes()).sum::<usize>()
-    }
-
-    /// The watchers, in the order of their sets.
-    pub fn finish(self) -> impl Iterator<Item = W> {
-        self.posts.into_iter().map(|post| post.watcher)
     }
 }

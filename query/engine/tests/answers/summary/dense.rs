@@ -7,7 +7,7 @@ use markhive_engine::{Question, SummaryOptions};
 use rustc_hash::FxHashMap;
 
 use super::listing::assert_quantile;
-use super::{ask, world_of};
+use super::{ask, run_of, world_of};
 use crate::worlds::{Fixture, assert_close};
 
 /// The distribution of the first number of what `remember` makes of a path, from zeros.
@@ -71,6 +71,36 @@ fn a_long_run_agrees_with_plain_tables() {
             assert_close(&summary.by(&["state"], column), &[(name.to_owned(), mean)].into(), column);
             for (share, end) in [(0.05, "low"), (0.95, "high")] {
                 assert_quantile(&samples, share, summary.numbers(&format!("{column}_{end}"))[0].unwrap(), column);
+            }
+        }
+    }
+}
+
+/// Long stays make bands hundreds of counts wide. Twice the chain forgets its past, and for a while `s3` is impossible.
+#[test]
+fn wide_counts_of_many_sets_agree_with_plain_tables() {
+    let table = |step: usize| {
+        let weight = |from: usize, to: usize| match (step, to) {
+            (330 | 610, _) => f64::from(to == 1),
+            (400..520, 3) => 0.0,
+            _ if from == to => 1.0,
+            _ => 0.002 * (1 + (from + 2 * to + step) % 7) as f64,
+        };
+        let row = |from| (0..4).map(|to| weight(from, to) / (0..4).map(|to| weight(from, to)).sum::<f64>()).collect();
+        (0..4).map(row).collect()
+    };
+    let (fixture, run) = (Fixture::default(), run_of(vec![0.25; 4], (0..700).map(table).collect()));
+    let options = SummaryOptions { groups: vec!["pair=s1,s3".parse().unwrap()], ..Default::default() };
+    let summary = ask(&fixture.store("s", &world_of(run.clone())), Question::Summary(options));
+    for (row, members) in [&[0][..], &[1], &[2], &[3], &[1, 3]].into_iter().enumerate() {
+        let inside = |state| usize::from(members.contains(&state));
+        let time = follow(&run, |[time, _], state, _| [time + inside(state), 0]);
+        let bouts = follow(&run, |[bouts, before], state, _| [bouts + inside(state) * (1 - before), inside(state)]);
+        for (column, distribution) in [("time", time), ("bouts", bouts)] {
+            let samples: Vec<_> = distribution.into_iter().map(|(value, p)| (value as f64, p)).collect();
+            for (share, end) in [(0.05, "low"), (0.95, "high")] {
+                let found = summary.numbers(&format!("{column}_{end}"))[row].unwrap();
+                assert_quantile(&samples, share, found, (column, members));
             }
         }
     }
