@@ -1,13 +1,18 @@
 //! Layers that list every state and every move, possible or not. Among few states that is quicker than leaving some
 //! out, since a whole tile is worked out at once and no branch depends on the data.
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f64x8};
 use markhive_types::Result;
 use markhive_types::chain::{Chain, Moves, StateId, TILE, Tile};
 
-use super::{inverses, stored};
+use super::stored;
 use crate::Edge;
 
 pub const MOST_STATES: usize = 8;
+
+const LANES: usize = 8;
+const ZEROS: &Tile = &[0.0; TILE];
 
 type Lanes = [f64; TILE];
 
@@ -17,11 +22,12 @@ pub struct FullTile {
     marginals: Vec<Lanes>,
     /// By `from`, and then `to`.
     moves: Vec<Lanes>,
+    level: Level,
 }
 
 impl FullTile {
     pub fn new(states: usize) -> Self {
-        Self { marginals: vec![[0.0; TILE]; states], moves: vec![[0.0; TILE]; states * states] }
+        Self { marginals: vec![[0.0; TILE]; states], moves: vec![[0.0; TILE]; states * states], level: Level::new() }
     }
 
     pub fn letters(&self) -> Vec<StateId> {
@@ -41,59 +47,73 @@ impl FullTile {
     }
 
     pub fn open(&mut self, chain: &Chain, tile: usize) -> Result<()> {
-        let states = self.marginals.len();
-        self.marginals.fill([0.0; TILE]);
+        let mut marginals = [ZEROS; MOST_STATES];
         for (position, head) in chain.marginals.heads().iter().enumerate() {
-            let lanes = self.marginals.get_mut(usize::from(head.state()));
-            if let Some((lanes, values)) = lanes.zip(stored(chain.marginals, position, tile)?) {
-                *lanes = values.map(f64::from);
+            marginals[usize::from(head.state()) % MOST_STATES] =
+                stored(chain.marginals, position, tile)?.unwrap_or(ZEROS);
+        }
+        // Each move is in proportion to its values times a factor.
+        let (columns, mut moves) = (chain.moves.columns(), [[(ZEROS, 1.0); MOST_STATES]; MOST_STATES]);
+        for (position, head) in columns.heads().iter().enumerate() {
+            let Some(values) = stored(columns, position, tile)? else { continue };
+            let to = usize::from(head.state()) % MOST_STATES;
+            let Moves::Factored { matrix, .. } = chain.moves else {
+                moves[(head.key >> 16) as usize % MOST_STATES][to].0 = values;
+                continue;
+            };
+            for (from, row) in (0..).zip(&mut moves) {
+                let entry = matrix.row(from).iter().find(|&&(state, _)| state == head.state());
+                row[to] = (values, entry.map_or(0.0, |&(_, factor)| factor));
             }
         }
-        let scale = inverses(sum(&self.marginals));
-        self.marginals.iter_mut().for_each(|lanes| *lanes = std::array::from_fn(|lane| lanes[lane] * scale[lane]));
-        self.read_moves(chain, tile)?;
         let first = chain.steps.start.saturating_sub(tile * TILE);
-        for (row, own) in self.moves.chunks_exact_mut(states).zip(&self.marginals) {
-            let scale = inverses(sum(row));
-            // Zeros spare the reader work. The step before the first is not at hand, so it may have been anywhere.
-            let leaves: Lanes =
-                std::array::from_fn(|lane| if lane <= first || own[lane - 1] > 0.0 { 1.0 } else { 0.0 });
-            for (lanes, marginal) in row.iter_mut().zip(&self.marginals) {
-                // A state with no moves says nothing of the next.
-                let p = |lane: usize| if scale[lane] > 0.0 { lanes[lane] * scale[lane] } else { marginal[lane] };
-                *lanes = std::array::from_fn(|lane| p(lane) * leaves[lane]);
-            }
-        }
+        dispatch!(self.level, simd => self.rescale(simd, &marginals, &moves, first));
         Ok(())
     }
 
-    /// In proportion, and only into states that are possible.
-    fn read_moves(&mut self, chain: &Chain, tile: usize) -> Result<()> {
-        let (states, columns) = (self.marginals.len(), chain.moves.columns());
-        self.moves.fill([0.0; TILE]);
-        let mut set = |from: usize, to: usize, values: &Tile, factor: f64| {
-            if let Some((lanes, marginal)) = self.moves.get_mut(from * states + to).zip(self.marginals.get(to)) {
-                *lanes = std::array::from_fn(
-                    |lane| if marginal[lane] > 0.0 { f64::from(values[lane]) * factor } else { 0.0 },
-                );
+    #[inline(always)]
+    fn rescale<S: Simd>(
+        &mut self,
+        simd: S,
+        marginals: &[&Tile; MOST_STATES],
+        moves: &[[(&Tile, f64); MOST_STATES]; MOST_STATES],
+        first: usize,
+    ) {
+        let (states, zero) = (self.marginals.len(), f64x8::splat(simd, 0.0));
+        for start in [0, LANES] {
+            let half = start..start + LANES;
+            let (mut marginal, mut sum) = ([zero; MOST_STATES], zero);
+            for (p, values) in marginal.iter_mut().zip(marginals).take(states) {
+                *p = widen(simd, &values[half.clone()]);
+                sum += *p;
             }
-        };
-        for (position, head) in columns.heads().iter().enumerate() {
-            let Some(values) = stored(columns, position, tile)? else { continue };
-            let Moves::Factored { matrix, .. } = chain.moves else {
-                set((head.key >> 16) as usize, head.state().into(), values, 1.0);
-                continue;
-            };
-            for from in 0..states {
-                let entry = matrix.row(from as StateId).iter().find(|&&(to, _)| to == head.state());
-                entry.inspect(|&&(to, factor)| set(from, to.into(), values, factor));
+            let scale = sum.simd_gt(zero).select(sum.recip(), zero);
+            for (p, lanes) in marginal.iter_mut().zip(&mut self.marginals) {
+                *p *= scale;
+                p.store_slice(&mut lanes[half.clone()]);
+            }
+            for ((own, given), rescaled) in marginals.iter().zip(moves).zip(self.moves.chunks_exact_mut(states)) {
+                let (mut row, mut sum) = ([zero; MOST_STATES], zero);
+                for ((p, &(values, factor)), to) in row.iter_mut().zip(given).zip(&marginal).take(states) {
+                    *p = to.simd_gt(zero).select(widen(simd, &values[half.clone()]) * factor, zero);
+                    sum += *p;
+                }
+                // Zeros spare the reader work. The step before the first is not at hand, so it may have been anywhere.
+                let mut before = [1.0; TILE + 1];
+                before[1..].copy_from_slice(*own);
+                before[first] = 1.0;
+                let leaves = widen(simd, &before[half.clone()]).simd_gt(zero);
+                // A state with no moves says nothing of the next.
+                let (has_moves, scale) = (sum.simd_gt(f64x8::splat(simd, 1e-300)), sum.recip());
+                for ((&p, &to), lanes) in row.iter().zip(&marginal).zip(rescaled) {
+                    leaves.select(has_moves.select(p * scale, to), zero).store_slice(&mut lanes[half.clone()]);
+                }
             }
         }
-        Ok(())
     }
 }
 
-#[inline]
-fn sum(rows: &[Lanes]) -> Lanes {
-    rows.iter().fold([0.0; TILE], |sums, lanes| std::array::from_fn(|lane| sums[lane] + lanes[lane]))
+#[inline(always)]
+fn widen<S: Simd>(simd: S, values: &[f32]) -> f64x8<S> {
+    f64x8::from_fn(simd, |lane| values[..LANES][lane].into())
 }

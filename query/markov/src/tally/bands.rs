@@ -7,6 +7,8 @@ const LANES: usize = 8;
 /// The most steps between two layouts. Each may widen the window by one count.
 pub const MOST_STEPS: usize = 32;
 
+type Vector = [f64; LANES];
+
 /// A row for each pair of node and state. Just past the window, each row holds what the last step pushed out of it.
 #[derive(Clone, Default)]
 pub struct Bands {
@@ -24,12 +26,6 @@ impl Bands {
         let width = counts.next_multiple_of(LANES);
         self.reshape(rows, width + MOST_STEPS + LANES, width);
         (0..rows).for_each(|row| self.row_mut(row).fill(0.0));
-    }
-
-    /// Makes rows like those of `other`, all of which must then be gathered.
-    #[inline]
-    pub fn follow(&mut self, other: &Self, rows: usize) {
-        self.reshape(rows, other.stride, other.width);
     }
 
     #[inline]
@@ -72,55 +68,68 @@ impl Bands {
         rows.for_each(|row| add(sums, self.row(row)));
     }
 
-    /// Sets a row to a sum of rows of `from`, each times a probability, and one count higher if it `accepts`.
-    /// Returns the mass that leaves the window.
+    /// Becomes a row for each of `rows`: a sum of rows of `from`, each times a probability, and one count higher if
+    /// it says that it accepts. Returns the mass that leaves the window.
     #[inline(always)]
-    pub fn gather<S: Simd>(
+    pub fn gather<S: Simd, Terms: ExactSizeIterator<Item = (usize, f64)>>(
         &mut self,
         simd: S,
-        row: usize,
-        accepts: bool,
         from: &Self,
-        terms: impl Iterator<Item = (usize, f64)> + Clone,
+        rows: impl ExactSizeIterator<Item = (bool, Terms)>,
     ) -> f64 {
-        let width = self.width;
-        let row = &mut self.values[self.skip + row * self.stride..][..=width];
-        (row[0], row[width]) = (0.0, 0.0);
-        let (sums, mut done) = (&mut row[usize::from(accepts)..][..width], 0);
-        while width - done > 4 * LANES {
-            from.combine::<S, 4>(simd, terms.clone(), done, sums);
-            done += 4 * LANES;
+        self.reshape(rows.len(), from.stride, from.width);
+        let source = Source { simd, vectors: from.values[from.skip..].as_chunks().0, stride: from.stride / LANES };
+        match from.width / LANES {
+            1 => self.fill(
+                rows,
+                LANES,
+                #[inline(always)]
+                |terms, sums| source.sum_narrow::<1>(terms, sums),
+            ),
+            2 => self.fill(
+                rows,
+                2 * LANES,
+                #[inline(always)]
+                |terms, sums| source.sum_narrow::<2>(terms, sums),
+            ),
+            3 => self.fill(
+                rows,
+                3 * LANES,
+                #[inline(always)]
+                |terms, sums| source.sum_narrow::<3>(terms, sums),
+            ),
+            4 => self.fill(
+                rows,
+                4 * LANES,
+                #[inline(always)]
+                |terms, sums| source.sum_narrow::<4>(terms, sums),
+            ),
+            _ => self.fill(
+                rows,
+                from.width,
+                #[inline(always)]
+                |terms, sums| source.sum_wide(terms, sums),
+            ),
         }
-        match (width - done) / LANES {
-            1 => from.combine::<S, 1>(simd, terms, done, sums),
-            2 => from.combine::<S, 2>(simd, terms, done, sums),
-            3 => from.combine::<S, 3>(simd, terms, done, sums),
-            _ => from.combine::<S, 4>(simd, terms, done, sums),
-        }
-        row[width]
     }
 
-    /// Sums `N` vectors from count `first` on, in registers.
     #[inline(always)]
-    fn combine<S: Simd, const N: usize>(
-        &self,
-        simd: S,
-        terms: impl Iterator<Item = (usize, f64)>,
-        first: usize,
-        sums: &mut [f64],
-    ) {
-        let (values, stride) = (&self.values[self.skip + first..], self.stride);
-        let mut vectors = [f64x8::splat(simd, 0.0); N];
-        for (row, p) in terms {
-            let (source, p) = (&values[row * stride..row * stride + N * LANES], f64x8::splat(simd, p));
-            for (number, vector) in vectors.iter_mut().enumerate() {
-                *vector = f64x8::from_slice(simd, &source[number * LANES..][..LANES]).mul_add(p, *vector);
-            }
+    fn fill<Terms>(
+        &mut self,
+        rows: impl Iterator<Item = (bool, Terms)>,
+        width: usize,
+        sum: impl Fn(Terms, &mut [Vector]),
+    ) -> f64 {
+        let (mut left, mut spilled) = (&mut self.values[self.skip..], 0.0);
+        for (accepts, terms) in rows {
+            let row;
+            (row, left) = left.split_at_mut(self.stride);
+            let row = &mut row[..=width];
+            (row[0], row[width]) = (0.0, 0.0);
+            sum(terms, row[usize::from(accepts)..][..width].as_chunks_mut().0);
+            spilled += row[width];
         }
-        let sums = &mut sums[first..first + N * LANES];
-        for (number, vector) in vectors.iter().enumerate() {
-            vector.store_slice(&mut sums[number * LANES..][..LANES]);
-        }
+        spilled
     }
 
     /// Widens the window, to keep what the last step pushed out of it.
@@ -128,6 +137,67 @@ impl Bands {
         let kept = self.width + 1;
         self.width += LANES;
         (0..self.rows).for_each(|row| self.row_mut(row)[kept..].fill(0.0));
+    }
+}
+
+/// The rows that a step sums.
+#[derive(Clone, Copy)]
+struct Source<'a, S> {
+    simd: S,
+    vectors: &'a [Vector],
+    stride: usize,
+}
+
+impl<S: Simd> Source<'_, S> {
+    /// Keeps the window's `N` vectors in registers.
+    #[inline(always)]
+    fn sum_narrow<const N: usize>(self, terms: impl Iterator<Item = (usize, f64)>, sums: &mut [Vector]) {
+        let mut vectors = [f64x8::splat(self.simd, 0.0); N];
+        for (row, p) in terms {
+            for (vector, values) in vectors.iter_mut().zip(&self.vectors[row * self.stride..][..N]) {
+                *vector = f64x8::from_slice(self.simd, values).mul_add(f64x8::splat(self.simd, p), *vector);
+            }
+        }
+        for (vector, stored) in vectors.iter().zip(sums) {
+            vector.store_slice(stored);
+        }
+    }
+
+    /// Keeps some of the terms in registers.
+    #[inline(always)]
+    fn sum_wide(self, mut terms: impl ExactSizeIterator<Item = (usize, f64)>, sums: &mut [Vector]) {
+        match terms.len() {
+            0 | 1 => self.sum_some::<1, false>(&mut terms, sums),
+            2 => self.sum_some::<2, false>(&mut terms, sums),
+            3 => self.sum_some::<3, false>(&mut terms, sums),
+            4 => self.sum_some::<4, false>(&mut terms, sums),
+            _ => self.sum_some::<5, false>(&mut terms, sums),
+        }
+        while terms.len() > 0 {
+            self.sum_some::<3, true>(&mut terms, sums);
+        }
+    }
+
+    /// Sets `sums` to the sum of the next `N` terms, or adds that.
+    #[inline(always)]
+    fn sum_some<const N: usize, const ADDS: bool>(
+        self,
+        terms: &mut impl Iterator<Item = (usize, f64)>,
+        sums: &mut [Vector],
+    ) {
+        let zero = f64x8::splat(self.simd, 0.0);
+        let mut taken: [(&[Vector], _); N] = [(&[], zero); N];
+        for term in &mut taken {
+            let (row, p) = terms.next().unwrap_or_default();
+            *term = (&self.vectors[row * self.stride..][..sums.len()], f64x8::splat(self.simd, p));
+        }
+        for (at, stored) in sums.iter_mut().enumerate() {
+            let mut sum = if ADDS { f64x8::from_slice(self.simd, stored) } else { zero };
+            for (row, p) in &taken {
+                sum = f64x8::from_slice(self.simd, &row[at]).mul_add(*p, sum);
+            }
+            sum.store_slice(stored);
+        }
     }
 }
 

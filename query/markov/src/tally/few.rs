@@ -9,19 +9,24 @@ use super::bands::Bands;
 use crate::Layer;
 
 const MOST_LETTERS: usize = 8;
+const MOST_MOVES: usize = MOST_LETTERS * MOST_LETTERS;
 const MOST_PAIRS: usize = 32;
-/// In a wider window, leaving out the impossible moves repays its branches.
-const NARROW: usize = 32;
+
+/// How a pair's row is made.
+#[derive(Clone)]
+struct Row {
+    /// The row of each pair that leads to it, and the number of that move among all those between letters.
+    sources: Vec<(u8, u8)>,
+    /// Inside a run, and at its end.
+    accepts: [bool; 2],
+}
 
 /// Here a pair's state is a letter.
 #[derive(Clone)]
 pub struct Few {
-    /// For each pair, the row and the letter of each pair that leads to it.
-    sources: Vec<Vec<(u8, u8)>>,
+    rows: Vec<Row>,
     /// The last layer's letters.
     letters: [StateId; MOST_LETTERS],
-    /// Room for the rows that lead to one pair, with their probabilities.
-    taken: [(usize, f64); MOST_PAIRS],
 }
 
 impl Few {
@@ -42,14 +47,21 @@ impl Few {
                     pairs.push(to);
                     sources.push(Vec::new());
                 }
-                sources[found].push((row as u8, from.state as u8));
+                sources[found].push((row as u8, (from.state * table.letters() as u32 + to.state) as u8));
             }
             if pairs.len() > MOST_PAIRS {
                 return None;
             }
             row += 1;
         }
-        Some((Self { sources, letters: [StateId::MAX; MOST_LETTERS], taken: Default::default() }, pairs))
+        let row = |(pair, sources): (&Pair, _)| Row {
+            sources,
+            accepts: [false, true].map(|ends| table.accepts(pair.node, ends)),
+        };
+        Some((
+            Self { rows: pairs.iter().zip(sources).map(row).collect(), letters: [StateId::MAX; MOST_LETTERS] },
+            pairs,
+        ))
     }
 
     /// Whether each of the layer's states has a letter of its own. In a join they may share one.
@@ -70,40 +82,22 @@ impl Few {
 
     /// Returns the mass that leaves the window.
     #[inline(always)]
-    pub fn step<S: Simd>(
-        &mut self,
-        simd: S,
-        table: &Table,
-        pairs: &[Pair],
-        layer: Layer,
-        from: &Bands,
-        to: &mut Bands,
-    ) -> f64 {
-        let previous = self.letters;
+    pub fn step<S: Simd>(&mut self, simd: S, table: &Table, layer: Layer, from: &Bands, to: &mut Bands) -> f64 {
+        let (previous, letters) = (self.letters, table.letters());
         self.remember(layer);
-        let mut into = [[0.0; MOST_LETTERS]; MOST_LETTERS];
-        for edge in layer.edges {
-            let (from, to) =
-                (previous[edge.from as usize % MOST_LETTERS], self.letters[edge.to as usize % MOST_LETTERS]);
-            into[usize::from(to) % MOST_LETTERS][usize::from(from) % MOST_LETTERS] = edge.p;
+        let mut moves = [0.0; MOST_MOVES];
+        if layer.edges.len() == letters * letters && previous == self.letters && previous.is_sorted() {
+            // Every move is listed, and so is in its place.
+            moves.iter_mut().zip(layer.edges).for_each(|(p, edge)| *p = edge.p);
+        } else {
+            for edge in layer.edges {
+                let (from, to) =
+                    (previous[edge.from as usize % MOST_LETTERS], self.letters[edge.to as usize % MOST_LETTERS]);
+                moves[(usize::from(from) * letters + usize::from(to)) % MOST_MOVES] = edge.p;
+            }
         }
-        to.follow(from, pairs.len());
-        let mut spilled = 0.0;
-        for (row, (pair, sources)) in pairs.iter().zip(&self.sources).enumerate() {
-            let (into, accepts) = (&into[pair.state as usize % MOST_LETTERS], table.accepts(pair.node, layer.ends_run));
-            let terms =
-                sources.iter().map(|&(row, letter)| (usize::from(row), into[usize::from(letter) % MOST_LETTERS]));
-            spilled += if from.width() <= NARROW {
-                to.gather(simd, row, accepts, from, terms)
-            } else {
-                let mut count = 0;
-                for term in terms {
-                    self.taken[count % MOST_PAIRS] = term;
-                    count += usize::from(term.1 > 0.0);
-                }
-                to.gather(simd, row, accepts, from, self.taken[..count].iter().copied())
-            };
-        }
-        spilled
+        let term = |&(row, way): &(u8, u8)| (usize::from(row), moves[usize::from(way) % MOST_MOVES]);
+        let rows = self.rows.iter().map(|row| (row.accepts[usize::from(layer.ends_run)], row.sources.iter().map(term)));
+        to.gather(simd, from, rows)
     }
 }

@@ -1,6 +1,6 @@
 //! A step among many pairs, of which only those that hold mass have rows.
 
-use std::{iter, mem};
+use std::mem;
 
 use fearless_simd::Simd;
 use markhive_automata::Table;
@@ -25,8 +25,8 @@ struct Flow {
 pub struct Many {
     /// For each pair, at least its mass.
     pub masses: Vec<f64>,
-    /// The pairs that the step reaches, each with its mass and its last flow.
-    reached: Vec<(Pair, f64, u32)>,
+    /// The pairs that the step reaches, each with its mass, its last flow and the number of its flows.
+    reached: Vec<(Pair, f64, u32, usize)>,
     flows: Vec<Flow>,
     /// For each node that the step reaches, where its states begin in `rows`.
     blocks: Vec<u32>,
@@ -54,21 +54,21 @@ impl Many {
         self.find_flows(table, pairs, layer);
         pairs.clear();
         self.masses.clear();
-        to.follow(from, self.reached.len());
-        let mut spilled = 0.0;
-        for (row, &(pair, mass, mut next)) in self.reached.iter().enumerate() {
-            let flows = self.flows.as_slice();
-            let terms = iter::from_fn(move || {
-                let flow = flows.get(next as usize)?;
-                next = flow.earlier;
-                Some((flow.row as usize, flow.p))
-            });
-            spilled += to.gather(simd, row, table.accepts(pair.node, layer.ends_run), from, terms);
+        for &(pair, mass, ..) in &self.reached {
             self.blocks[pair.node as usize] = NONE;
             pairs.push(pair);
             self.masses.push(mass);
         }
-        spilled
+        let flows = self.flows.as_slice();
+        let rows = self.reached.iter().map(|&(pair, _, mut next, count)| {
+            let term = move |_| {
+                let flow = flows[next as usize];
+                next = flow.earlier;
+                (flow.row as usize, flow.p)
+            };
+            (table.accepts(pair.node, layer.ends_run), (0..count).map(term))
+        });
+        to.gather(simd, from, rows)
     }
 
     fn find_flows(&mut self, table: &Table, pairs: &[Pair], layer: Layer) {
@@ -93,10 +93,10 @@ impl Many {
                 let target = &mut rows[*block as usize + edge.to as usize];
                 if *target == NONE {
                     *target = reached.len() as u32;
-                    reached.push((pair, 0.0, NONE));
+                    reached.push((pair, 0.0, NONE, 0));
                 }
-                let (_, arrived, last) = &mut reached[*target as usize];
-                *arrived += mass * edge.p;
+                let (_, arrived, last, count) = &mut reached[*target as usize];
+                (*arrived, *count) = (*arrived + mass * edge.p, *count + 1);
                 flows.push(Flow { row, earlier: mem::replace(last, flows.len() as u32), p: edge.p });
             }
         }

@@ -93,11 +93,11 @@ impl<'a> Tally<'a> {
         }
         let Self { table, pairs, bands, spare, many, .. } = self;
         let spilled = match &mut self.few {
-            Some(few) => dispatch!(self.level, simd => few.step(simd, table, pairs, layer, bands, spare)),
+            Some(few) => dispatch!(self.level, simd => few.step(simd, table, layer, bands, spare)),
             None => dispatch!(self.level, simd => many.step(simd, table, pairs, layer, bands, spare)),
         };
         mem::swap(bands, spare);
-        if spilled > self.allowance() {
+        if spilled > 0.0 && spilled > self.allowance() {
             self.bands.widen();
         }
     }
