@@ -14,7 +14,7 @@ pub struct Layer<'a> {
     /// What a pattern sees of each possible state: its number or, in a join, which tests it passes.
     pub letters: &'a [markhive_types::chain::StateId],
     pub marginal: &'a [f64],
-    /// In order of `from`, and those from one state sum to 1. There are none where a run or a read starts,
+    /// In order of `from` and `to`, and those from one state sum to 1. There are none where a run or a read starts,
     /// except that a join's run has them if one of its chains carries on from the run before.
     pub edges: &'a [Edge],
     pub starts_run: bool,

@@ -15,6 +15,8 @@ use crate::{Rows, columns};
 
 /// An entity's buckets are shared out in tasks of at least so many steps.
 const TASK_STEPS: u64 = 1 << 14;
+/// How often memory and cancellation are checked.
+const CHECK_STEPS: u32 = 8;
 
 struct Row {
     entity: u32,
@@ -62,7 +64,7 @@ fn count(job: &Tallying, positions: Range<u64>, buckets: Option<Buckets>, sharer
         rows.extend(tally.counts().rows().map(row).filter(|row| row.p >= job.min_p));
     };
     let mut buckets = job.subject.stream().buckets(positions.clone(), buckets);
-    let (mut open, mut edge) = (None, positions.start);
+    let (mut open, mut edge, mut unchecked) = (None, positions.start, 0);
     job.subject.read(job.subject.warm_start(positions.start)?..positions.end, &mut |position, _, layer| {
         if position >= edge {
             close(open.take(), &tally, &mut rows);
@@ -74,7 +76,11 @@ fn count(job: &Tallying, positions: Range<u64>, buckets: Option<Buckets>, sharer
             }
         }
         tally.push(layer);
-        job.check(&tally, &rows, sharers).map(ControlFlow::Continue)
+        unchecked = (unchecked + 1) % CHECK_STEPS;
+        if unchecked == 1 {
+            job.check(&tally, &rows, sharers)?;
+        }
+        Ok(ControlFlow::Continue(()))
     })?;
     close(open, &tally, &mut rows);
     Ok(rows)
