@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arrow::array::{Array, ArrayRef};
+use markhive_sets::members;
 use rustc_hash::FxHashMap;
 
-/// What the cache's own tables spend on an entry, roughly.
-const ENTRY_BYTES: usize = 256;
+use super::preload::preload;
+
+/// What the cache's own tables spend on an array, roughly.
+const ARRAY_BYTES: usize = 256;
 
 /// A cache of decoded columns, which many streams and archives may share. Clones share their contents.
 ///
@@ -16,20 +19,38 @@ const ENTRY_BYTES: usize = 256;
 #[derive(Clone)]
 pub struct ColumnCache(Arc<Mutex<Contents>>);
 
-/// A column of one row group: all of it, or one page.
+/// A column of one row group, in one form. It has up to 64 arrays, which are found and dropped together.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Part {
     /// No two segments have files of one name.
     pub file: Arc<str>,
     pub column: u16,
     pub group: usize,
-    pub page: Option<usize>,
+    pub form: Form,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Form {
+    /// One array, at place 0.
+    Whole,
+    Pages,
+    /// For each page, the least and the greatest key of every few rows.
+    Extents,
+}
+
+#[derive(Default)]
 struct Entry {
-    array: ArrayRef,
+    /// A bit for each of `arrays`.
+    places: u64,
+    arrays: Vec<ArrayRef>,
     bytes: usize,
     used: u64,
+}
+
+impl Entry {
+    fn rank(&self, place: usize) -> usize {
+        (self.places & !(u64::MAX << place)).count_ones() as usize
+    }
 }
 
 #[derive(Default)]
@@ -63,20 +84,22 @@ pub(super) struct CacheUser {
 }
 
 impl CacheUser {
-    pub fn get(&self, part: &Part) -> Option<ArrayRef> {
-        let contents = &mut *self.cache.lock();
-        let entry = contents.entries.get_mut(part)?;
-        let part = contents.by_use.remove(&entry.used)?;
-        contents.clock += 1;
-        entry.used = contents.clock;
-        contents.by_use.insert(entry.used, part);
-        Some(entry.array.clone())
+    /// Those of the `wanted` places that are here, and their arrays.
+    pub fn get(&self, part: &Part, wanted: u64) -> (u64, Vec<ArrayRef>) {
+        let mut contents = self.cache.lock();
+        let Some(entry) = contents.touch(part) else { return (0, Vec::new()) };
+        let found = entry.places & wanted;
+        let arrays = || members(found).map(|place| &entry.arrays[entry.rank(place)]);
+        preload(arrays().map(Arc::strong_count));
+        let mut shared = Vec::with_capacity(found.count_ones() as usize);
+        shared.extend(arrays().cloned());
+        (found, shared)
     }
 
-    pub fn offer(&self, part: Part, array: &ArrayRef) {
-        let bytes = array.get_array_memory_size() + ENTRY_BYTES;
+    pub fn offer(&self, part: &Part, place: usize, array: &ArrayRef) {
+        let bytes = array.get_array_memory_size() + ARRAY_BYTES;
         let contents = &mut *self.cache.lock();
-        if bytes > contents.capacity || contents.entries.contains_key(&part) {
+        if bytes > contents.capacity || contents.touch(part).is_some_and(|entry| entry.places >> place & 1 == 1) {
             return;
         }
         while contents.free < bytes {
@@ -86,8 +109,24 @@ impl CacheUser {
             contents.free += contents.entries.remove(&oldest.remove()).map_or(0, |entry| entry.bytes);
         }
         contents.free -= bytes;
-        contents.clock += 1;
-        contents.by_use.insert(contents.clock, part.clone());
-        contents.entries.insert(part, Entry { array: array.clone(), bytes, used: contents.clock });
+        let entry = contents.entries.entry(part.clone()).or_insert_with(|| {
+            contents.clock += 1;
+            contents.by_use.insert(contents.clock, part.clone());
+            Entry { used: contents.clock, ..Entry::default() }
+        });
+        entry.arrays.insert(entry.rank(place), array.clone());
+        entry.places |= 1 << place;
+        entry.bytes += bytes;
+    }
+}
+
+impl Contents {
+    fn touch(&mut self, part: &Part) -> Option<&Entry> {
+        let entry = self.entries.get_mut(part)?;
+        let part = self.by_use.remove(&entry.used)?;
+        self.clock += 1;
+        entry.used = self.clock;
+        self.by_use.insert(entry.used, part);
+        Some(entry)
     }
 }

@@ -5,7 +5,9 @@
 mod cache;
 mod details;
 mod encode;
+mod extents;
 mod keys;
+mod preload;
 mod scan;
 mod segment;
 pub(crate) mod write;
@@ -22,10 +24,10 @@ use markhive_types::time::{Clock, Tz};
 use markhive_types::{Context, Result};
 
 pub use cache::ColumnCache;
-pub use keys::gallop;
 pub(crate) use details::EventDetails;
 pub(crate) use encode::write_segments;
 use keys::Keys;
+pub use keys::gallop;
 pub use scan::{Reading, Scan, ScanOptions, Share};
 use segment::Segment;
 

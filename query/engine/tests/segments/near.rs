@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow::array::{AsArray, Float64Array, RecordBatch};
+use arrow::array::{AsArray, Float64Array, Int64Array, RecordBatch};
 use arrow::datatypes::Int64Type;
-use markhive_engine::Comparison::{Equal, Greater, GreaterOrEqual, Less};
-use markhive_engine::{Condition, Near, Scan, ScanOptions, Value};
+use markhive_engine::Comparison::{Equal, Greater, GreaterOrEqual, Less, LessOrEqual, NotEqual};
+use markhive_engine::{ColumnCache, Condition, Near, Scan, ScanOptions, Value};
 use markhive_types::Context;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
@@ -56,6 +56,54 @@ fn only_the_neighbours_of_the_rarest_condition_are_read() {
     }
     assert_eq!(scan(&stored, Condition::Anything, &[common], Some((1, 2))).most_rows(), 200_000, "it would not pay");
     assert_eq!(scan(&stored, compare(0, GreaterOrEqual, 9), &[spike], Some((0, 0))).most_rows(), 1);
+}
+
+#[test]
+fn every_comparison_finds_its_rows_whatever_the_cache_holds() {
+    // In the order of SQL. Most rows are null or have the middle value, and the others come alone or in long runs.
+    let levels = [f64::NEG_INFINITY, -2.5, -0.0, 1.5, -f64::NAN];
+    let rank = |row: i64| match row {
+        _ if row % 11 == 0 && row < 100_000 => None,
+        150_000..150_200 => Some(4),
+        _ if row % 997 == 0 => Some(row % 5),
+        _ => Some(2),
+    };
+    let rows = || 0..200_003;
+    let stored = Stored::of(
+        &batch([
+            ("entity", integers(rows().map(|row| row / 10_000))),
+            ("time", integers(rows())),
+            ("id", integers(rows())),
+            ("level", Arc::new(Float64Array::from_iter(rows().map(|row| Some(levels[rank(row)? as usize]))))),
+            ("rank", Arc::new(Int64Array::from_iter(rows().map(rank)))),
+        ]),
+        &[],
+    );
+    let cases: [(_, i64, &[i64]); 6] = [
+        (Equal, 4, &[4]),
+        (NotEqual, 2, &[0, 1, 3, 4]),
+        (Less, 2, &[0, 1]),
+        (LessOrEqual, 1, &[0, 1]),
+        (Greater, 3, &[4]),
+        (GreaterOrEqual, 3, &[3, 4]),
+    ];
+    for cache in [None, Some(ColumnCache::new(200 << 10)), Some(ColumnCache::new(1 << 30))] {
+        let options = ScanOptions { columns: vec![ID], condition: Condition::Anything, partitions: 2, cache };
+        for (comparison, bound, ranks) in cases {
+            let expected: Vec<_> = rows().filter(|&row| rank(row).is_some_and(|own| ranks.contains(&own))).collect();
+            let of_floats = Condition::Compare(LEVEL, comparison, Value::Float(levels[bound as usize] + 0.0));
+            for condition in [of_floats, compare(4, comparison, bound)] {
+                let near = Near { conditions: vec![condition], reach: Some((0, 0)) };
+                let scan = stored.open().scan_near(&options, &near, &Context::default()).unwrap();
+                assert_eq!(
+                    (column(&collect(&scan), 0), scan.partitions()),
+                    (expected.clone(), 1),
+                    "{:?}",
+                    near.conditions
+                );
+            }
+        }
+    }
 }
 
 #[test]

@@ -4,11 +4,13 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, RecordBatch, UInt32Array};
-use arrow::compute::{interleave, take};
+use arrow::compute::take;
 use markhive_sets::members;
 use markhive_types::{Error, Result};
 use roaring::RoaringBitmap;
 
+use super::runs::{Run, copy_runs};
+use super::threads::map_sharing;
 use super::{Plan, Selection};
 use crate::events::keys::Keys;
 use crate::events::segment::Request;
@@ -87,9 +89,13 @@ impl Cursor {
             let place = columns.iter().position(|&column| Some(column) == key);
             place.or_else(|| key.inspect(|&key| columns.push(key)).map(|_| columns.len() - 1))
         });
-        let read = columns.iter().map(|&column| plan.read(self.selection, column, request));
-        let read = read.collect::<Result<Vec<_>>>()?;
         let Selection { segment, rows: wanted, .. } = &plan.selections[self.selection];
+        let read = |&column: &usize| plan.read(self.selection, column, request);
+        // Few rows make one partition, however many pages must be decoded for them.
+        let read = match plan.partitions.count() == 1 && wanted.is_some() {
+            true => map_sharing(&columns, read)?,
+            false => columns.iter().map(read).collect::<Result<_>>()?,
+        };
         let group = segment.group_rows(request.group);
         let mut push = |mut arrays: Vec<ArrayRef>, count: usize| -> Result<()> {
             let keys = Keys::new(entity.map(|place| &arrays[place]), time.map(|place| &arrays[place]));
@@ -108,19 +114,16 @@ impl Cursor {
         };
         if let Some(wanted) = wanted.as_ref().filter(is_sparse) {
             // A piece for each page would cost more than its few rows do.
-            let mut picks = Vec::new();
+            let mut runs: Vec<Run> = Vec::new();
             for (stretch, (first, rows)) in stretches.enumerate() {
-                picks.extend(
-                    wanted.range(rows.start as u32..rows.end as u32).map(|row| (stretch, row as usize - first)),
-                );
+                let mut own = wanted.range(rows.start as u32..rows.end as u32);
+                while let Some(run) = own.next_range() {
+                    runs.push((stretch, *run.start() as usize - first..*run.end() as usize + 1 - first));
+                }
             }
-            let pick = |arrays: &Vec<ArrayRef>| {
-                interleave(&arrays.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>(), &picks).map_err(Error::limit)
-            };
-            return match picks.len() {
-                0 => Ok(()),
-                count => push(read.iter().map(pick).collect::<Result<_>>()?, count),
-            };
+            let count = runs.iter().map(|(_, run)| run.len()).sum();
+            let pick = |arrays: &Vec<ArrayRef>| copy_runs(arrays, &runs, count).map_err(Error::limit);
+            return if count == 0 { Ok(()) } else { push(read.iter().map(pick).collect::<Result<_>>()?, count) };
         }
         for (stretch, (first, rows)) in stretches.enumerate() {
             let picks = wanted.as_ref().map(|wanted| {

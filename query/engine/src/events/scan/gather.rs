@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use arrow::array::{Array, ArrayRef, MutableArrayData, RecordBatch, make_array};
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::error::ArrowError;
 use markhive_types::{Error, Result};
 
 use super::Plan;
+use super::runs::{Run, copy_runs};
 use crate::events::segment::layout::PAGE_ROWS;
 
 /// Short runs are gathered until they reach either of these.
@@ -24,7 +25,7 @@ pub(super) struct Gather {
     /// Counts the batches made.
     output: u64,
     sources: Vec<RecordBatch>,
-    runs: Vec<(usize, Range<usize>)>,
+    runs: Vec<Run>,
     rows: usize,
     has_long_run: bool,
 }
@@ -76,9 +77,7 @@ impl Gather {
     }
 
     fn copy(&self, column: usize) -> Result<ArrayRef, ArrowError> {
-        let sources: Vec<_> = self.sources.iter().map(|batch| batch.column(column).to_data()).collect();
-        let mut copy = MutableArrayData::try_new(sources.iter().collect(), false, self.rows)?;
-        self.runs.iter().try_for_each(|(source, rows)| copy.try_extend(*source, rows.start, rows.end))?;
-        Ok(make_array(copy.freeze()))
+        let sources: Vec<_> = self.sources.iter().map(|batch| batch.column(column).clone()).collect();
+        copy_runs(&sources, &self.runs, self.rows)
     }
 }

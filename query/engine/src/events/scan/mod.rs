@@ -8,6 +8,8 @@ mod locator;
 mod merge;
 mod near;
 mod partition;
+mod runs;
+mod threads;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -28,6 +30,9 @@ use filter::Selector;
 use merge::Merge;
 use near::Narrower;
 use partition::Partitions;
+
+/// So few rows near hits are not worth a second partition.
+const FEW_ROWS: u64 = 1 << 14;
 
 /// What to read of an event stream.
 #[derive(Clone)]
@@ -100,10 +105,12 @@ impl Scan {
         let mut reading = Reading::default();
         selections.iter().for_each(|selection| reading.add(&selection.pages, &selection.segment.all_pages()));
         selections.retain(|selection| !selection.pages.is_empty());
+        let kept: Option<u64> = selections.iter().map(|own| own.rows.as_ref().map(RoaringBitmap::len)).sum();
+        let most = if near.and(kept).is_some_and(|rows| rows <= FEW_ROWS) { 1 } else { options.partitions };
         // Rows without columns have no order, and cost next to nothing.
         let (chains, partitions) = match options.columns.is_empty() {
             true => (vec![(0..selections.len()).collect()], Partitions::single()),
-            false => (merge::chains(&selections)?, Partitions::new(&selections, &stream.shape, options.partitions)?),
+            false => (merge::chains(&selections)?, Partitions::new(&selections, &stream.shape, most)?),
         };
         Ok(Self(Arc::new(Plan {
             shape: stream.shape.clone(),

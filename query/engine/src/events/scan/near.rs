@@ -4,13 +4,13 @@ use std::ops::Bound::Included;
 
 use markhive_sets::pages::KeySet;
 use markhive_types::{Context, Result};
-use rayon::prelude::*;
 use roaring::RoaringBitmap;
 
 use super::Selection;
 use super::filter::{Selector, pages_with_any};
 use super::hits::hits;
 use super::locator::Locator;
+use super::threads::map_sharing;
 use crate::events::EventStream;
 use crate::events::cache::CacheUser;
 use crate::events::segment::layout::{GROUP_PAGES, PAGE_ROWS};
@@ -44,7 +44,7 @@ impl Narrower<'_> {
     pub fn narrow(&self, near: &Near, filter: &Condition, selections: &mut [Selection]) -> Result<()> {
         let pages: usize = selections.iter().map(|selection| selection.pages.len()).sum();
         let segments = selections.iter().filter(|selection| !selection.pages.is_empty()).count();
-        let (rows_per_hit, most_pages) = match near.reach {
+        let (rows_per_hit, mut most_pages) = match near.reach {
             Some((before, after)) => (before.saturating_add(after).saturating_add(1).saturating_mul(segments), pages),
             None if self.stream.shape.entity.is_some() => (ENTITY_COST, pages / 2),
             None => return Ok(()),
@@ -55,7 +55,11 @@ impl Narrower<'_> {
             let candidate = self.candidate(condition, filter)?;
             if candidate.pages.len() <= most_pages {
                 let hits = self.guess_hits(&candidate)?;
-                candidates.extend((hits <= most_hits).then_some((hits + candidate.pages.len(), candidate)));
+                if hits <= most_hits {
+                    let cost = hits + candidate.pages.len();
+                    most_pages = most_pages.min(cost);
+                    candidates.push((cost, candidate));
+                }
             }
         }
         let Some((_, rarest)) = candidates.into_iter().min_by_key(|&(cost, _)| cost) else { return Ok(()) };
@@ -94,10 +98,9 @@ impl Narrower<'_> {
     fn all_hits(&self, candidate: &Candidate) -> Result<Vec<RoaringBitmap>> {
         let groups = candidate.pages.chunk_by(|a, b| (a.0, a.1 / GROUP_PAGES) == (b.0, b.1 / GROUP_PAGES));
         let tasks: Vec<_> = groups.flat_map(|group| group.chunks(TASK_PAGES)).collect();
-        let find = |pages: &[(usize, usize)]| Ok((pages[0].0, RoaringBitmap::from_iter(self.hits(candidate, pages)?)));
         let mut all = vec![RoaringBitmap::new(); candidate.selections.len()];
-        for (segment, hits) in tasks.into_par_iter().map(find).collect::<Result<Vec<_>>>()? {
-            all[segment] |= hits;
+        for (pages, hits) in tasks.iter().zip(map_sharing(&tasks, |pages| self.hits(candidate, pages))?) {
+            all[pages[0].0].extend(hits);
         }
         Ok(all)
     }

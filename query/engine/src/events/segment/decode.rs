@@ -22,7 +22,8 @@ use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
 use super::layout::{PAGE_ROWS, Place, attachment, pages_of, rows_of};
 use super::{Column, Segment};
-use crate::events::cache::{CacheUser, Part};
+use crate::events::cache::{CacheUser, Form, Part};
+use crate::events::extents::extents;
 
 /// Some pages of one row group.
 pub(in crate::events) struct Request {
@@ -37,6 +38,11 @@ impl Request {
     /// For each of these pages on its own.
     pub fn of_pages(group: usize, pages: impl IntoIterator<Item = usize>) -> Self {
         Self { group, stretches: pages.into_iter().map(|page| page..page + 1).collect(), is_broad: false }
+    }
+
+    /// A bit for the first page of each stretch.
+    fn pages(&self) -> u64 {
+        self.stretches.iter().fold(0, |pages, stretch| pages | 1 << stretch.start)
     }
 }
 
@@ -53,25 +59,62 @@ impl Segment {
         let Some(column) = &self.columns[column] else {
             return Ok(stretches.map(|rows| new_null_array(kind, rows.len())).collect());
         };
-        let part = |page| Part { file: self.name.clone(), column: column.number, group, page };
-        let cached = |page| cache.and_then(|cache| cache.get(&part(page)));
-        let keep = |page, array: &ArrayRef| cache.iter().for_each(|cache| cache.offer(part(page), array));
-
-        let mut whole = cached(None);
-        if whole.is_none() && request.is_broad {
-            whole = self.decode(column, group, pages_of(0..rows), rows)?.pop().inspect(|whole| keep(None, whole));
-        }
+        let whole = match request.is_broad {
+            true => {
+                let decode = |_| self.decode(column, group, pages_of(0..rows), rows);
+                self.cached(&self.part(column, group, Form::Whole), 1, cache, decode)?.pop()
+            }
+            false => cache.and_then(|cache| cache.get(&self.part(column, group, Form::Whole), 1).1.pop()),
+        };
         if let Some(whole) = whole {
             return Ok(stretches.map(|rows| whole.slice(rows.start, rows.len())).collect());
         }
-        let found: Vec<_> = request.stretches.iter().map(|pages| (pages.start, cached(Some(pages.start)))).collect();
-        let missing = found.iter().fold(0, |missing, (page, array)| missing | u64::from(array.is_none()) << page);
-        let mut decoded =
-            if missing == 0 { Vec::new() } else { self.decode(column, group, missing, PAGE_ROWS)? }.into_iter();
-        let fill = |(page, array): (usize, Option<ArrayRef>)| {
-            array.or_else(|| decoded.next().inspect(|array| keep(Some(page), array))).ok_or_else(|| self.damaged())
+        let decode = |missing| self.decode(column, group, missing, PAGE_ROWS);
+        self.cached(&self.part(column, group, Form::Pages), request.pages(), cache, decode)
+    }
+
+    /// The [`extents`] of the `pages` that were read for a request.
+    pub fn extents(
+        &self,
+        column: usize,
+        request: &Request,
+        pages: &[ArrayRef],
+        cache: Option<&CacheUser>,
+    ) -> Result<Vec<ArrayRef>> {
+        let measure = |missing: u64| {
+            let pages = members(request.pages()).zip(pages).filter(|(page, _)| missing >> page & 1 == 1);
+            Ok(pages.map(|(_, array)| extents(array)).collect())
         };
-        found.into_iter().map(fill).collect()
+        match &self.columns[column] {
+            Some(column) => {
+                self.cached(&self.part(column, request.group, Form::Extents), request.pages(), cache, measure)
+            }
+            None => measure(u64::MAX),
+        }
+    }
+
+    fn part(&self, column: &Column, group: usize, form: Form) -> Part {
+        Part { file: self.name.clone(), column: column.number, group, form }
+    }
+
+    /// An array for each of the `wanted` places. `make` gives those that the cache lacks.
+    fn cached(
+        &self,
+        part: &Part,
+        wanted: u64,
+        cache: Option<&CacheUser>,
+        make: impl FnOnce(u64) -> Result<Vec<ArrayRef>>,
+    ) -> Result<Vec<ArrayRef>> {
+        let (found, arrays) = cache.map(|cache| cache.get(part, wanted)).unwrap_or_default();
+        if found == wanted {
+            return Ok(arrays);
+        }
+        let (mut old, mut new) = (arrays.into_iter(), make(wanted & !found)?.into_iter());
+        let fill = |place: usize| match found >> place & 1 {
+            1 => old.next(),
+            _ => new.next().inspect(|array| cache.iter().for_each(|cache| cache.offer(part, place, array))),
+        };
+        members(wanted).map(fill).collect::<Option<_>>().ok_or_else(|| self.damaged())
     }
 
     /// The rows of `pages`, in arrays of `array_rows`.
