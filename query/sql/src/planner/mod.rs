@@ -1,5 +1,6 @@
 //! A bound query to a plan that can run.
 
+mod arranging;
 mod casts;
 mod extensions;
 mod literals;
@@ -25,7 +26,7 @@ use futures::executor::block_on;
 use markhive_types::time::Tz;
 
 use crate::interval_join::IntervalJoinRule;
-use crate::row_patterns::{Clauses, Coercion, skip_far_rows};
+use crate::row_patterns::{Clauses, Coercion, is_row_pattern, skip_far_rows};
 use crate::run::{ConcatRule, Planned, Spill};
 use crate::sorted_aggregate::SortedAggregateRule;
 use crate::syntax::Query;
@@ -37,7 +38,7 @@ use crate::uncertain;
 pub(crate) use extensions::{compare_by_identity, fenced};
 pub(crate) use literals::keep_offsets;
 
-/// All that a query needs if it only filters and projects one table.
+/// All that a query needs if it only filters and projects one table, and finds row patterns in it.
 const LOOKUP_RULES: [&str; 4] =
     ["simplify_expressions", "eliminate_filter", "push_down_filter", "optimize_projections"];
 
@@ -73,7 +74,7 @@ impl Planners {
 }
 
 pub(crate) struct Planner {
-    full: SessionState,
+    full: Arc<SessionState>,
     /// Has few rules, since trying them all would take longer than a lookup itself.
     lookup: SessionState,
     task: Arc<TaskContext>,
@@ -99,12 +100,15 @@ impl Planner {
             .build();
         config.options_mut().optimizer.max_passes = 1;
         let rules = Optimizer::new().rules.into_iter().filter(|rule| LOOKUP_RULES.contains(&rule.name()));
-        let mut lookup =
-            builder(&config).with_optimizer_rules(rules.collect()).with_physical_optimizer_rules(Vec::new()).build();
+        let mut lookup = builder(&config)
+            .with_optimizer_rules(rules.collect())
+            .with_physical_optimizer_rules(vec![Arc::new(arranging::ArrangingRule(physical_rules()))])
+            .with_query_planner(Arc::new(extensions::Extensions))
+            .build();
         let casts = Arc::new(casts::Casts { to_local_time: full.udf("to_local_time")? });
         full.register_function_rewrite(casts.clone())?;
         lookup.register_function_rewrite(casts)?;
-        Ok(Self { task: full.task_ctx(), coercion: Arc::new(Coercion::new(&full)), full, lookup })
+        Ok(Self { task: full.task_ctx(), coercion: Arc::new(Coercion::new(&full)), full: Arc::new(full), lookup })
     }
 
     pub fn function_names(&self) -> impl Iterator<Item = &String> {
@@ -124,10 +128,14 @@ impl Planner {
         let logical = extensions::fence_off_volatile_filters(casts::equate_join_keys(bind_scores(logical)?)?)?;
         let logical = skip_far_rows(logical)?;
         let is_lookup = is_lookup(&logical)?;
-        let mut state = if is_lookup { self.lookup.clone() } else { self.full.clone() };
+        let mut state = if is_lookup { self.lookup.clone() } else { SessionState::clone(&self.full) };
         state.mark_start_execution();
         let plan = block_on(state.create_physical_plan(&logical))?;
+        let may_sort_or_join = !is_lookup || arranging::needs_arranging(&plan)?;
+        let full = self.full.clone();
         let frugal = move || {
+            let mut state = SessionState::clone(&full);
+            state.mark_start_execution();
             // Hash joins cannot spill, and each partition's sorts need some room of their own.
             let options = state.config_mut().options_mut();
             options.execution.target_partitions = 1;
@@ -138,7 +146,7 @@ impl Planner {
             schema: bound.spelling.restore_aliases(&plan.schema()),
             plan,
             task: self.task.clone(),
-            frugal: (!is_lookup).then(|| Box::new(frugal) as _),
+            frugal: may_sort_or_join.then(|| Box::new(frugal) as _),
         })
     }
 }
@@ -177,7 +185,7 @@ fn is_lookup(plan: &LogicalPlan) -> Result<bool> {
                 | LogicalPlan::Filter(_)
                 | LogicalPlan::SubqueryAlias(_)
                 | LogicalPlan::TableScan(_)
-        );
+        ) || is_row_pattern(node);
         let found = node.apply_expressions(|expr| {
             Ok(if has_subquery(expr) { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
         })?;

@@ -11,7 +11,7 @@ use datafusion::logical_expr::{EmptyRelation, Expr, ExprSchemable, LogicalPlan, 
 use datafusion::optimizer::Analyzer;
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 
-use super::plan::{Recognition, Slot, argument_schema, slot_schema};
+use super::plan::{AggregateSlot, Recognition, Slot, argument_schema, slot_schema};
 
 pub struct Coercion {
     analyzer: Analyzer,
@@ -27,17 +27,17 @@ impl Coercion {
         let (mut recognition, schema) = (written.clone(), Arc::new(argument_schema(input)?));
         let measure_slots = recognition.measure_slots.iter_mut().map(|(slot, _)| slot);
         for slot in recognition.condition_slots.iter_mut().chain(measure_slots) {
-            let call = slot.expression();
-            if let Slot::Aggregate { arguments, .. } = slot
-                && let Expr::AggregateFunction(call) = self.coerce(call, &schema)?
+            if let Slot::Aggregate(_) = slot
+                && let Expr::AggregateFunction(call) = self.coerce(vec![slot.expression()], &schema)?.remove(0)
+                && let Slot::Aggregate(AggregateSlot { arguments, .. }) = slot
             {
                 let simplified = call.params.args.into_iter().map(|argument| self.simplify(argument, &schema));
                 *arguments = simplified.collect::<Result<_>>()?;
             }
         }
         let slots = Arc::new(slot_schema(&recognition.condition_slots, &schema)?);
-        for condition in recognition.conditions.iter_mut().flatten() {
-            let coerced = self.coerce(std::mem::take(condition), &slots)?;
+        let coerced = self.coerce(recognition.conditions.iter_mut().flatten().map(std::mem::take).collect(), &slots)?;
+        for (condition, coerced) in recognition.conditions.iter_mut().flatten().zip(coerced) {
             *condition = self.simplify(coerced.cast_to(&DataType::Boolean, &slots)?, &slots)?;
         }
         Ok(recognition)
@@ -46,15 +46,16 @@ impl Coercion {
     /// Gives a literal, if `expr` is a constant.
     pub fn fold(&self, expr: Expr) -> Result<Expr> {
         let schema = Arc::new(DFSchema::empty());
-        self.simplify(self.coerce(expr, &schema)?, &schema)
+        self.simplify(self.coerce(vec![expr], &schema)?.remove(0), &schema)
     }
 
     /// The analyser takes only whole plans.
-    fn coerce(&self, expr: Expr, schema: &DFSchemaRef) -> Result<Expr> {
+    fn coerce(&self, exprs: Vec<Expr>, schema: &DFSchemaRef) -> Result<Vec<Expr>> {
+        let named = exprs.into_iter().enumerate().map(|(place, expr)| expr.alias(place.to_string())).collect();
         let input = LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: false, schema: schema.clone() });
-        let plan = LogicalPlan::Projection(Projection::try_new(vec![expr.alias("value")], Arc::new(input))?);
+        let plan = LogicalPlan::Projection(Projection::try_new(named, Arc::new(input))?);
         let analysed = self.analyzer.execute_and_check(plan, &self.options, |_, _| {})?;
-        Ok(analysed.expressions().remove(0).unalias_nested().data)
+        Ok(analysed.expressions().into_iter().map(|expr| expr.unalias_nested().data).collect())
     }
 
     fn simplify(&self, expr: Expr, schema: &DFSchemaRef) -> Result<Expr> {

@@ -18,4 +18,5 @@ mod skipping;
 pub(crate) use bind::Clauses;
 pub(crate) use coercion::Coercion;
 pub(crate) use exec::{Planner, RowPatternExec};
+pub(crate) use node::is_row_pattern;
 pub(crate) use skipping::skip_far_rows;

@@ -36,6 +36,10 @@ impl Node {
     }
 }
 
+pub fn is_row_pattern(plan: &LogicalPlan) -> bool {
+    matches!(plan, LogicalPlan::Extension(extension) if extension.node.as_any().is::<Node>())
+}
+
 fn output_schema(recognition: &Recognition, input: &DFSchema) -> Result<DFSchemaRef> {
     let passed = match recognition.rows {
         RowsPerMatch::One => recognition.partition_by.iter().map(|key| key.to_field(input)).collect::<Result<_>>()?,
@@ -93,6 +97,7 @@ impl UserDefinedLogicalNodeCore for Node {
             return Self::new(written, coercion, input);
         }
         let recognition = self.recognition.clone();
-        Ok(Self { schema: output_schema(&recognition, new)?, recognition, input, written, coercion })
+        let schema = if old == new { self.schema.clone() } else { output_schema(&recognition, new)? };
+        Ok(Self { schema, recognition, input, written, coercion })
     }
 }

@@ -25,6 +25,7 @@ pub(crate) use concat::ConcatRule;
 pub(crate) use spill::Spill;
 
 use crate::errors::unwrap;
+use crate::row_patterns::RowPatternExec;
 use crate::scan::{ScanExec, renamed};
 use concat::{ConcatExec, keeps_stretches};
 
@@ -105,9 +106,9 @@ impl Iterator for Running {
     }
 }
 
-/// A filtered scan of one partition needs no other thread, and checks for cancellation itself.
-fn runs_on_caller(plan: &dyn ExecutionPlan) -> bool {
-    if plan.is::<FilterExec>() || plan.is::<ProjectionExec>() {
+/// A scan of one partition, filtered or searched as it comes, needs no other thread, and checks for cancellation itself.
+pub(crate) fn runs_on_caller(plan: &dyn ExecutionPlan) -> bool {
+    if plan.is::<FilterExec>() || plan.is::<ProjectionExec>() || plan.is::<RowPatternExec>() {
         return runs_on_caller(plan.children()[0].as_ref());
     }
     plan.is::<ScanExec>() && plan.output_partitioning().partition_count() == 1

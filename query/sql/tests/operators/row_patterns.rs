@@ -163,3 +163,23 @@ fn keys_may_be_null_or_either_zero_and_there_may_be_no_rows() {
     assert_eq!(database.rows(&query("true")), [known([2]), known([1]), known([3])]);
     assert_eq!(database.rows(&query("j = 2")), Vec::<Row>::new());
 }
+
+#[test]
+fn floats_compare_as_they_do_elsewhere() {
+    let database = Database::new();
+    for odd in ["-0.0", "CAST('NaN' AS DOUBLE)"] {
+        let table = format!(
+            "(SELECT value AS n, CASE value * value % 11 WHEN 0 THEN {odd} WHEN 1 THEN NULL \
+            ELSE CAST(value % 7 % 3 AS DOUBLE) END AS x FROM range(300))"
+        );
+        for operator in ["<", "<=", ">", ">="] {
+            let found = database.rows(&format!(
+                "SELECT * FROM {table} MATCH_RECOGNIZE (ORDER BY n MEASURES A.n AS found PATTERN (A) \
+                DEFINE A AS x {operator} PREV(x))"
+            ));
+            let plain =
+                format!("SELECT n FROM (SELECT *, lag(x) OVER (ORDER BY n) AS y FROM {table}) WHERE x {operator} y");
+            assert!(found.len() > 20 && found == database.rows(&format!("{plain} ORDER BY n")), "{odd} {operator}");
+        }
+    }
+}

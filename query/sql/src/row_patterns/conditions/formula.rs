@@ -8,11 +8,12 @@ use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::{Expr, ExprSchemable};
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
-use datafusion::physical_expr::expressions::{Column, lit};
+use datafusion::physical_expr::expressions::{BinaryExpr, Column, lit};
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 
-use super::cells::AggregateSlot;
+use super::floats::compare_floats;
 use crate::row_patterns::columns::{batch_of, project};
+use crate::row_patterns::plan::AggregateSlot;
 
 pub struct Formula {
     /// Where its columns are in the schema that it was written over.
@@ -32,7 +33,12 @@ impl Formula {
 
     /// `column` gives each of its inputs, with so many rows.
     pub fn evaluate(&self, rows: usize, column: impl FnMut(usize) -> Result<ArrayRef>) -> Result<ArrayRef> {
-        let columns = self.inputs.iter().copied().map(column).collect::<Result<_>>()?;
+        let columns = self.inputs.iter().copied().map(column).collect::<Result<Vec<_>>>()?;
+        let bare = |side: &Arc<dyn PhysicalExpr>| Some(&columns[side.downcast_ref::<Column>()?.index()]);
+        let quick = |both: &BinaryExpr| compare_floats(bare(both.left())?, *both.op(), bare(both.right())?);
+        if let Some(answer) = self.expr.downcast_ref().and_then(quick) {
+            return Ok(Arc::new(answer));
+        }
         self.expr.evaluate(&batch_of(self.schema.clone(), columns, rows)?)?.into_array(rows)
     }
 }
