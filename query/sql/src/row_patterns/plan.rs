@@ -22,21 +22,24 @@ pub enum Slot {
         pointer: Pointer,
         argument: Expr,
     },
-    /// `arguments` are over [`argument_schema`]. `count(*)` is `count(1)`.
-    Aggregate {
-        function: Arc<AggregateUDF>,
-        arguments: Vec<Expr>,
-        variables: Variables,
-        is_distinct: bool,
-    },
+    Aggregate(AggregateSlot),
     MatchNumber,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct AggregateSlot {
+    pub function: Arc<AggregateUDF>,
+    /// Over [`argument_schema`]. `count(*)` is `count(1)`.
+    pub arguments: Vec<Expr>,
+    pub variables: Variables,
+    pub is_distinct: bool,
 }
 
 impl Slot {
     pub fn arguments(&self) -> &[Expr] {
         match self {
             Self::Value { argument, .. } => std::slice::from_ref(argument),
-            Self::Aggregate { arguments, .. } => arguments,
+            Self::Aggregate(call) => &call.arguments,
             Self::MatchNumber => &[],
         }
     }
@@ -45,7 +48,7 @@ impl Slot {
     pub fn expression(&self) -> Expr {
         match self {
             Self::Value { argument, .. } => argument.clone(),
-            Self::Aggregate { function, arguments, is_distinct, .. } => {
+            Self::Aggregate(AggregateSlot { function, arguments, is_distinct, .. }) => {
                 let (function, arguments) = (function.clone(), arguments.clone());
                 Expr::AggregateFunction(AggregateFunction::new_udf(
                     function,

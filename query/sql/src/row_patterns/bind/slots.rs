@@ -11,7 +11,7 @@ use markhive_types::Error;
 use super::call::{Call, Kind};
 use super::planning::Planning;
 use crate::errors::unwrap;
-use crate::row_patterns::plan::{CLASSIFIER, MATCH_NUMBER, Slot, argument_schema, slot_name};
+use crate::row_patterns::plan::{AggregateSlot, CLASSIFIER, MATCH_NUMBER, Slot, argument_schema, slot_name};
 use crate::syntax::{label, rewrite};
 
 /// The slots of all the conditions, or of all the measures.
@@ -212,7 +212,8 @@ impl<'a> Slots<'a> {
             None => Variables::all(planning.clause.labels.names.len()),
         };
         let (function, arguments, is_distinct) = (planned.func, planned.params.args, planned.params.distinct);
-        Ok(self.reference(Slot::Aggregate { function, arguments, variables, is_distinct }, call.is_final))
+        let slot = Slot::Aggregate(AggregateSlot { function, arguments, variables, is_distinct });
+        Ok(self.reference(slot, call.is_final))
     }
 }
 

@@ -18,10 +18,10 @@ use markhive_types::Error;
 use rustc_hash::FxHashMap;
 
 use super::Loaded;
-use super::cells::AggregateSlot;
 use super::formula::{Formula, compile_aggregate};
 use super::lane::{Lane, Value};
 use crate::errors::wrap;
+use crate::row_patterns::plan::AggregateSlot;
 
 /// The most rows that the lists of one window may be read for.
 const MOST_WORK: usize = 1 << 28;

@@ -1,13 +1,11 @@
 //! What the conditions read, each thing once.
 
-use std::sync::Arc;
-
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{Column, DFSchema, Result, internal_datafusion_err};
-use datafusion::logical_expr::{AggregateUDF, Expr};
+use datafusion::logical_expr::Expr;
 use markhive_rows::{Needs, Pointer, Variable, Variables};
 
-use crate::row_patterns::plan::{CLASSIFIER, Recognition, Slot, slot_name, slot_schema};
+use crate::row_patterns::plan::{AggregateSlot, CLASSIFIER, Recognition, Slot, slot_name, slot_schema};
 
 /// A slot, with indices into the input's columns and the search's lists.
 #[derive(Clone, Copy)]
@@ -16,13 +14,6 @@ pub enum Cell {
     Label { pointer: usize },
     MatchNumber,
     Aggregate(usize),
-}
-
-pub struct AggregateSlot {
-    pub function: Arc<AggregateUDF>,
-    pub arguments: Vec<Expr>,
-    pub variables: Variables,
-    pub is_distinct: bool,
 }
 
 pub struct Cells {
@@ -83,8 +74,8 @@ impl Cells {
                     _ => Cell::Column { pointer, column: schema.index_of_column(column)? },
                 }
             }
-            Slot::Aggregate { function, arguments, variables, is_distinct } => {
-                self.aggregates.push(AggregateSlot { function, arguments, variables, is_distinct });
+            Slot::Aggregate(call) => {
+                self.aggregates.push(call);
                 Cell::Aggregate(self.aggregates.len() - 1)
             }
             Slot::MatchNumber => Cell::MatchNumber,

@@ -14,8 +14,8 @@ use markhive_types::Context;
 
 use super::{Found, Picked, indices};
 use crate::errors::wrap;
-use crate::row_patterns::conditions::{AggregateSlot, Formula, compile_aggregate};
-use crate::row_patterns::plan::argument_schema;
+use crate::row_patterns::conditions::{Formula, compile_aggregate};
+use crate::row_patterns::plan::{AggregateSlot, argument_schema};
 
 pub struct Aggregate {
     function: AggregateFunctionExpr,

@@ -1,6 +1,7 @@
 //! The output of a window's matches: the columns that pass through, then the measure slots.
 
 mod aggregate;
+mod width;
 
 use std::sync::Arc;
 
@@ -13,10 +14,13 @@ use datafusion::logical_expr::execution_props::ExecutionProps;
 use markhive_rows::{Matches, Output, Picks, Pointer, RowsPerMatch};
 
 use super::columns::{batch_of, read_by};
-use super::conditions::AggregateSlot;
 use super::held::Rows;
 use super::plan::{Recognition, Slot};
 use aggregate::Aggregate;
+use width::widest;
+
+/// The most that is copied for a batch of more than one row.
+const BATCH_BYTES: usize = 4 << 20;
 
 enum Measure {
     Column(Pointer, usize),
@@ -63,10 +67,8 @@ impl Measures {
                     None => Measure::Classifier(pointer.clone()),
                 },
                 Slot::MatchNumber => Measure::MatchNumber,
-                Slot::Aggregate { function, arguments, variables, is_distinct } => {
-                    let (function, arguments, variables) = (function.clone(), arguments.clone(), variables.clone());
-                    let call = AggregateSlot { function, arguments, variables, is_distinct: *is_distinct };
-                    Measure::Aggregate(Box::new(Aggregate::new(&call, held, props, &recognition.context)?))
+                Slot::Aggregate(call) => {
+                    Measure::Aggregate(Box::new(Aggregate::new(call, held, props, &recognition.context)?))
                 }
             })
         };
@@ -79,7 +81,7 @@ impl Measures {
         })
     }
 
-    /// The output, in batches of at most `batch_rows`.
+    /// The output, in batches of at most `batch_rows`, and fewer where rows are wide.
     pub fn batches(
         &self,
         rows: &Rows,
@@ -89,6 +91,8 @@ impl Measures {
         let output = Output::new(matches, self.shape);
         let found = Found { rows: rows.batch, matches, output: &output, names: &self.names };
         let columns = if output.is_empty() { Vec::new() } else { self.columns(rows, &found)? };
+        let row_bytes: usize = columns.iter().map(|column| widest(&column.values)).sum();
+        let batch_rows = (BATCH_BYTES / row_bytes.max(1)).clamp(1, batch_rows);
         let (schema, end) = (self.schema.clone(), output.len());
         Ok((0..end).step_by(batch_rows).map(move |start| {
             let length = batch_rows.min(end - start);
