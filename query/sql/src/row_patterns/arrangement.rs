@@ -29,7 +29,7 @@ pub struct Arrangement {
 }
 
 impl Arrangement {
-    /// Also gives the plan to arrange, which may have one more column than `input`.
+    /// Also gives the plan to arrange, which may have more columns than `input`.
     pub fn new(
         recognition: &Recognition,
         schema: &DFSchema,
@@ -53,12 +53,29 @@ impl Arrangement {
             return Ok((arrangement, input));
         }
         let rows = StatisticsContext::new().compute(input.as_ref(), &StatisticsArgs::new())?.num_rows;
+        let input = arrangement.numbered(input);
         if !arrangement.keys.is_empty() && rows.get_value().is_none_or(|&rows| rows > FEW_ROWS) {
             let keys = arrangement.keys.iter().map(|&key| column_of(input.as_ref(), key));
             arrangement.distribution = Distribution::KeyPartitioned(keys.collect());
         }
-        arrangement.order.push((input.schema().fields().len(), RISING));
-        Ok((arrangement, Arc::new(NumberedExec::new(input))))
+        Ok((arrangement, input))
+    }
+
+    /// Breaks ties by the rows' numbers, and replaces each key that may hold floats by a copy in which equal values
+    /// have equal bits, since a sort goes by those.
+    fn numbered(&mut self, input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
+        let (schema, mut copied) = (input.schema(), Vec::new());
+        let number = schema.fields().len();
+        for (column, _) in &mut self.order {
+            let kind = schema.field(*column).data_type();
+            if kind.is_floating() || kind.is_nested() {
+                copied.push(*column);
+                *column = number + copied.len();
+            }
+        }
+        self.keys.iter_mut().zip(&self.order).for_each(|(key, &(column, _))| *key = column);
+        self.order.push((number, RISING));
+        Arc::new(NumberedExec::new(input, copied))
     }
 
     pub fn sorts(&self, input: &dyn ExecutionPlan) -> Vec<PhysicalSortExpr> {

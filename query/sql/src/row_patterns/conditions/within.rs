@@ -4,18 +4,21 @@ use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch};
 use arrow::buffer::ScalarBuffer;
 use arrow::compute::cast;
 use arrow::compute::kernels::numeric::add;
-use arrow::datatypes::{DataType, Int64Type, TimeUnit};
+use arrow::datatypes::{DataType, Int64Type, IntervalMonthDayNano, TimeUnit, TimestampNanosecondType, UInt64Type};
 use datafusion::common::{DFSchema, Result, ScalarValue};
 use datafusion::logical_expr::Expr;
 use markhive_rows::Within;
+use markhive_types::Error;
+use markhive_types::time::{Buckets, DAY, Offsets, SECOND, Tz, Width};
 
 use super::cells::Cells;
 use super::durations::nanoseconds;
 use super::implied_limit;
+use crate::errors::wrap;
 use crate::row_patterns::plan::Recognition;
 
-/// Later than every time, but not as late as a row that has none.
-const NO_DEADLINE: i64 = i64::MAX - 1;
+/// The key of a row that has no time.
+const NEVER: i64 = i64::MAX;
 
 pub struct TimeLimit {
     column: usize,
@@ -55,10 +58,20 @@ impl TimeLimit {
             interval => nanoseconds(interval, times.data_type()),
         };
         let deadlines = match length {
-            Some(length) => keys.unary(|key| key.saturating_add(length).min(NO_DEADLINE)),
+            Some(length) => keys.unary(|key| key.saturating_add(length)),
             None => self.by_calendar(times)?,
         };
-        Ok(Deadlines { keys: filled(&keys, i64::MAX), deadlines: filled(&deadlines, i64::MIN) })
+        if keys.null_count() == 0 {
+            return Ok(Deadlines { keys: keys.values().clone(), deadlines: deadlines.values().clone() });
+        }
+        if keys.iter().any(|key| key == Some(NEVER)) {
+            let cause = "a row pattern with a time limit cannot order by both nulls and the largest 64-bit integer";
+            return Err(wrap(Error::limit(cause).fix("filter out the nulls in a subquery")));
+        }
+        Ok(Deadlines {
+            keys: keys.iter().map(|key| key.unwrap_or(NEVER)).collect(),
+            deadlines: deadlines.iter().map(|time| time.map_or(i64::MIN, |time| time.min(NEVER - 1))).collect(),
+        })
     }
 
     fn by_calendar(&self, times: &ArrayRef) -> Result<Int64Array> {
@@ -66,11 +79,34 @@ impl TimeLimit {
         if let Ok(deadlines) = add(times, &limit) {
             return integers(&deadlines);
         }
-        let deadline = |row| match add(&times.slice(row, 1), &limit) {
+        let deadline = |(row, time): (usize, Option<i64>)| match add(&times.slice(row, 1), &limit) {
             Ok(deadline) => Ok(integers(&deadline)?.iter().next().flatten()),
-            Err(_) => Ok(times.is_valid(row).then_some(NO_DEADLINE)),
+            Err(_) => Ok(time.map(|time| self.at_clock_change(time, times.data_type()).unwrap_or(i64::MAX))),
         };
-        (0..times.len()).map(deadline).collect()
+        integers(times)?.iter().enumerate().map(deadline).collect()
+    }
+
+    /// Arrow cannot add its way to a local time that is skipped or repeated. This takes the first instant at which the
+    /// clocks show it or later, as a bucket's edge does. `None` if the deadline is later than every time.
+    fn at_clock_change(&self, time: i64, kind: &DataType) -> Option<i64> {
+        let (DataType::Timestamp(unit, Some(zone)), ScalarValue::IntervalMonthDayNano(Some(limit))) =
+            (kind, &self.limit)
+        else {
+            return None;
+        };
+        let tick = match unit {
+            TimeUnit::Second => SECOND,
+            TimeUnit::Millisecond => 1_000_000,
+            TimeUnit::Microsecond => 1_000,
+            TimeUnit::Nanosecond => 1,
+        };
+        let (zone, time) = (zone.parse::<Tz>().ok()?, time.checked_mul(tick)?);
+        let local = time.checked_add(Offsets::new(zone).at(time))?;
+        let days = IntervalMonthDayNano { nanoseconds: 0, ..*limit };
+        let local = TimestampNanosecondType::add_month_day_nano(local, days, "+00:00".parse().ok()?)?;
+        let weeks = Buckets::aligned(zone, Width::Fixed(7 * DAY), local).ok()?;
+        let instant = weeks.containing(local.checked_add(2 * DAY)?).start;
+        Some(instant.checked_add(limit.nanoseconds)?.div_euclid(tick))
     }
 }
 
@@ -80,13 +116,10 @@ impl Deadlines {
     }
 }
 
+/// In the same order, and as far apart.
 fn integers(times: &ArrayRef) -> Result<Int64Array> {
-    Ok(cast(times, &DataType::Int64)?.as_primitive::<Int64Type>().clone())
-}
-
-fn filled(values: &Int64Array, for_null: i64) -> ScalarBuffer<i64> {
-    match values.null_count() {
-        0 => values.values().clone(),
-        _ => values.iter().map(|value| value.unwrap_or(for_null)).collect(),
+    if let Some(unsigned) = times.as_primitive_opt::<UInt64Type>() {
+        return Ok(unsigned.unary(|time| i64::MIN.wrapping_add_unsigned(time)));
     }
+    Ok(cast(times, &DataType::Int64)?.as_primitive::<Int64Type>().clone())
 }
