@@ -5,6 +5,7 @@
 
 mod clause;
 mod labels;
+mod mistakes;
 mod pattern;
 mod sql_ts;
 mod translation;

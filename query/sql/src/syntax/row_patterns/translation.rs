@@ -10,13 +10,15 @@ use datafusion::sql::sqlparser::ast::{
 use markhive_rows::Variable;
 use markhive_types::Error;
 
+use super::mistakes::{check, table_names};
 use super::{Clause, Parsed, label, stood_for};
 use crate::syntax::text::Fault;
 use crate::syntax::{Part, find_in, rewrite, try_walk, walk};
 
 /// `stars` is `None` for the clauses that are not SQL-TS.
 pub fn translate(query: &mut Query, clauses: &mut [Clause], stars: &[Option<Vec<bool>>]) -> Parsed<()> {
-    let mut translator = Translator { is_pending: stars.iter().map(Option::is_some).collect(), clauses, stars };
+    let is_pending = stars.iter().map(Option::is_some).collect();
+    let mut translator = Translator { is_pending, tables: table_names(query), clauses, stars };
     try_walk(query, |part| translator.meet(part))?;
     translator.is_pending.iter().position(|&is_pending| is_pending).map_or(Ok(()), |number| {
         let error = Error::invalid("a table with SEQUENCE BY must be the only one in its FROM");
@@ -28,6 +30,7 @@ struct Translator<'a> {
     clauses: &'a mut [Clause],
     stars: &'a [Option<Vec<bool>>],
     is_pending: Vec<bool>,
+    tables: Vec<Ident>,
 }
 
 impl<'a> Translator<'a> {
@@ -43,7 +46,7 @@ impl<'a> Translator<'a> {
             Part::AfterSelect(select) => {
                 let Some((number, stars)) = self.clause_of(select) else { return Ok(()) };
                 self.is_pending[number] = false;
-                translate_select(select, &mut self.clauses[number], stars)
+                translate_select(select, &mut self.clauses[number], stars, &self.tables)
             }
             Part::AfterQuery(query) => {
                 let number = query.body.as_select().and_then(|select| self.clause_of(select));
@@ -54,7 +57,7 @@ impl<'a> Translator<'a> {
     }
 }
 
-fn translate_select(select: &mut Select, clause: &mut Clause, stars: &[bool]) -> Parsed<()> {
+fn translate_select(select: &mut Select, clause: &mut Clause, stars: &[bool], tables: &[Ident]) -> Parsed<()> {
     let is_wildcard = |item: &SelectItem| matches!(item, SelectItem::Wildcard(_) | SelectItem::QualifiedWildcard(..));
     if select.projection.is_empty() || select.projection.iter().any(is_wildcard) {
         let error = Error::invalid("a query with SEQUENCE BY cannot select *");
@@ -77,6 +80,7 @@ fn translate_select(select: &mut Select, clause: &mut Clause, stars: &[bool]) ->
         }
     }
     let from = mem::take(&mut select.from);
+    check(select, clause, stars, tables)?;
     measure(select, clause)?;
     select.from = from;
     if clause.measures.is_empty() {
@@ -138,6 +142,17 @@ fn aggregated(expr: &Expr) -> Option<Ident> {
     }
 }
 
+/// Whether it is a call that reads one match, such as `count(*X)` or `FIRST(X.price)`.
+pub fn is_call_on_match(expr: &Expr) -> bool {
+    let Expr::Function(function) = expr else { return false };
+    aggregated(expr).is_some() || plain_name(function).is_some_and(|name| is_step(name) || is_word(name, "prev"))
+}
+
+pub fn plain_name(function: &Function) -> Option<&Ident> {
+    let [name] = &function.name.0[..] else { return None };
+    name.as_ident()
+}
+
 /// Puts an expression in the terms of `MATCH_RECOGNIZE`.
 fn navigate(whole: &mut Expr, clause: &Clause) {
     let Ok(()) = rewrite::<Infallible>(whole, |expr| {
@@ -161,7 +176,7 @@ fn measure(tree: &mut impl VisitMut, clause: &mut Clause) -> Parsed<()> {
             (None, Expr::CompoundIdentifier(parts)) if parts.len() > 2 && is_step(&parts[1]) => {
                 return Err(Fault::At(clause.labels.unknown(&parts[0]), parts[0].span.start));
             }
-            _ if aggregated(expr).is_some() => expr.to_string().replacen("FINAL.", "", 1),
+            _ if is_call_on_match(expr) => expr.to_string().replacen("FINAL.", "", 1),
             _ => return Ok(None),
         };
         let name = Ident::with_quote_and_span('"', expr.span(), name);
@@ -174,17 +189,17 @@ fn measure(tree: &mut impl VisitMut, clause: &mut Clause) -> Parsed<()> {
 }
 
 /// `X[.first|.last][.previous|.next]... .column`
-struct Path<'a> {
-    variable: Variable,
-    written: &'a Ident,
-    end: Option<&'a Ident>,
+pub struct Path<'a> {
+    pub variable: Variable,
+    pub written: &'a Ident,
+    pub end: Option<&'a Ident>,
     steps: &'a [Ident],
     /// The column, and any fields in it.
-    column: &'a [Ident],
+    pub column: &'a [Ident],
 }
 
 impl<'a> Path<'a> {
-    fn of(expr: &'a Expr, clause: &Clause) -> Option<Self> {
+    pub fn of(expr: &'a Expr, clause: &Clause) -> Option<Self> {
         let Expr::CompoundIdentifier(parts) = expr else { return None };
         let [written, middle @ .., _] = &parts[..] else { return None };
         let end = middle.first().filter(|part| is_word(part, "first") || is_word(part, "last"));
@@ -195,7 +210,7 @@ impl<'a> Path<'a> {
     }
 
     /// Every variable has a row in every match, so `X.name` is just the cluster's name.
-    fn cluster_key<'c>(&self, clause: &'c Clause) -> Option<&'c Expr> {
+    pub fn cluster_key<'c>(&self, clause: &'c Clause) -> Option<&'c Expr> {
         let ([], [column]) = (self.steps, self.column) else { return None };
         let is_column =
             |key: &&Expr| matches!(key, Expr::Identifier(key) if key.value.eq_ignore_ascii_case(&column.value));
