@@ -8,8 +8,8 @@ mod layer;
 mod layer_reader;
 mod pass;
 mod prepare;
-mod tally;
 mod sampler;
+mod tally;
 mod uncertain;
 
 pub use best_path::BestPath;
@@ -22,6 +22,6 @@ pub use layer::{Edge, Layer};
 pub use layer_reader::LayerReader;
 pub use pass::{Budget, Pass, PassState, Probabilities};
 pub use prepare::*;
-pub use tally::Tally;
 pub use sampler::{Draw, Sampler};
+pub use tally::Tally;
 pub use uncertain::{Alternative, TypicalVector, UncertainTable};

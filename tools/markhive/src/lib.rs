@@ -45,10 +45,11 @@ pub use arrow;
 pub use events::EventStream;
 pub use export::{ExportOptions, spare_archive, write_rows};
 pub use markhive_engine::{
-    ArrayCorrelations, Arrays, Compacted, CorrelationSource, Correlations, Covariance, EmissionType, Explanation, FitOptions, FitReport, GapRule,
-    Gather, Gathered, Group, ImportOptions, InferBench, InferOptions, Inferred, IngestOptions, Ingested, InputOptions,
-    Layout, MatchOptions, Method, Observed, Per, PivotAs, Plan, ReadingOptions, Recipe, RecordedInput, Report, Rows, Scope, SummaryOptions,
-    StreamInfo, Unlabelled, Verified, Weights, WriteMode, WriteOptions, Written, info_rows,
+    ArrayCorrelations, Arrays, Compacted, CorrelationSource, Correlations, Covariance, EmissionType, Explanation,
+    FitOptions, FitReport, GapRule, Gather, Gathered, Group, ImportOptions, InferBench, InferOptions, Inferred,
+    IngestOptions, Ingested, InputOptions, Layout, MatchOptions, Method, Observed, Per, PivotAs, Plan, ReadingOptions,
+    Recipe, RecordedInput, Report, Rows, Scope, StreamInfo, SummaryOptions, Unlabelled, Verified, Weights, WriteMode,
+    WriteOptions, Written, info_rows,
 };
 pub use markhive_engine::{Column, Sequences};
 pub use markhive_files::{ColumnType, Format, ReadOptions, TimeColumn, write, write_file, write_text_file};

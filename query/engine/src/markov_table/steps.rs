@@ -91,7 +91,10 @@ pub fn scan(
         context: context.clone(),
         position: 0,
     };
-    Ok((Rows::new(schema, iter::from_fn(move || scan.next_batch().transpose())), Arc::new(move || Some(blocks_read.share()))))
+    Ok((
+        Rows::new(schema, iter::from_fn(move || scan.next_batch().transpose())),
+        Arc::new(move || Some(blocks_read.share())),
+    ))
 }
 
 impl<F: Form> Scan<F> {

@@ -19,8 +19,8 @@ use self::row_patterns::Extracted;
 use self::text::{Fault, Text};
 
 pub(crate) use command::{Command, KEYWORDS};
-pub(crate) use walk::{Part, find_in, rewrite, try_walk, walk};
 pub(crate) use row_patterns::{Clause, label, stood_for};
+pub(crate) use walk::{Part, find_in, rewrite, try_walk, walk};
 
 #[derive(Clone, Debug)]
 pub struct Query {

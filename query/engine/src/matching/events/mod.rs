@@ -121,8 +121,11 @@ impl EventQuery {
         context: &Context,
     ) -> Result<Self> {
         if let Some(flag) = options.markov_flag() {
-            return Err(Error::invalid(format!("{flag} needs a Markov stream, and `{}` is an event stream", stream.name()))
-                .fix("match without it, and count or rank the rows in SQL"));
+            return Err(Error::invalid(format!(
+                "{flag} needs a Markov stream, and `{}` is an event stream",
+                stream.name()
+            ))
+            .fix("match without it, and count or rank the rows in SQL"));
         }
         let (source, state) = (Source::new(stream, context)?, state_column(stream, options)?);
         narrowing.min_p = options.checked_min_p()?.max(narrowing.min_p);
