@@ -23,4 +23,5 @@ mod precision;
 mod real_data;
 mod reference;
 mod released_formats;
+mod row_patterns;
 mod support;
