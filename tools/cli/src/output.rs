@@ -24,11 +24,13 @@ impl Output {
     }
 
     /// For a user's own values, which a table must not round as it does probabilities.
+    #[cfg(feature = "sql")]
     pub fn exact(self) -> Self {
         let is_table = self.format.map_or(!self.is_file(), |format| format == Format::Table);
         Self { format: if is_table { Some(Format::ExactTable) } else { self.format }, ..self }
     }
 
+    #[cfg(feature = "sql")]
     pub fn is_file(&self) -> bool {
         file(self.output.as_deref()).is_some()
     }
