@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use markhive::{Error, Result};
 
-use crate::job::STACK_BYTES;
+use crate::worker::STACK_BYTES;
 
 /// The process that ran the first job, and so owns the shared pools. 0 before that.
 static OWNER: AtomicU32 = AtomicU32::new(0);

@@ -5,9 +5,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use markhive::{Context, Observer, Result};
@@ -15,27 +14,22 @@ use pyo3::prelude::*;
 
 use crate::errors::{exception, panicked};
 use crate::fork;
+use crate::worker::Worker;
 
 /// How long Ctrl-C may go unheard.
 const TICK: Duration = Duration::from_millis(50);
 /// A job that ends sooner shows no bar.
 const BAR_DELAY: Duration = Duration::from_millis(500);
-/// As large as a main thread's, since patterns and queries are parsed by recursion.
-pub const STACK_BYTES: usize = 8 << 20;
 
 /// Runs `work` in a context that has the memory budget and the files of `context`.
 pub fn run<T: Send>(py: Python<'_>, context: &Context, work: impl FnOnce(&Context) -> Result<T> + Send) -> PyResult<T> {
     let news = Arc::new(News::default());
     let context = &context.for_one_job().with_observer(news.clone());
     let mut display = Display { news: &news, began: Instant::now(), bar: None };
-    let outcome = py.detach(|| {
-        thread::scope(|scope| {
-            let (sender, receiver) = sync_channel(1);
-            let work = move || catch_unwind(AssertUnwindSafe(|| fork::with_live_threads(|| work(context))));
-            thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || drop(sender.send(work())))?;
-            display.wait(&receiver).inspect_err(|_| context.cancel())
-        })
-    });
+    let work = move || catch_unwind(AssertUnwindSafe(|| fork::with_live_threads(|| work(context))));
+    let worker = Worker::take(py)?;
+    let outcome = py.detach(|| worker.run(work, |job| display.wait(job).inspect_err(|_| context.cancel())));
+    worker.put_back(py);
     let closed = display.close(py);
     let result = outcome?.map_err(|panic| panicked(panic.as_ref()))?.map_err(exception)?;
     closed.map(|()| result)

@@ -13,6 +13,7 @@ mod options;
 mod series;
 mod stream;
 mod table;
+mod worker;
 
 use pyo3::prelude::*;
 
