@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::file_names;
 
 /// The version of the format that this build writes. It reads the earlier ones too.
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 3;
 const MAGIC: &str = "markhive-archive";
 
 /// Every stream of an archive, by name.
