@@ -49,7 +49,12 @@ pub struct Building {
     initial: Vec<f64>,
     transition: Vec<Vec<f64>>,
     emission: Vec<Vec<f64>>,
+    /// The chance that a reading is lost.
+    lost: f64,
 }
+
+/// The outcomes that are possible, with their chances.
+type Chances = Vec<(usize, f64)>;
 
 impl Default for Building {
     fn default() -> Self {
@@ -66,20 +71,11 @@ impl Default for Building {
                 transition[room][hall] = visit.recip();
             }
         }
-        // What is left of each row is the chance of staying, or of silence.
-        for state in 0..STATES {
-            transition[state][state] = 1.0 - transition[state].iter().sum::<f64>();
-            emission[state][HALLS] = 1.0 - emission[state].iter().sum::<f64>();
-        }
         let numbered = |name: &'static str| (1..=HALLS).map(move |number| format!("{name}{number}"));
-        Self {
-            states: numbered("hall").chain(ROOMS.as_flattened().iter().map(|&(name, _)| name.to_owned())).collect(),
-            symbols: numbered("antenna").chain(["silent".to_owned()]).collect(),
-            // Everyone comes in at the corridor's first stretch.
-            initial: (0..STATES).map(|state| f64::from(state == 0)).collect(),
-            transition,
-            emission,
-        }
+        let states = numbered("hall").chain(ROOMS.as_flattened().iter().map(|&(name, _)| name.to_owned())).collect();
+        // Everyone comes in at the corridor's first stretch.
+        let initial = (0..STATES).map(|state| f64::from(state == 0)).collect();
+        Self::new(states, numbered("antenna").collect(), initial, transition, emission, LOST)
     }
 }
 
@@ -87,12 +83,29 @@ impl Building {
     /// The column of readings that the model explains.
     pub const COLUMN: &str = "antenna";
 
-    /// The corridor's stretches, `hall1` to `hall8`, and then the rooms.
+    /// What is left of each row becomes the chance of staying, or of silence.
+    pub(crate) fn new(
+        states: Vec<String>,
+        antennas: Vec<String>,
+        initial: Vec<f64>,
+        mut transition: Vec<Vec<f64>>,
+        mut emission: Vec<Vec<f64>>,
+        lost: f64,
+    ) -> Self {
+        for state in 0..states.len() {
+            transition[state][state] = 1.0 - transition[state].iter().sum::<f64>();
+            emission[state][antennas.len()] = 1.0 - emission[state].iter().sum::<f64>();
+        }
+        let symbols = antennas.into_iter().chain(["silent".to_owned()]).collect();
+        Self { states, symbols, initial, transition, emission, lost }
+    }
+
+    /// The corridor's stretches, and then the rooms.
     pub fn states(&self) -> &[String] {
         &self.states
     }
 
-    /// The antennas, `antenna1` to `antenna8`, and then `silent` for a second in which none heard the badge.
+    /// The antennas, and then `silent` for a second in which none heard the badge.
     pub fn symbols(&self) -> &[String] {
         &self.symbols
     }
@@ -109,26 +122,27 @@ impl Building {
     pub fn simulate(&self, seed: u64, badges: usize, seconds: usize) -> Vec<Badge> {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
         let name = |number: usize| BADGES.get(number).map_or_else(|| format!("visitor{number}"), |&name| name.into());
-        (0..badges).map(|number| self.walk(name(number), seconds, &mut rng)).collect()
-    }
-
-    fn walk(&self, name: String, seconds: usize, rng: &mut Xoshiro256PlusPlus) -> Badge {
-        let mut badge = Badge { name, states: Vec::with_capacity(seconds), readings: Vec::with_capacity(seconds) };
-        let mut chances = &self.initial;
-        for _ in 0..seconds {
-            let state = draw(chances, rng);
-            badge.states.push(state);
-            badge.readings.push((!rng.random_bool(LOST)).then(|| draw(&self.emission[state], rng)));
-            chances = &self.transition[state];
-        }
-        badge
+        let possible = |row: &Vec<f64>| row.iter().copied().enumerate().filter(|&(_, p)| p > 0.0).collect::<Chances>();
+        let [moves, shows] = [&self.transition, &self.emission].map(|rows| rows.iter().map(possible).collect::<Vec<_>>());
+        let initial = possible(&self.initial);
+        let walk = |number| {
+            let (mut badge, mut chances) = (Badge { name: name(number), states: vec![], readings: vec![] }, &initial);
+            for _ in 0..seconds {
+                let state = draw(chances, &mut rng);
+                badge.states.push(state);
+                badge.readings.push((!rng.random_bool(self.lost)).then(|| draw(&shows[state], &mut rng)));
+                chances = &moves[state];
+            }
+            badge
+        };
+        (0..badges).map(walk).collect()
     }
 }
 
-fn draw(chances: &[f64], rng: &mut Xoshiro256PlusPlus) -> usize {
+fn draw(chances: &Chances, rng: &mut Xoshiro256PlusPlus) -> usize {
     let mut left: f64 = rng.random();
     let mut drawn = 0;
-    for (outcome, &p) in chances.iter().enumerate().filter(|&(_, &p)| p > 0.0) {
+    for &(outcome, p) in chances {
         (drawn, left) = (outcome, left - p);
         if left < 0.0 {
             break;

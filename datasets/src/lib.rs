@@ -2,5 +2,6 @@
 
 mod building;
 pub mod random;
+mod ring;
 
 pub use building::{Badge, Building};

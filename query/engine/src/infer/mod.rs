@@ -118,6 +118,11 @@ pub fn read_model(path: &Path, context: &Context) -> Result<Model> {
     text.and_then(|text| Model::from_json(&text)).map_err(|error| error.in_file(path.display()))
 }
 
+/// Tells models apart, by all that decides their probabilities.
+pub fn fingerprint(model: &Model) -> u64 {
+    Fingerprint::of(model).model
+}
+
 fn check_states(model: &Model, stored: &MarkovStream) -> Result<()> {
     if stored.states().list() == model.states() {
         return Ok(());

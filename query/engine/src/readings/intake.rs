@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use markhive_archive::Scratch;
 use markhive_files::{Batch, Table};
+use markhive_types::time::Clock;
 use markhive_types::{Context, Error, Result, quoted_list, suggestion};
 
 use super::coding::{Coder, Picked, pick};
@@ -110,6 +111,22 @@ pub fn no_steps() -> Error {
     Error::invalid("there are no readings in this period").fix("widen it with --since and --until")
 }
 
+pub fn check_ends(starts: &[i64], ends: &[i64], clock: Clock, blame: impl Fn(usize, Error) -> Error) -> Result<()> {
+    let Some(row) = ends.iter().zip(starts).position(|(end, start)| end < start) else { return Ok(()) };
+    let cause = format!("this interval ends at {}, before it starts", clock.show(ends[row]));
+    Err(blame(row, Error::invalid(cause).fix("correct the row, or remove it")))
+}
+
+/// Fills one position in each of `rows`, which have `width` values.
+pub fn set_column(rows: &mut Vec<f64>, width: usize, position: usize, values: Vec<f64>) {
+    if width == 1 {
+        *rows = values;
+    } else {
+        rows.resize(values.len() * width, 0.0);
+        rows.chunks_exact_mut(width).zip(values).for_each(|(row, value)| row[position] = value);
+    }
+}
+
 /// Known once the clock is.
 fn is_on_grid(reader: &Reader, request: &Request) -> bool {
     reader.options.step.is_some() && (request.needs_grid || !reader.is_numbering())
@@ -201,10 +218,7 @@ impl Intake<'_, '_> {
         let ends = places.end.map(|column| reader.times(file, batch, column)).transpose()?;
         let blame = |row: usize, error| reader.blame(entities[row], times[row], origins[row], error);
         if let Some(ends) = ends.map(|ends| pick(ends, rows)) {
-            if let Some(row) = ends.iter().zip(&times).position(|(end, start)| end < start) {
-                let cause = format!("this interval ends at {}, before it starts", reader.clock()?.show(ends[row]));
-                return Err(blame(row, Error::invalid(cause).fix("correct the row, or remove it")));
-            }
+            check_ends(&times, &ends, reader.clock()?, blame)?;
             *self.chunk.side(Side::End) = ends;
         }
 
@@ -215,13 +229,7 @@ impl Intake<'_, '_> {
         }
         let width = places.values.len();
         for (position, (coder, &column)) in self.request.values.iter_mut().zip(&places.values).enumerate() {
-            let values = coder.read(&picked, column)?;
-            if width == 1 {
-                self.chunk.values = values;
-            } else {
-                self.chunk.values.resize(values.len() * width, 0.0);
-                self.chunk.values.chunks_exact_mut(width).zip(values).for_each(|(row, value)| row[position] = value);
-            }
+            set_column(&mut self.chunk.values, width, position, coder.read(&picked, column)?);
         }
         self.chunk.side(Side::Entity).extend(entities.into_iter().map(i64::from));
         self.chunk.side(Side::Origin).extend_from_slice(bytemuck::cast_slice(&origins));

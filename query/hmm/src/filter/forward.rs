@@ -5,8 +5,11 @@
 
 use std::mem;
 
+use fearless_simd::{Level, dispatch};
+use markhive_markov::{LANES, zip_lanes};
 use markhive_types::chain::{Matrix, Move};
 use markhive_types::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 use super::link::{Form, Link, Vectors};
 use super::{Belief, with_states};
@@ -23,6 +26,20 @@ pub struct Likelihoods<'a> {
     pub are_logs: bool,
 }
 
+/// A belief between the steps of a [`Forward`] that serves many. The default comes before any step.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Held {
+    pub probabilities: Vec<f64>,
+    /// Empty unless it is in logs.
+    logs: Vec<f64>,
+}
+
+impl Held {
+    pub fn bytes(&self) -> usize {
+        (self.probabilities.len() + self.logs.capacity()) * size_of::<f64>()
+    }
+}
+
 pub struct Forward {
     /// The belief. While it is in logs, small values here have underflowed.
     probabilities: Vec<f64>,
@@ -34,6 +51,7 @@ pub struct Forward {
     next: Vec<f64>,
     sums: Vec<f64>,
     vectors: Vectors,
+    level: Level,
 }
 
 impl Forward {
@@ -51,6 +69,7 @@ impl Forward {
             next: vec![0.0; states],
             sums: vec![0.0; states],
             vectors: Vectors::new(states),
+            level: Level::new(),
         })
     }
 
@@ -71,6 +90,30 @@ impl Forward {
 
     /// Takes in one step, and sets `link` to the moves into it. Returns the log of its likelihood, unless that is zero.
     pub fn step(&mut self, model: &Model, likelihoods: Likelihoods, link: &mut Link) -> Option<f64> {
+        dispatch!(self.level, _simd => self.step_inlined(model, likelihoods, link))
+    }
+
+    /// The same, for another belief than its own.
+    pub fn step_from(
+        &mut self,
+        held: &mut Held,
+        model: &Model,
+        likelihoods: Likelihoods,
+        link: &mut Link,
+    ) -> Option<f64> {
+        (self.has_started, self.is_in_logs) = (!held.probabilities.is_empty(), !held.logs.is_empty());
+        held.probabilities.resize(self.probabilities.len(), 0.0);
+        self.logs[..held.logs.len()].copy_from_slice(&held.logs);
+        mem::swap(&mut self.probabilities, &mut held.probabilities);
+        let log_likelihood = self.step(model, likelihoods, link);
+        mem::swap(&mut self.probabilities, &mut held.probabilities);
+        held.logs.clear();
+        held.logs.extend_from_slice(if self.is_in_logs { &self.logs } else { &[] });
+        log_likelihood
+    }
+
+    #[inline(always)]
+    fn step_inlined(&mut self, model: &Model, likelihoods: Likelihoods, link: &mut Link) -> Option<f64> {
         if !mem::replace(&mut self.has_started, true) {
             link.form = Form::Start;
             return self.weigh(&model.initial, likelihoods);
@@ -87,26 +130,30 @@ impl Forward {
         self.weigh_in_logs(likelihoods)
     }
 
+    #[inline(always)]
     fn is_linear(&self) -> bool {
         let fits = |p: f64| p >= self.least_linear;
         if self.is_in_logs {
             self.probabilities.iter().zip(&self.logs).all(|(&p, &log)| fits(p) || log == f64::NEG_INFINITY)
         } else {
-            self.probabilities.iter().all(|&p| fits(p) || p == 0.0)
+            // With no early exit, this vectorises.
+            self.probabilities.iter().fold(true, |all, &p| all & (fits(p) | (p == 0.0)))
         }
     }
 
+    #[inline(always)]
     fn weigh(&mut self, predicted: &[f64], likelihoods: Likelihoods) -> Option<f64> {
         if !likelihoods.are_logs {
-            let (mut sum, mut is_lost) = (0.0, false);
+            let mut is_lost = false;
             for ((p, &predicted), &likelihood) in self.probabilities.iter_mut().zip(predicted).zip(likelihoods.values) {
                 *p = predicted * likelihood;
-                sum += *p;
                 is_lost |= (*p < LEAST_PRODUCT) & (predicted > 0.0) & (likelihood > 0.0);
             }
             if !is_lost {
                 self.is_in_logs = false;
-                self.probabilities.iter_mut().for_each(|p| *p /= sum);
+                let sum = sum_in_lanes(&self.probabilities);
+                let scale = sum.max(LEAST_PRODUCT).recip();
+                self.probabilities.iter_mut().for_each(|p| *p *= scale);
                 return (sum > 0.0).then(|| sum.ln());
             }
         }
@@ -147,4 +194,11 @@ impl Forward {
         self.is_in_logs = true;
         Some(shared + log_sum)
     }
+}
+
+#[inline(always)]
+fn sum_in_lanes(values: &[f64]) -> f64 {
+    let (whole, rest) = values.as_chunks::<LANES>();
+    let lanes = whole.iter().fold([0.0; LANES], |sums, &group| zip_lanes(sums, group, |sum, value| sum + value));
+    lanes.iter().chain(rest).sum()
 }

@@ -22,7 +22,8 @@ pub enum Form {
 #[derive(Default)]
 pub struct Link {
     pub form: Form,
-    /// If factored: the belief at the step before, and its product with the matrix.
+    /// If factored: the belief at the step before, the same as a list, and its product with the matrix.
+    before: Vec<f64>,
     weights: Vec<(StateId, f64)>,
     pub predicted: Vec<f64>,
     /// If explicit.
@@ -40,27 +41,52 @@ impl Vectors {
         Self { given: StateVector::new(states), product: StateVector::new(states) }
     }
 
+    #[inline(always)]
     fn give(&mut self, values: &[f64]) {
-        let padded = |group: &[f64]| {
-            group.try_into().unwrap_or_else(|_| array::from_fn(|lane| *group.get(lane).unwrap_or(&0.0)))
-        };
-        let groups = values.chunks(LANES).map(padded).enumerate();
-        self.given.fill(groups.filter(|(_, lanes)| *lanes != [0.0; LANES]));
+        let (whole, rest) = values.as_chunks::<LANES>();
+        let last = array::from_fn(|lane| *rest.get(lane).unwrap_or(&0.0));
+        let groups = whole.iter().copied().chain([last]).enumerate();
+        self.given.fill(groups.filter(|(_, lanes)| lanes.iter().fold(0, |bits, value| bits | value.to_bits()) != 0));
     }
 }
 
 impl Link {
+    #[inline(always)]
     pub fn factor(&mut self, transition: &Arc<Transition>, belief: &[f64], vectors: &mut Vectors) {
         // Threads share the matrix, and would contend for its count.
         if !matches!(&self.form, Form::Factored(own) if Arc::ptr_eq(own, transition)) {
             self.form = Form::Factored(transition.clone());
         }
-        self.weights.clear();
-        self.weights.extend(with_states(belief).filter(|&(_, p)| p > 0.0));
+        self.before.clear();
+        self.before.extend_from_slice(belief);
         vectors.give(belief);
         transition.forward.apply(&vectors.given, &mut vectors.product);
         self.predicted.clear();
-        self.predicted.extend(with_states(belief).map(|(state, _)| vectors.product.get(state)));
+        self.predicted.extend_from_slice(&vectors.product.values()[..belief.len()]);
+    }
+
+    /// Must follow `factor`, before any use but `each_move_from`.
+    pub fn list_weights(&mut self) {
+        self.weights.clear();
+        self.weights.extend(with_states(&self.before).filter(|&(_, p)| p > 0.0));
+    }
+
+    /// Visits `to` and P(from | to).
+    #[inline]
+    pub fn each_move_from(&self, from: StateId, mut visit: impl FnMut(usize, f64)) {
+        let weight = || self.before[usize::from(from)];
+        match &self.form {
+            Form::Factored(transition) if weight() > 0.0 => {
+                for &(to, p) in transition.matrix.row(from) {
+                    visit(to.into(), weight() * p / self.predicted[usize::from(to)]);
+                }
+            }
+            Form::Start | Form::Factored(_) => {}
+            Form::Explicit => {
+                let moves = &self.moves[self.moves.partition_point(|step| step.from < from)..];
+                moves.iter().take_while(|step| step.from == from).for_each(|step| visit(step.to.into(), step.p));
+            }
+        }
     }
 
     pub fn step_moves(&self) -> StepMoves<'_> {
@@ -76,11 +102,9 @@ impl Link {
     fn each_move(&self, mut visit: impl FnMut(usize, usize, f64)) {
         match &self.form {
             Form::Start => {}
-            Form::Factored(transition) => {
-                for &(from, weight) in &self.weights {
-                    for &(to, p) in transition.matrix.row(from) {
-                        visit(from.into(), to.into(), weight * p / self.predicted[usize::from(to)]);
-                    }
+            Form::Factored(_) => {
+                for &(from, _) in &self.weights {
+                    self.each_move_from(from, |to, p| visit(from.into(), to, p));
                 }
             }
             Form::Explicit => self.moves.iter().for_each(|step| visit(step.from.into(), step.to.into(), step.p)),

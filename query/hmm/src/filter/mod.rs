@@ -3,8 +3,10 @@
 //! A step's moves look back, and are given the readings up to that step only. Once the state at a step is known,
 //! later readings say nothing more of its past, so the same moves serve every lag and are never revised.
 
+mod alarm;
 mod forward;
 mod link;
+mod shares;
 mod window;
 
 use std::ops::Range;
@@ -15,6 +17,7 @@ use markhive_types::chain::{StateId, Step};
 use serde::{Deserialize, Serialize};
 
 use crate::{Model, PassError, Run};
+pub use alarm::{Alarm, Alert, Impossible, Trigger, Watched, Workspace};
 use forward::{Forward, Likelihoods};
 use window::Window;
 
@@ -72,6 +75,7 @@ pub fn filter(
                     let mut link = window.spare_link();
                     log_likelihood +=
                         forward.step(model, likelihoods, &mut link).ok_or(PassError::Impossible { step })?;
+                    link.list_weights();
                     window.push(link, forward.probabilities(), &mut emit)?;
                     if step + 1 == checkpoint {
                         kept = Some(forward.belief());

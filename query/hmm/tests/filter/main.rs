@@ -1,5 +1,6 @@
 //! Filtering and particles, against every path of short runs and a plain twin on long ones.
 
+mod alarms;
 mod marginals;
 mod particles;
 mod patterns;

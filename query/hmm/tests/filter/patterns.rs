@@ -37,12 +37,12 @@ fn rewritten(blocks: &[Block]) -> Vec<Block> {
     again.finish()
 }
 
-fn parse(text: &str, states: usize) -> StatePattern {
+pub fn parse(text: &str, states: usize) -> StatePattern {
     let states = (0..states).map(state_name).collect();
     StatePattern::parse(text, Vocabulary { states: &states, groups: &Groups::new(), step: None }).unwrap()
 }
 
-fn random_pattern(rng: &mut Random, states: usize) -> (Reference, StatePattern) {
+pub fn random_pattern(rng: &mut Random, states: usize) -> (Reference, StatePattern) {
     loop {
         let expression = Expression::random(rng, states);
         let pattern = parse(&expression.to_string(), states);

@@ -33,6 +33,12 @@ impl StateVector {
         self.lanes.as_flattened()[usize::from(state)]
     }
 
+    /// Every state's value, and zeros up to the end of the last group.
+    #[inline]
+    pub fn values(&self) -> &[f64] {
+        self.lanes.as_flattened()
+    }
+
     #[inline]
     pub fn set(&mut self, state: StateId, value: f64) {
         let group = usize::from(state) / LANES;

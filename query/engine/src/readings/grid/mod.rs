@@ -18,13 +18,14 @@ use super::log::Log;
 use super::prepared::Runs;
 use crate::write::MaxGap;
 pub use gather::Gatherer;
+pub use size::MOST_IN_A_GAP;
 use walk::Walk;
 pub use walk::open_from;
 
 pub struct Grid {
     pub buckets: Buckets,
     pub width: i64,
-    max_gap: Option<MaxGap>,
+    pub max_gap: Option<MaxGap>,
 }
 
 impl Grid {
@@ -42,7 +43,7 @@ impl Grid {
 
     /// Whether a row at `time` starts a run, after rows that reach as far as `reach`. A `run` column has the last
     /// word, but nothing parts rows that share a step.
-    fn breaks(&self, reach: i64, time: i64, has_new_label: Option<bool>) -> bool {
+    pub fn breaks(&self, reach: i64, time: i64, has_new_label: Option<bool>) -> bool {
         let is_long = || matches!(self.max_gap, Some(MaxGap::Gap(max)) if time.saturating_sub(reach) > max);
         has_new_label.unwrap_or_else(is_long) && self.buckets.containing(time).start > reach
     }

@@ -7,7 +7,7 @@ use crate::readings::History;
 use crate::readings::intake::Raw;
 
 /// The most steps that one gap or interval may add, unless `--max-gap` is given.
-const MOST_IN_A_GAP: i64 = 1_000_000;
+pub const MOST_IN_A_GAP: i64 = 1_000_000;
 /// The most steps that all the gaps may add.
 const MOST_STEPS: i64 = 1_000_000_000;
 
