@@ -123,7 +123,8 @@ impl Building {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
         let name = |number: usize| BADGES.get(number).map_or_else(|| format!("visitor{number}"), |&name| name.into());
         let possible = |row: &Vec<f64>| row.iter().copied().enumerate().filter(|&(_, p)| p > 0.0).collect::<Chances>();
-        let [moves, shows] = [&self.transition, &self.emission].map(|rows| rows.iter().map(possible).collect::<Vec<_>>());
+        let [moves, shows] =
+            [&self.transition, &self.emission].map(|rows| rows.iter().map(possible).collect::<Vec<_>>());
         let initial = possible(&self.initial);
         let walk = |number| {
             let (mut badge, mut chances) = (Badge { name: name(number), states: vec![], readings: vec![] }, &initial);

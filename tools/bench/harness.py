@@ -34,6 +34,17 @@ class Markhive:
         return time.perf_counter() - start
 
 
+def ring(markhive: Markhive, output: Path, *numbers: int | str) -> None:
+    """Runs datasets/examples/ring.rs, which is built beside the program."""
+    with output.open("wb") as out:
+        subprocess.run([markhive.program.parent / "examples/ring", *map(str, numbers)], stdout=out, check=True)
+
+
+def resident_bytes(process: int) -> int:
+    """Mapped files included. Linux only."""
+    return int(Path(f"/proc/{process}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print(f"\n## {title}\n")
     for row in (header, ["---"] * len(header), *rows):

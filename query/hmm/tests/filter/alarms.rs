@@ -44,7 +44,10 @@ fn alerts_begin_the_episodes_of_the_exact_probability() {
         alerts.extend(alarm.finish(&mut run, room));
         let wanted = episodes(&times, &exact, trigger);
         let agrees = |(a, b): (&Alert, &Alert)| a.step == b.step && (a.p - b.p).abs() < 1e-7;
-        assert!(alerts.len() == wanted.len() && alerts.iter().zip(&wanted).all(agrees), "{seed}: {alerts:?} {wanted:?}");
+        assert!(
+            alerts.len() == wanted.len() && alerts.iter().zip(&wanted).all(agrees),
+            "{seed}: {alerts:?} {wanted:?}"
+        );
         fired += alerts.len();
     }
     assert!(fired > 200, "{fired}");
