@@ -65,6 +65,17 @@ impl<'a> Adjacency<'a> {
         }
     }
 
+    /// How many edges [`Self::each_edge`] looks at.
+    pub fn most_edges(&self, from: StateId) -> usize {
+        match self.shape {
+            Shape::ColumnPerEdge => {
+                self.columns.seek(edge_key(from, StateId::MAX)) - self.columns.seek(edge_key(from, 0))
+            }
+            Shape::Matrix(matrix) | Shape::Backward(matrix) => matrix.row(from).len(),
+            Shape::Complete => self.columns.heads().len(),
+        }
+    }
+
     /// Every edge, in order of the state that it leads to.
     fn incoming(&self) -> Vec<Edge> {
         let shift = if self.is_scaled() { StateId::BITS } else { 0 };

@@ -9,12 +9,13 @@
 
 mod budget;
 mod classes;
-mod edges;
+mod drift;
+pub(crate) mod edges;
 mod flow;
 mod inflow;
 mod loops;
 mod track;
-mod wide;
+pub(crate) mod wide;
 
 use std::sync::Arc;
 
@@ -24,10 +25,13 @@ use markhive_types::Result;
 use markhive_types::chain::{BLOCK, Chain, Columns, Head, Moves, OwnedColumns, StateId, TILE, each_tile, tiles_of};
 
 pub use budget::Budget;
+pub use drift::{Drift, Memory};
 use edges::Edges;
 use flow::Flow;
 use track::{Lanes, Track};
 use wide::Wide;
+
+use crate::spans::summed;
 
 /// Up to this many stored values multiply to within 2e-6 of their exact product, without rescaling their rows.
 const SHORT: usize = 32;
@@ -48,6 +52,10 @@ pub struct PassState {
     started: bool,
     /// How often a loop has settled, each time with a smaller allowance for error.
     settled: u32,
+    /// Over how many blocks it has relied on spans.
+    spans_used: usize,
+    /// Whether a jump may have left a level on a node outside any loop.
+    has_jumped: bool,
 }
 
 impl PassState {
@@ -57,7 +65,23 @@ impl PassState {
             carry.mass.clear();
             carry.level = 0.0;
         }
-        (self.started, self.settled) = (false, 0);
+        (self.started, self.settled, self.spans_used) = (false, 0, 0);
+    }
+
+    /// Turns the levels of the nodes outside loops into mass, which is all that those carry.
+    fn land(&mut self, automaton: &Automaton, chain: &Chain) -> Result<()> {
+        let mut marginal = Vec::new();
+        for stage in automaton.stages.iter().filter(|stage| !stage.is_loop) {
+            let carry = &mut self.carries[stage.nodes.start];
+            let level = std::mem::take(&mut carry.level);
+            if level != 0.0 {
+                if marginal.is_empty() {
+                    marginal = marginal_before(chain.marginals, chain.steps.start)?;
+                }
+                carry.mass = summed(marginal.iter().map(|&(state, p)| (state, level * p)).chain(carry.mass.drain(..)));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -91,12 +115,15 @@ struct Block<'a> {
     wholes: Columns<'a>,
     /// The tiles to compute.
     tiles: u64,
+    /// Those of them in which `p` is wanted, or mass that no loop needs can reach it.
+    near_wanted: u64,
     level: Level,
 }
 
 /// An automaton, and the scratch memory to run it in.
 pub struct Pass {
     automaton: Arc<Automaton>,
+    memory: Option<Memory>,
     flows: Vec<Flow>,
     lanes: Lanes,
     many: loops::Many,
@@ -119,6 +146,7 @@ impl Pass {
             level: Level::new(),
             lanes,
             many: loops::Many::default(),
+            memory: Memory::of(&automaton),
             automaton,
         }
     }
@@ -131,14 +159,19 @@ impl Pass {
         Self { ones: Some(Arc::new(ones)), ..Self::new(automaton, budget) }
     }
 
-    pub fn automaton(&self) -> &Automaton {
+    pub fn automaton(&self) -> &Arc<Automaton> {
         &self.automaton
+    }
+
+    /// If the automaton has loops, after how many steps `p` depends only on what they remember.
+    pub fn fading(&self) -> Option<usize> {
+        self.memory.as_ref().map(|memory| memory.fading)
     }
 
     /// Advances over the chain's steps, which follow those that `state` has seen.
     ///
     /// `p` is right in the `wanted` tiles, once the automaton has warmed up. The state is right if the last tile is
-    /// wanted.
+    /// wanted, and otherwise after [`Self::fading`] more steps.
     pub fn advance(&mut self, state: &mut PassState, chain: &Chain, wanted: u64) -> Result<Probabilities<'_>> {
         let (automaton, ones) = (self.automaton.clone(), self.ones.clone());
         let tiles = tiles_of(&chain.steps) & tiles_to_compute(&automaton, wanted);
@@ -150,8 +183,12 @@ impl Pass {
             };
         }
         state.started = true;
+        if std::mem::take(&mut state.has_jumped) {
+            state.land(&automaton, chain)?;
+        }
+        let near_wanted = self.memory.as_ref().map_or(tiles, |memory| tiles & with_lead_in(wanted, memory.fading));
         let (wholes, level) = (chain.marginals, self.level);
-        let block = Block { automaton: &automaton, chain, is_filtered: false, wholes, tiles, level };
+        let block = Block { automaton: &automaton, chain, is_filtered: false, wholes, tiles, near_wanted, level };
         if let Some(ones) = &ones {
             self.run(state, &Block { is_filtered: true, wholes: ones.view(), ..block }, Edges::filtered(chain))?;
         } else if matches!(chain.moves, Moves::Independent) {
@@ -193,6 +230,9 @@ impl Pass {
         stage: &Stage,
     ) -> Result<()> {
         let nodes = &block.automaton.nodes;
+        let near_wanted = &Block { tiles: block.near_wanted, ..*block };
+        let lasts = self.memory.as_ref().is_some_and(|memory| memory.lasts[stage.nodes.start]);
+        let block = if lasts { block } else { near_wanted };
         let (earlier, own) = self.flows[..stage.nodes.end].split_at_mut(stage.nodes.start);
         for (node, flow) in nodes[stage.nodes.clone()].iter().zip(own.iter_mut()) {
             inflow::gather(block, edges, &mut self.lanes, node, earlier, flow)?;
@@ -209,7 +249,7 @@ impl Pass {
             own[0].hand_over(block, &mut self.lanes, &mut carries[0]);
         }
         for node in stage.nodes.clone() {
-            self.accept(block, node, nodes[node].last_reader == number)?;
+            self.accept(near_wanted, node, nodes[node].last_reader == number)?;
         }
         let read = nodes[stage.nodes.clone()].iter().flat_map(|node| &node.inflows).map(|link| link.from);
         for node in read.chain(stage.nodes.clone()).filter(|&node| nodes[node].last_reader == number) {
@@ -265,11 +305,14 @@ fn add_weighed(block: &Block, track: &Track, p: &mut Track) -> Result<()> {
 /// The wanted tiles, and those in which a match that ends there may begin.
 fn tiles_to_compute(automaton: &Automaton, wanted: u64) -> u64 {
     match automaton.warm_up {
-        Some(steps) if automaton.idle.is_none() => {
-            (0..=steps.div_ceil(TILE).min(63)).fold(0, |tiles, back| tiles | wanted >> back)
-        }
+        Some(steps) if automaton.idle.is_none() => with_lead_in(wanted, steps),
         _ => u64::MAX,
     }
+}
+
+/// The tiles that hold any step from `steps` before a wanted tile to its end.
+fn with_lead_in(wanted: u64, steps: usize) -> u64 {
+    (0..=steps.div_ceil(TILE).min(63)).fold(0, |tiles, back| tiles | wanted >> back)
 }
 
 /// Visits the position of each marginal in `filter` that is possible in or just before `tiles`.
