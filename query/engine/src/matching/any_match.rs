@@ -52,20 +52,14 @@ impl AnyMatch {
 
     /// The probability that a match ends in `stretch`, which lies in one run.
     pub fn within(&self, walkers: &mut Walkers, stretch: Range<u64>) -> Result<f64> {
-        let mut p_any = 0.0;
-        let mut add_up = |walker: &mut Walker, positions| {
-            for window in self.query.stream.windows(positions) {
-                let tiles = tiles_of(&window.steps);
-                let visit = self.query.visit(walker.automaton(), window, tiles);
-                walker.walk(&self.query, &visit, 0.0, |_, p| p_any += p)?;
-                if p_any >= CERTAIN {
-                    break;
-                }
-            }
-            Ok(p_any)
-        };
-        add_up(&mut walkers.whole, stretch.start..stretch.start + 1)?;
+        let mut p_first = 0.0;
+        for window in self.query.stream.windows(stretch.start..stretch.start + 1) {
+            let tiles = tiles_of(&window.steps);
+            walkers
+                .whole
+                .walk(&self.query, &self.query.visit(&self.forward, window, tiles), 0.0, |_, p| p_first = p)?;
+        }
         walkers.first.take_over(&walkers.whole);
-        add_up(&mut walkers.first, stretch.start + 1..stretch.end)
+        Ok(p_first + walkers.first.sum(&self.query, stretch.start + 1..stretch.end, CERTAIN - p_first)?)
     }
 }

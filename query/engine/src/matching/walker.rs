@@ -1,4 +1,4 @@
-//! Takes a pass to the steps that matter, from as late a start as is exact.
+//! Takes a pass to the steps that matter, from as late a start as is exact, and over the gaps between.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -6,9 +6,11 @@ use std::sync::Arc;
 use markhive_automata::Automaton;
 use markhive_markov::{Pass, PassState, Probabilities};
 use markhive_types::Result;
-use markhive_types::chain::{BLOCK, TILE, tiles_of};
+use markhive_types::chain::{BLOCK, TILE};
 
 use super::Query;
+use super::gaps::{GapMap, LEAST_GAP};
+use super::jumps::Journey;
 use crate::stream::Window;
 
 /// A walk of more steps costs more than scouting its goal first.
@@ -36,15 +38,7 @@ impl Visit {
 }
 
 impl Query {
-    /// The visits that cover whatever the indexes leave of `positions`.
-    pub fn visits(&self, positions: Range<u64>) -> impl Iterator<Item = Visit> {
-        self.stream.windows(positions).filter_map(|window| {
-            let tiles = self.candidates[window.segment].tiles_in(window.block) & tiles_of(&window.steps);
-            (tiles != 0).then(|| self.visit(&self.automaton, window, tiles))
-        })
-    }
-
-    pub fn visit(&self, automaton: &Automaton, mut window: Window, tiles: u64) -> Visit {
+    pub fn visit(&self, automaton: &Arc<Automaton>, mut window: Window, tiles: u64) -> Visit {
         let first = window.steps.start.max(tiles.trailing_zeros() as usize * TILE);
         window.steps.end = window.steps.end.min((tiles.ilog2() as usize + 1) * TILE);
         let mut visit = Visit { window, tiles, first, restart: 0 };
@@ -55,10 +49,25 @@ impl Query {
             None => {
                 let run_start = self.stream.run_at(position).start;
                 let reset = (!automaton.resets.is_empty()).then(|| self.last_reset(&visit, run_start)).flatten();
-                reset.unwrap_or(run_start)
+                let restart = reset.unwrap_or(run_start);
+                let gaps = self.gaps_within(automaton, &(restart..position));
+                gaps.and_then(|gaps| gaps.last_reset(restart..gaps.latest_landing(position))).unwrap_or(restart)
             }
         };
         visit
+    }
+
+    /// How many of `positions`, which lie in one run, a pass computes if it can jump every gap.
+    pub fn walk_cost(&self, automaton: &Arc<Automaton>, positions: Range<u64>) -> u64 {
+        match self.gaps_within(automaton, &positions) {
+            Some(gaps) => gaps.busy_steps(positions),
+            None => positions.end.saturating_sub(positions.start),
+        }
+    }
+
+    fn gaps_within(&self, automaton: &Arc<Automaton>, positions: &Range<u64>) -> Option<Arc<GapMap>> {
+        let is_long = automaton.warm_up.is_none() && positions.end > positions.start + LEAST_GAP as u64;
+        is_long.then(|| self.gaps.of(automaton)).flatten()
     }
 
     /// The start of the last tile, before the visit and from `earliest` on, that resets the automaton.
@@ -77,6 +86,7 @@ impl Query {
 pub struct Walker {
     pass: Pass,
     state: PassState,
+    gaps: Option<Arc<GapMap>>,
     /// The step that the state is ready for.
     next: Option<u64>,
     /// Rules out visits that would be a long walk for nothing.
@@ -89,6 +99,7 @@ impl Walker {
         Self {
             pass: pass(automaton.clone(), query.budget.share()),
             state: PassState::default(),
+            gaps: query.gaps.of(automaton),
             next: None,
             scout: None,
         }
@@ -102,7 +113,7 @@ impl Walker {
         }
     }
 
-    pub fn automaton(&self) -> &Automaton {
+    pub fn automaton(&self) -> &Arc<Automaton> {
         self.pass.automaton()
     }
 
@@ -130,28 +141,73 @@ impl Walker {
     }
 
     fn go(&mut self, query: &Query, visit: &Visit, floor: f64, report: impl FnMut(usize, f64)) -> Result<()> {
-        let start = self.start_for(visit);
+        let (mut start, goal) = (self.start_for(visit), visit.positions().start);
         if self.next.take() != Some(start) {
             self.state.restart();
         }
+        let Self { pass, state, gaps, .. } = self;
+        let mut walk = |state: &mut PassState, positions| {
+            query.stream.windows(positions).try_for_each(|window| {
+                let last_tile = 1 << ((window.steps.end - 1) / TILE);
+                // Far from the goal, only what loops remember matters.
+                let is_far =
+                    pass.fading().is_some_and(|steps| window.first + ((window.steps.len() + steps) as u64) < goal);
+                advance(pass, state, query, &window, if is_far { 0 } else { last_tile }).map(drop)
+            })
+        };
+        if let Some(map) = gaps.as_deref().filter(|map| map.looks_far_back()) {
+            let jumpable = start.max(visit.restart + 1)..map.latest_landing(goal);
+            let journey = Journey { stream: &query.stream, map, position: start, jumpable, wants_p: false };
+            start = journey.make(state, &mut walk)?;
+        }
         let mut window = visit.window.clone();
         if start < window.first {
-            for earlier in query.stream.windows(start..window.first) {
-                self.advance(query, &earlier, u64::MAX)?;
-            }
+            walk(state, start..window.first)?;
         } else {
             window.steps.start += (start - window.first) as usize;
             window.first = start;
         }
-        self.advance(query, &window, visit.tiles)?.above(floor, visit.first, visit.tiles, report);
+        advance(pass, state, query, &window, visit.tiles)?.above(floor, visit.first, visit.tiles, report);
         self.next = Some(visit.positions().end);
         Ok(())
     }
 
-    fn advance(&mut self, query: &Query, window: &Window, tiles: u64) -> Result<Probabilities<'_>> {
-        query.context.check_cancelled()?;
-        query.blocks_read.add(window);
-        let advanced = self.pass.advance(&mut self.state, &query.stream.chain(window)?, tiles);
-        advanced.map_err(|error| query.stream.segments()[window.segment].locate(error))
+    /// The sum of `p` over `positions`, or over as many as make it `enough`. They go on from the last step walked, in
+    /// the same run.
+    pub fn sum(&mut self, query: &Query, positions: Range<u64>, enough: f64) -> Result<f64> {
+        debug_assert_eq!(self.next, Some(positions.start));
+        let Self { pass, state, gaps, next, .. } = self;
+        *next = None;
+        let (mut sum, mut position) = (0.0, positions.start);
+        let mut walk = |state: &mut PassState, positions| {
+            for window in query.stream.windows(positions) {
+                if sum >= enough {
+                    break;
+                }
+                advance(pass, state, query, &window, u64::MAX)?.above(0.0, 0, u64::MAX, |_, p| sum += p);
+            }
+            Ok(())
+        };
+        if let Some(map) = gaps.as_deref() {
+            // The last step may end the run, and so a match that no other step of a gap does.
+            let jumpable = position..positions.end - 1;
+            position =
+                Journey { stream: &query.stream, map, position, jumpable, wants_p: true }.make(state, &mut walk)?;
+        }
+        walk(state, position..positions.end)?;
+        Ok(sum)
     }
+}
+
+fn advance<'a>(
+    pass: &'a mut Pass,
+    state: &mut PassState,
+    query: &Query,
+    window: &Window,
+    tiles: u64,
+) -> Result<Probabilities<'a>> {
+    query.context.check_cancelled()?;
+    query.blocks_read.add(window);
+    let advanced = pass.advance(state, &query.stream.chain(window)?.view(), tiles);
+    advanced.map_err(|error| query.stream.segments()[window.segment].locate(error))
 }

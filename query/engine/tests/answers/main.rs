@@ -2,10 +2,12 @@
 
 mod across;
 mod distributions;
+mod gaps;
 mod joins;
 #[allow(dead_code)]
 #[path = "../support/observers.rs"]
 mod observers;
+mod plans;
 mod sampling;
 mod summary;
 mod worlds;
