@@ -22,6 +22,7 @@ const FILTERED: &str = "it has no best path";
 ///
 /// That path is often unlikely, so counts that are read off it are not the stream's expected counts.
 pub fn best_path(stream: &Arc<MarkovStream>, context: &Context) -> Rows {
+    stream.begin_reading(context);
     let everything = Selection(iter::once(0..stream.steps()).filter(|all| !all.is_empty()).collect());
     rows(stream, everything, context).provided(refuse_if_filtered(stream, FILTERED))
 }

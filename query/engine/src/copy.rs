@@ -19,6 +19,7 @@ pub fn copy(
     options: &WriteOptions,
     context: &Context,
 ) -> Result<Written> {
+    source.refuse_if_lossy("a copy of its steps would pass for exact")?;
     let mut options = options.clone();
     let name = |&state: &StateId| source.states().list()[usize::from(state)].clone();
     for (group, members) in source.groups() {

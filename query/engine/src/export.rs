@@ -27,6 +27,7 @@ const MOVE_BYTES: usize = size_of::<Move>() + 28;
 ///
 /// Only possible states have rows, except at the very first step, which lists every state.
 pub fn marginals(stream: &Arc<MarkovStream>, context: &Context) -> Rows {
+    stream.begin_reading(context);
     marginals_of(stream, Selection::all(stream), context)
 }
 
@@ -47,6 +48,7 @@ pub(crate) fn marginals_of(stream: &Arc<MarkovStream>, selection: Selection, con
 
 /// The stream's transitions, whatever their encoding: `entity,time,from,to,p`.
 pub fn transitions(stream: &Arc<MarkovStream>, context: &Context) -> Rows {
+    stream.begin_reading(context);
     let fields = [columns::name_field("from"), columns::name_field("to"), columns::number_field("p")];
     Export::rows(stream, Selection::all(stream), context, fields, Transitions::default())
         .provided(refuse_if_filtered(stream, "no transitions lead from one step's marginal to the next"))

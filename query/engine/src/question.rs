@@ -33,6 +33,7 @@ impl Question {
         narrowing: Narrowing,
         context: &Context,
     ) -> Result<Rows> {
+        stream.begin_reading(context);
         match self {
             Self::Summary(options) => summary::summary(stream, options, narrowing, context),
             Self::Bouts(options) => summary::bouts(stream, options, narrowing, context),

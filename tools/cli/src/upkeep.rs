@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use markhive::{Error, ExportOptions, Result, messages};
+use markhive::{CompactOptions, Error, ExportOptions, Layout, Result, messages};
 
 use crate::output::{Output, spare_archive};
 use crate::{Scope, Shell, Target};
@@ -71,11 +71,40 @@ pub fn verify(scope: &Scope, shell: &Shell) -> Result<()> {
     Ok(())
 }
 
-pub fn compact(scope: &Scope, shell: &Shell) -> Result<()> {
-    for done in shell.archive(&scope.archive).compact(scope.stream.as_deref())? {
-        shell.console.say(messages::compacted(&done));
+#[derive(Args)]
+pub struct Compact {
+    #[command(flatten)]
+    scope: Scope,
+    /// Convert to separated or interleaved: marginals apart from correlations, or together
+    #[arg(long)]
+    layout: Option<Layout>,
+    /// Compress without loss, with zstd; appends keep the setting
+    #[arg(long, conflicts_with = "decompress")]
+    compress: bool,
+    /// Undo --compress
+    #[arg(long)]
+    decompress: bool,
+    /// Prune and quantise into a new stream, on which `match` also prints bounds; try 0.001
+    #[arg(long, value_name = "E", allow_negative_numbers = true)]
+    epsilon: Option<f64>,
+    /// The new stream's name [default: STREAM_lossy]
+    #[arg(long, value_name = "NAME")]
+    into: Option<String>,
+    /// Let the new stream replace one of its name
+    #[arg(long)]
+    replace: bool,
+}
+
+impl Compact {
+    pub fn run(self, shell: &Shell) -> Result<()> {
+        let Self { scope, layout, compress, decompress, epsilon, into, replace } = self;
+        let compress = (compress || decompress).then_some(compress);
+        let options = CompactOptions { layout, compress, epsilon, into, replace };
+        for done in shell.archive(&scope.archive).compact_with(scope.stream.as_deref(), &options)? {
+            shell.console.say(messages::compacted(&done));
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 pub fn drop_stream(target: &Target, shell: &Shell) -> Result<()> {

@@ -132,6 +132,27 @@ impl Archive {
         engine::compact(&self.archive, stream, &self.context)
     }
 
+    /// As [`compact`](Self::compact), but also converts the layout, compresses, or writes a lossy stream.
+    ///
+    /// ```
+    /// use markhive::{Archive, CompactOptions, CorrelationSource, ImportOptions, MatchOptions};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let file = folder.path().join("m.csv");
+    /// std::fs::write(&file, "time,hall,office\n1,0.5,0.5\n2,0.3,0.7")?;
+    /// let archive = Archive::at(folder.path().join("lab.hive"));
+    /// let correlations = Some(CorrelationSource::Independent);
+    /// archive.import("rooms", &ImportOptions { marginals: vec![file], correlations, ..Default::default() })?;
+    ///
+    /// archive.compact_with(Some("rooms"), &CompactOptions { epsilon: Some(0.001), ..Default::default() })?;
+    /// let rows = archive.stream("rooms_lossy")?.matches("hall office", &MatchOptions::default())?.into_batch()?;
+    /// assert!(rows.column_by_name("upper").is_some());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn compact_with(&self, stream: Option<&str>, options: &crate::CompactOptions) -> Result<Vec<Compacted>> {
+        engine::compact_with(&self.archive, stream, options, &self.context)
+    }
+
     /// Deletes a stream.
     pub fn drop_stream(&self, stream: &str) -> Result<()> {
         engine::drop_stream(&self.archive, stream)

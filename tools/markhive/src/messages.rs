@@ -56,8 +56,14 @@ pub fn verified(verified: &Verified) -> String {
 
 /// For each stream of [`Archive::compact`](crate::Archive::compact).
 pub fn compacted(done: &Compacted) -> String {
+    let Compacted { stream, segments_after, .. } = done;
+    let [old, new] = [done.bytes_before, done.bytes_after].map(HumanBytes);
     let before = counted(done.segments_before, "segment", "segments");
-    format!("`{}` had {before}, and has {}", done.stream, done.segments_after)
+    match &done.into {
+        Some(into) => format!("stored `{into}` ({new}), a lossy copy of `{stream}` ({old})"),
+        None if done.converted => format!("`{stream}` had {before} ({old}), and has {segments_after} ({new})"),
+        None => format!("`{stream}` had {before}, and has {segments_after}"),
+    }
 }
 
 /// For [`Archive::drop_stream`](crate::Archive::drop_stream).

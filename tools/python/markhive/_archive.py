@@ -130,9 +130,28 @@ class Archive(Loading):
         """Checks every stored byte of one stream, or of all. It raises `DamagedError` at the first damage."""
         self._archive.verify(stream)
 
-    def compact(self, stream: str | None = None) -> None:
-        """Merges the segments that appends leave, in one stream or in all."""
-        self._archive.compact(stream)
+    def compact(
+        self,
+        stream: str | None = None,
+        *,
+        layout: str | None = None,
+        compress: bool = False,
+        decompress: bool = False,
+        epsilon: float | None = None,
+        into: str | None = None,
+        replace: bool = False,
+    ) -> None:
+        """Merges the segments that appends leave, in one stream or in all, and can store it in another form.
+
+        Args:
+            layout: Convert to `separated` or `interleaved`.
+            compress: Compress without loss, with zstd. Appends keep the setting.
+            decompress: Undo `compress`.
+            epsilon: Prune and quantise into a new stream, on which `match` also gives `lower` and `upper`. Try 0.001.
+            into: The new stream's name: by default the original's, with `_lossy` added.
+            replace: Let the new stream replace one of its name.
+        """
+        self._archive.compact(stream, locals())
 
     def drop(self, stream: str) -> None:
         """Deletes a stream."""

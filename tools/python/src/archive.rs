@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use markhive::{Context, Error, ExportOptions, Result, Session, messages};
+use markhive::{CompactOptions, Context, Error, ExportOptions, Result, Session, messages};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays::{Files, with_files};
-use crate::errors::exception;
+use crate::errors::{exception, invalid};
 use crate::keywords::Keywords;
 use crate::stream::Stream;
 use crate::table::Table;
@@ -156,9 +156,21 @@ impl Archive {
         self.perform(py, Files::default(), |archive| Ok(vec![messages::verified(&archive.verify(stream)?)]))
     }
 
-    fn compact(&self, py: Python<'_>, stream: Option<&str>) -> PyResult<()> {
+    fn compact(&self, stream: Option<&str>, options: &Bound<'_, PyDict>) -> PyResult<()> {
+        let (py, keywords) = (options.py(), Keywords(options));
+        let (compress, decompress) = (keywords.flag("compress")?, keywords.flag("decompress")?);
+        if compress && decompress {
+            return Err(invalid("compress cannot be used with decompress"));
+        }
+        let options = CompactOptions {
+            layout: keywords.parsed("layout")?,
+            compress: (compress || decompress).then_some(compress),
+            epsilon: keywords.number("epsilon")?,
+            into: keywords.text("into")?,
+            replace: keywords.flag("replace")?,
+        };
         self.perform(py, Files::default(), |archive| {
-            Ok(archive.compact(stream)?.iter().map(messages::compacted).collect())
+            Ok(archive.compact_with(stream, &options)?.iter().map(messages::compacted).collect())
         })
     }
 

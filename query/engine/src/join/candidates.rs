@@ -93,10 +93,10 @@ impl Scout {
         floor: f64,
         likely: &mut Ranges,
     ) -> Result<()> {
-        let (mut views, mut segments) = (Vec::new(), Vec::new());
+        let (mut chains, mut segments) = (Vec::new(), Vec::new());
         while start < end {
             join.context.check_cancelled()?;
-            views.clear();
+            chains.clear();
             segments.clear();
             // As many steps as leave each party within one block.
             let mut count = end - start;
@@ -105,11 +105,16 @@ impl Scout {
                 let last = lane.position + (count.min(lane_end - start) - 1) * lane.stride;
                 let window = stream.windows(lane.position..last + 1).next().expect("a joint step is in every stream");
                 count = (window.steps.len() as u64).div_ceil(lane.stride);
-                let (marginals, stride) = (stream.chain(&window)?.marginals, lane.stride as usize);
-                views.push(View { marginals, offset: window.steps.start, stride, steps: 0 });
+                chains.push((stream.chain(&window)?, window.steps.start, lane.stride as usize));
                 segments.push(&stream.segments()[window.segment]);
             }
-            views.iter_mut().for_each(|view| view.steps = count as usize);
+            let views = chains.iter().map(|&(ref held, offset, stride)| View {
+                marginals: held.view().marginals,
+                offset,
+                stride,
+                steps: count as usize,
+            });
+            let views: Vec<_> = views.collect();
             let (mut passing, mut tiles) = ([0u16; 64], 0u64);
             for bound in bounds {
                 for (tile, values) in self.values.of(bound, &views, |party, error| segments[party].locate(error))? {

@@ -92,6 +92,7 @@ impl Join {
         let streams: Vec<_> =
             [stream].into_iter().chain(partners.iter().map(|partner| &partner.stream)).cloned().collect();
         streams.iter().try_for_each(|stream| refuse_if_filtered(stream, "it has no paths to join"))?;
+        streams.iter().filter(|other| !Arc::ptr_eq(other, stream)).for_each(|other| other.begin_reading(context));
         let groups = groups_of(&streams, options)?;
         let names = [""].into_iter().chain(partners.iter().map(|partner| partner.name.as_str()));
         let parties = names.zip(&streams).zip(&groups);

@@ -102,7 +102,8 @@ impl Overlaps<'_> {
     /// Adds a posting for each stretch of tiles that is stored for one of the factor's states.
     fn post(&self, factor: &Factor, positions: Range<u64>, blank: Posting, postings: &mut Vec<Posting>) -> Result<()> {
         for window in self.stream.windows(positions) {
-            let (marginals, times) = (self.stream.chain(&window)?.marginals, self.stream.times(&window)?);
+            let held = self.stream.chain(&window)?;
+            let (marginals, times) = (held.view().marginals, self.stream.times(&window)?);
             for (position, head) in marginals.heads().iter().enumerate() {
                 let tiles = head.tiles & tiles_of(&window.steps);
                 if tiles == 0 || factor.states.binary_search(&head.state()).is_err() {

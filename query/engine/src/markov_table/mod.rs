@@ -13,7 +13,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use markhive_types::time::Clock;
 use markhive_types::{Context, Error, Result};
 
-use crate::matching::{self, EventQuery, narrowed_matches};
+use crate::matching::{self, EventQuery, bounded, narrowed_matches};
 use crate::narrowing::{Narrowing, Period, least_p};
 use crate::{Condition, EventStream, Explanation, MarkovStream, MatchOptions, Rows, Share, columns};
 pub use answer::AnswerTable;
@@ -84,6 +84,11 @@ impl MarkovTable {
         let (stream, values) = match self {
             Self::Long(stream) => (stream, Long::fields()),
             Self::Wide(stream) => (stream, Wide::fields(stream)),
+            Self::Matches { source: MatchSource::Markov(stream), options, .. }
+                if bounded::has_bounds(stream, options) =>
+            {
+                return Ok(bounded::schema(entity, stream, options));
+            }
             Self::Matches { source, options, .. } => return Ok(matching::schema(entity, source.clock()?, options.per)),
         };
         let keys = [entity, columns::time_field("time", stream.clock())];

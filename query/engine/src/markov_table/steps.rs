@@ -71,6 +71,7 @@ pub fn scan(
     condition: &Condition,
     context: &Context,
 ) -> Result<(Rows, Progress)> {
+    stream.begin_reading(context);
     let narrowing =
         Narrowing { condition: condition.clone(), period: Period::of(condition, TIME), ..Narrowing::default() };
     let selection = Selection::new(stream, &[], &narrowing)?;
@@ -117,7 +118,8 @@ impl<F: Form> Scan<F> {
             }
             self.context.check_cancelled()?;
             self.blocks_read.add(&window);
-            let marginals = stream.chain(&window)?.marginals;
+            let held = stream.chain(&window)?;
+            let marginals = held.view().marginals;
             let most_steps = (most_rows / self.form.rows_per_step(marginals).max(1)).max(1);
             let is_cut = window.steps.len() > most_steps;
             if is_cut {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use markhive_types::{Context, Result};
 
 use super::across::{across, per_entity};
-use super::{Explanation, MatchOptions, Report, Selection, indexed_matches};
+use super::{Explanation, MatchOptions, Report, Selection, bounded, indexed_matches};
 use crate::join::{self, Join};
 use crate::narrowing::Narrowing;
 use crate::subject::Solo;
@@ -31,6 +31,10 @@ pub(crate) fn narrowed_matches(
     options.checked_min_p()?;
     options.buckets(stream.clock())?;
     narrowing.period = narrowing.period.within(options.period(stream.clock())?);
+    if bounded::has_bounds(stream, options) {
+        return bounded::matches(stream, pattern, options, &narrowing, context);
+    }
+    stream.begin_reading(context);
     match options.report {
         _ if options.samples.is_some() => crate::sampling::estimate(stream, pattern, options, narrowing, context),
         Report::Across => {

@@ -78,7 +78,8 @@ impl Draws {
             let seed = self.seed_of_run(start)?;
             let mut draws: Vec<_> = samples.clone().map(|sample| Draw::new(seed, sample as u64)).collect();
             for window in stream.windows(start..part.start).chain(stream.windows(part)) {
-                let mut sampler = Sampler::new(stream.chain(&window)?);
+                let held = stream.chain(&window)?;
+                let mut sampler = Sampler::new(held.view());
                 for (draw, path) in draws.iter_mut().zip(states.chunks_exact_mut(steps)) {
                     let drawn =
                         sampler.extend(draw).map_err(|error| stream.segments()[window.segment].locate(error))?;

@@ -10,7 +10,7 @@ use markhive_types::time::Clock;
 use markhive_types::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Inference, Method};
+use super::{Inference, Loss, Method};
 
 /// Where a stream's correlations came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -70,6 +70,9 @@ pub struct Details {
     pub clock: Clock,
     /// The layout of the next segment.
     pub layout: Layout,
+    /// Whether the next segment is compressed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub compressed: bool,
     pub correlations: BTreeSet<Correlations>,
     /// Absent while no run has two steps.
     pub gaps: Option<GapRange>,
@@ -77,6 +80,8 @@ pub struct Details {
     pub max_gap: Option<MaxGap>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inference: Option<Inference>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub loss: Option<Loss>,
 }
 
 impl Details {

@@ -15,20 +15,22 @@ impl MarkovStream {
         self.read_layers_with(LayerReader::default(), positions, visit)
     }
 
-    pub(crate) fn read_layers_with<'a>(
-        &'a self,
-        mut reader: LayerReader<'a>,
+    pub(crate) fn read_layers_with(
+        &self,
+        mut idle: LayerReader<'static>,
         positions: Range<u64>,
         visit: &mut VisitLayer,
     ) -> Result<()> {
         for window in self.windows(positions) {
-            let times = self.times(&window)?;
-            let read = reader.read(&self.chain(&window)?, |offset, layer| {
+            let (times, held) = (self.times(&window)?, self.chain(&window)?);
+            let mut reader = idle;
+            let read = reader.read(&held.view(), |offset, layer| {
                 visit(window.first + (offset - window.steps.start) as u64, times.get(offset), layer)
             });
             if read.map_err(|error| self.segments[window.segment].locate(error))?.is_break() {
                 break;
             }
+            idle = reader.release();
         }
         Ok(())
     }

@@ -4,8 +4,9 @@ use std::iter;
 use std::ops::Range;
 use std::sync::Arc;
 
+use markhive_archive::segment::HeldChain;
 use markhive_types::Result;
-use markhive_types::chain::{BLOCK, Chain, Step, StepReader};
+use markhive_types::chain::{BLOCK, Step, StepReader};
 
 use super::{BlockTimes, MarkovStream};
 
@@ -50,11 +51,11 @@ impl MarkovStream {
 
     /// Errors from the chain's columns name no file, until they go through [`Segment::locate`](super::Segment::locate).
     #[inline]
-    pub(crate) fn chain(&self, window: &Window) -> Result<Chain<'_>> {
+    pub(crate) fn chain(&self, window: &Window) -> Result<HeldChain<'_>> {
+        self.paces[window.segment].note(window.block);
         let end = window.first + window.steps.len() as u64;
-        let mut chain = self.segments[window.segment].chain(window.block, window.steps.clone())?;
-        chain.closes_run = self.run_at(end - 1).end == end;
-        Ok(chain)
+        let held = self.segments[window.segment].chain(window.block, window.steps.clone())?;
+        Ok(held.closing_run(self.run_at(end - 1).end == end))
     }
 
     #[inline]
@@ -94,7 +95,7 @@ impl MarkovStream {
         let mut reader = StepReader::default();
         for window in self.windows(positions) {
             let (times, mut entity) = (self.times(&window)?, self.entity_at(window.first));
-            let read = reader.read(&self.chain(&window)?, |offset, step| {
+            let read = reader.read(&self.chain(&window)?.view(), |offset, step| {
                 let position = window.first + (offset - window.steps.start) as u64;
                 entity += usize::from(position == self.entity_steps(entity).end);
                 visit(entity, times.get(offset), step)

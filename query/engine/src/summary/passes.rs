@@ -65,7 +65,8 @@ impl Task<'_> {
     fn sets_that_occur(&self) -> Result<(Vec<bool>, usize)> {
         let (mut is_stored, mut stored_tiles) = (vec![false; self.stream.states().list().len()], 0);
         for window in self.stream.windows(self.positions.clone()) {
-            let (heads, tiles) = (self.stream.chain(&window)?.marginals.heads(), tiles_of(&window.steps));
+            let held = self.stream.chain(&window)?;
+            let (heads, tiles) = (held.view().marginals.heads(), tiles_of(&window.steps));
             for head in heads.iter().filter(|head| head.tiles & tiles != 0) {
                 is_stored.get_mut(usize::from(head.state())).into_iter().for_each(|flag| *flag = true);
                 stored_tiles += (head.tiles & tiles).count_ones() as usize;

@@ -14,7 +14,7 @@ use super::{chosen, for_each_stream};
 use crate::catalog::AnyStream;
 use crate::events::EventStream;
 use crate::events::write::type_name;
-use crate::stream::{MarkovStream, Method, READINGS};
+use crate::stream::{Loss, MarkovStream, Method, READINGS};
 use crate::write::{Correlations, Layout};
 
 pub(super) const MARKOV: &str = "markov";
@@ -47,6 +47,10 @@ pub struct StreamInfo {
     /// Absent unless every gap inside every run is the same.
     pub step: Option<Value>,
     pub layout: Layout,
+    /// Whether new segments are compressed, as all are after `compact --compress`.
+    pub compressed: bool,
+    /// Absent unless the stream is lossy.
+    pub loss: Option<Loss>,
     /// How many blocks have each encoding. Those not in use are left out.
     pub encodings: BTreeMap<&'static str, u64>,
     /// Appends can bring in several kinds.
@@ -89,8 +93,9 @@ impl Serialize for StreamInfo {
                 "step": self.step, "layout": self.layout, "encodings": self.encodings,
                 "correlations": self.correlations, "segments": segments, "bytes": bytes, "index_bytes": index_bytes,
                 "inference": self.inference.map(Method::name), "lag": self.inference.and_then(Method::lag),
-                "particles": particles, "approximate": particles.is_some(), "model": self.model,
-                "refit_every": self.refit_every,
+                "particles": particles, "approximate": particles.is_some() || self.loss.is_some(),
+                "model": self.model,
+                "refit_every": self.refit_every, "compressed": self.compressed, "loss": self.loss,
             }),
             _ => json!({
                 "name": name, "kind": kind, "columns": self.columns, "entity_column": self.entity_column,
@@ -182,6 +187,8 @@ fn describe_markov(stream: &MarkovStream) -> Result<StreamInfo> {
         steps: stream.steps(),
         step: stream.even_step().map(|step| shown(clock, step, Clock::show_gap)),
         layout: details.layout,
+        compressed: details.compressed,
+        loss: details.loss.clone(),
         encodings: encodings(stream)?,
         correlations: details.correlations.iter().copied().collect(),
         inference: details.correlations.contains(&Correlations::Inferred).then(|| details.method()),

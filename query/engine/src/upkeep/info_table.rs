@@ -33,10 +33,16 @@ pub fn info_rows(streams: &[StreamInfo]) -> Rows {
         ("rows", count(Some(EVENTS), |stream| stream.rows)),
         ("columns", count(Some(EVENTS), |stream| stream.columns.len() as u64)),
         ("inference", text(|stream| stream.inference.map(|method| method.to_string()))),
+        ("compression", text(compression)),
     ];
     let batch = RecordBatch::try_from_iter_with_nullable(columns.map(|(name, cells)| (name, cells, true)))
         .expect("each column has a cell for each stream");
     Rows::new(batch.schema(), std::iter::once(Ok(batch)))
+}
+
+fn compression(stream: &StreamInfo) -> Option<String> {
+    let lossy = stream.loss.as_ref().map(|loss| format!("lossy, {loss}"));
+    lossy.or_else(|| stream.compressed.then(|| "zstd".to_owned()))
 }
 
 fn unquoted(value: &Value) -> Option<String> {

@@ -8,7 +8,7 @@ mod verify;
 use markhive_archive::{Archive, Snapshot};
 use markhive_types::{Error, ErrorKind, Result};
 
-pub use compact::{Compacted, compact};
+pub use compact::{CompactOptions, Compacted, compact, compact_with};
 pub use info::{ColumnInfo, StreamInfo, info, segment_files};
 pub use info_table::info_rows;
 pub use verify::{Verified, verify};

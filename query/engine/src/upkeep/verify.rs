@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{chosen, for_each_stream};
 use crate::catalog::AnyStream;
-use crate::stream::MarkovStream;
+use crate::stream::{MarkovStream, SpanFile};
 
 /// What was checked, and found whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -26,6 +26,11 @@ pub fn verify(archive: &Archive, stream: Option<&str>, context: &Context) -> Res
         AnyStream::Markov(stream) => verify_markov(&stream, context),
         AnyStream::Events(stream) => stream.verify(context).and_then(|()| context.progress(stream.entry().bytes())),
     })?;
+    if stream.is_none() {
+        for name in snapshot.manifest().entries.keys() {
+            archive.entry(name)?.map_or(Ok(()), |entry| entry.verify())?;
+        }
+    }
     Ok(Verified { streams: names.len() as u64, bytes })
 }
 
@@ -35,6 +40,7 @@ fn verify_markov(stream: &MarkovStream, context: &Context) -> Result<()> {
         segment.verify()?;
         stream.index(number)?.verify().map_err(|_| stream.damaged_index(number))?;
         stream.verify_readings(number)?;
+        stream.span_file(number).map_or(Ok(()), SpanFile::verify)?;
         context.progress(stream.entry().segments[number].bytes())
     };
     (0..stream.segments().len()).into_par_iter().map(verify_segment).find_first(Result::is_err).unwrap_or(Ok(()))

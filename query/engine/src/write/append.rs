@@ -38,6 +38,9 @@ impl Append<'_> {
     }
 
     fn merge(&self, stored: Details, new: Details) -> Result<Details> {
+        if stored.loss.is_some() {
+            return Err(overtaken(self.name, "created the stream as a lossy one"));
+        }
         if stored.clock != new.clock {
             return Err(overtaken(self.name, "created the stream with another kind of time or zone"));
         }
@@ -56,11 +59,13 @@ impl Append<'_> {
             states,
             clock: stored.clock,
             layout: self.layout.unwrap_or(stored.layout),
+            compressed: stored.compressed,
             correlations: &stored.correlations | &new.correlations,
             gaps: GapRange::union(stored.gaps, new.gaps),
             usual_gap: if is_most { new.usual_gap.or(stored.usual_gap) } else { stored.usual_gap.or(new.usual_gap) },
             max_gap: new.max_gap.or(stored.max_gap),
             inference: new.inference.or(stored.inference),
+            loss: None,
         })
     }
 }

@@ -6,7 +6,8 @@ use markhive_archive::{Archive, Commit, Manifest, SegmentEntry, Snapshot, Stream
 use markhive_types::{Context, Error, ErrorKind, Result};
 
 use super::options::check_stream_name;
-use super::{WriteMode, merge};
+use super::{Conversion, WriteMode, merge};
+use crate::stream::Details;
 
 enum Purpose {
     Create,
@@ -17,6 +18,7 @@ enum Purpose {
         id: String,
         old: Vec<SegmentEntry>,
         gives_way: bool,
+        conversion: Conversion,
     },
 }
 
@@ -62,7 +64,12 @@ impl Change {
         context: &Context,
     ) -> Result<Self> {
         let (id, old) = (entry.id.clone(), entry.segments[first..].to_vec());
-        Self::new(archive, name, Purpose::Rewrite { id, old, gives_way: false }, context)
+        Self::new(
+            archive,
+            name,
+            Purpose::Rewrite { id, old, gives_way: false, conversion: Conversion::default() },
+            context,
+        )
     }
 
     /// Makes a rewrite fail rather than spoil a compaction of the stream.
@@ -71,6 +78,18 @@ impl Change {
             *gives_way = true;
         }
         self
+    }
+
+    /// Makes a rewrite change the form in which the stream is stored from then on.
+    pub fn converting(mut self, to: Conversion) -> Self {
+        if let Purpose::Rewrite { conversion, .. } = &mut self.purpose {
+            *conversion = to;
+        }
+        self
+    }
+
+    pub fn conversion(&self) -> Conversion {
+        if let Purpose::Rewrite { conversion, .. } = self.purpose { conversion } else { Conversion::default() }
     }
 
     fn new(archive: &Archive, name: &str, purpose: Purpose, context: &Context) -> Result<Self> {
@@ -85,6 +104,11 @@ impl Change {
     /// Where the segments are staged.
     pub fn commit(&self) -> &Commit {
         &self.commit
+    }
+
+    /// For a caller who commits the segments along with those of other streams.
+    pub fn into_commit(self) -> Commit {
+        self.commit
     }
 
     /// Commits the segments, which `details` describes.
@@ -108,10 +132,13 @@ impl Change {
             }
             (Purpose::Append(None), Some(entry)) => append(latest, entry, new.segments),
             (Purpose::Append(Some(id)), _) => append(latest, same_stream(next, &name, id)?, new.segments),
-            (Purpose::Rewrite { id, old, gives_way }, _) => {
+            (Purpose::Rewrite { id, old, gives_way, conversion }, _) => {
                 let entry = same_stream(next, &name, id)?;
                 if *gives_way && archive.is_claimed(entry) {
                     return Err(overtaken(&name, "began to compact the stream"));
+                }
+                if *conversion != Conversion::default() {
+                    entry.details = conversion.applied_to(Details::of(entry, &name)?).to_json();
                 }
                 replace_segments(entry, &name, old, new.segments)
             }

@@ -5,10 +5,10 @@
 use markhive_archive::{Archive, SegmentEntry, Snapshot};
 use markhive_types::{Context, ErrorKind, Result};
 
-use super::{Change, StreamWriter};
+use super::{Change, Layout, StreamWriter};
 use crate::catalog::AnyStream;
 use crate::events;
-use crate::stream::MarkovStream;
+use crate::stream::{Details, MarkovStream};
 
 // A segment that reaches any of these is not worth merging.
 const LARGE_ROWS: u64 = 2_000_000;
@@ -23,8 +23,23 @@ const LEAST_MERGED: usize = 8;
 /// geometrically towards the end of the stream, there are only logarithmically many of those.
 const GROWTH: u64 = 2;
 
+/// The settings of a Markov stream that a rewrite changes. By default, none.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Conversion {
+    pub layout: Option<Layout>,
+    pub compressed: Option<bool>,
+}
+
+impl Conversion {
+    pub(super) fn applied_to(self, details: Details) -> Details {
+        let (layout, compressed) =
+            (self.layout.unwrap_or(details.layout), self.compressed.unwrap_or(details.compressed));
+        Details { layout, compressed, ..details }
+    }
+}
+
 /// Merges the stream's last small segments, if it is time. The append is committed already, so this never fails.
-pub(super) fn after_append(archive: &Archive, name: &str, context: &Context) {
+pub(crate) fn after_append(archive: &Archive, name: &str, context: &Context) {
     let Err(error) = merge_small_segments(archive, name, context) else { return };
     if !matches!(error.kind(), ErrorKind::Conflict | ErrorKind::Cancelled | ErrorKind::NotFound) {
         context
@@ -69,26 +84,32 @@ fn is_large(stream: &AnyStream, segment: usize, context: &Context) -> bool {
     rows >= LARGE_ROWS || entry.segments[segment].data.bytes >= large_bytes
 }
 
-/// Whether the segments follow each other in the stream's order, hold no replaced steps, and all but the last are large.
+/// Whether the segments follow each other in the stream's order, hold no replaced steps, lack no spans, and all but the
+/// last are large.
 pub(crate) fn is_compact(stream: &AnyStream, context: &Context) -> bool {
     let (entry, in_order) = match stream {
+        AnyStream::Markov(stream) if stream.loss().is_some() => return true,
         AnyStream::Markov(stream) => {
-            (stream.entry(), stream.spans().is_sorted_by_key(|span| span.segment) && !stream.has_replaced_steps())
+            let in_order = stream.spans().is_sorted_by_key(|span| span.segment) && !stream.has_replaced_steps();
+            (stream.entry(), in_order && !stream.lacks_spans())
         }
         AnyStream::Events(stream) => {
             (stream.entry(), stream.entry().segments.is_sorted_by(|a, b| a.was_written_with(b)))
         }
     };
-    in_order && (1..entry.segments.len()).all(|next| is_large(stream, next - 1, context))
+    // A writer cuts a compressed segment by what it holds, which its size does not show.
+    let is_compressed = matches!(stream, AnyStream::Markov(stream) if stream.details().compressed);
+    let was_cut = |next: usize| is_compressed && entry.segments[next].was_written_with(&entry.segments[next - 1]);
+    in_order && (1..entry.segments.len()).all(|next| was_cut(next) || is_large(stream, next - 1, context))
 }
 
 /// Writes the whole stream again. Automatic merges wait meanwhile, since a long rewrite would lose every race.
-pub(crate) fn rewrite_all(archive: &Archive, name: &str, context: &Context) -> Result<()> {
+pub(crate) fn rewrite_all(archive: &Archive, name: &str, conversion: Conversion, context: &Context) -> Result<()> {
     let _claim = archive.claim(archive.snapshot(Some(name))?.stream(name)?)?;
     // This waits for a merge that was committing before it could see the claim.
     archive.begin()?.finish(Some(name), |_, _| Ok(()))?;
     let snapshot = archive.snapshot(Some(name))?;
-    let change = Change::rewrite(archive, name, snapshot.stream(name)?, 0, context)?;
+    let change = Change::rewrite(archive, name, snapshot.stream(name)?, 0, context)?.converting(conversion);
     rewrite(change, &snapshot, AnyStream::from_snapshot(&snapshot, name)?, 0, context)
 }
 

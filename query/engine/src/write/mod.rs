@@ -5,7 +5,9 @@
 
 mod append;
 mod change;
+mod lossy;
 mod merge;
+mod move_peaks;
 mod options;
 mod readings;
 mod staging;
@@ -19,7 +21,7 @@ use serde::Serialize;
 
 pub(crate) use change::{Change, overtaken};
 pub use markhive_archive::segment::Layout;
-pub(crate) use merge::{is_compact, rewrite_all};
+pub(crate) use merge::{Conversion, after_append, is_compact, rewrite_all};
 pub(crate) use options::resolve_groups;
 pub use options::{Group, WriteMode, WriteOptions};
 pub(crate) use readings::{ReadingFiles, Replaced};

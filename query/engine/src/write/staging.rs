@@ -2,23 +2,30 @@
 //!
 //! A segment of less than one block starts no thread, which would take longer than all its work.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::panic;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::thread::{self, JoinHandle};
 
-use markhive_archive::segment::{Contents, Layout, SegmentBuilder, SegmentWriter, Tail, TimedBlock};
+use markhive_archive::segment::{Codec, Contents, Layout, SegmentBuilder, SegmentWriter, Tail, TimedBlock};
 use markhive_archive::{Commit, SegmentEntry, StagedFile};
+use markhive_markov::spans::{SpanBuilder, Widths, widths};
 use markhive_sets::IndexBuilder;
 use markhive_types::chain::{BLOCK, OwnedColumns, Sheet, Step, TILE, each_tile};
 use markhive_types::{Context, Result};
 
-use crate::stream::INDEX;
+use super::lossy::Rounder;
+use super::move_peaks::add_moves;
+use crate::stream::{Details, INDEX, LEAST_SPANNED_BLOCKS, SPANS, SpanFile};
 
 const SEGMENT_STEPS: usize = 4 << 20;
 const SEGMENT_BUFFERS: usize = 192 << 20;
 /// What the index needs for each tile of marginals while it is built.
 const PEAK_BYTES: usize = 32;
+/// The same for a tile of moves, of which it keeps only the likely.
+const MOVE_PEAK_BYTES: usize = 8;
 const QUEUED_BLOCKS: usize = 16;
 
 enum Message {
@@ -32,18 +39,29 @@ struct Files {
     data: SegmentWriter<StagedFile>,
     index_file: StagedFile,
     index: IndexBuilder,
+    /// Absent in a filtered or lossy stream.
+    spans: Option<(SpanBuilder, StagedFile)>,
+    rounder: Option<Arc<Rounder>>,
     blocks: usize,
 }
 
 impl Files {
     fn write(&mut self, timed: TimedBlock) -> Result<()> {
-        add_peaks(&mut self.index, self.blocks, &timed.block.marginals);
+        if let Some(rounder) = &self.rounder {
+            let lossy = rounder.round(&timed.block, self.blocks, &mut self.index)?;
+            self.blocks += 1;
+            return self.data.write_lossy(&timed, &lossy);
+        }
+        let widths = widths(timed.block.marginals.view());
+        add_peaks(&mut self.index, self.blocks, &timed.block.marginals, &widths);
+        self.spans.iter_mut().for_each(|(spans, _)| spans.push(&timed.block.chain(), &widths));
+        add_moves(&mut self.index, self.blocks, &timed.block.chain())?;
         self.blocks += 1;
         self.data.write(timed)
     }
 
     fn finish(self, contents: &Contents) -> Result<SegmentEntry> {
-        let Self { data, mut index_file, index, blocks } = self;
+        let Self { data, mut index_file, index, spans, blocks, .. } = self;
         let (data, index) = match blocks {
             ..=1 => (data.finish(contents)?, index.finish()),
             _ => thread::scope(|scope| -> Result<_> {
@@ -52,7 +70,12 @@ impl Files {
             })?,
         };
         index_file.write_all(&index)?;
-        let derived = [(INDEX.to_owned(), index_file.seal()?)].into();
+        let mut derived = BTreeMap::from([(INDEX.to_owned(), index_file.seal()?)]);
+        // The commit removes a file that is not wanted after all.
+        if let Some((spans, mut file)) = spans.filter(|_| blocks >= LEAST_SPANNED_BLOCKS) {
+            file.write_all(&SpanFile::encode(&spans.finish()))?;
+            derived.insert(SPANS.to_owned(), file.seal()?);
+        }
         Ok(SegmentEntry { data: data.seal()?, derived })
     }
 
@@ -114,9 +137,20 @@ pub(super) struct Staging {
 }
 
 impl Staging {
-    pub fn begin(commit: &Commit, layout: Layout, context: &Context) -> Result<Self> {
-        let (data, index_file) = (SegmentWriter::new(commit.create("markov")?, layout), commit.create(INDEX)?);
-        let files = Files { data, index_file, index: IndexBuilder::default(), blocks: 0 };
+    /// Only a lossy stream has a `rounder`.
+    pub fn begin(commit: &Commit, details: &Details, rounder: Option<Arc<Rounder>>, context: &Context) -> Result<Self> {
+        let codec = match rounder {
+            Some(_) => Codec::Lossy,
+            None if details.compressed => Codec::Compressed,
+            None => Codec::Plain,
+        };
+        let layout = details.layout;
+        let data = SegmentWriter::new(commit.create("markov")?, layout).with_codec(codec);
+        let index_file = commit.create(INDEX)?;
+        let spanned_states = (details.method().lag().is_none() && rounder.is_none()).then_some(details.states.len());
+        let spans = spanned_states.map(|states| commit.create(SPANS).map(|file| (SpanBuilder::new(states), file)));
+        let files =
+            Files { data, index_file, index: IndexBuilder::default(), spans: spans.transpose()?, rounder, blocks: 0 };
         let worker = Worker { idle: Some(files), queue: None, thread: None };
         Ok(Self { builder: SegmentBuilder::default(), worker, layout, kept_bytes: 0, context: context.clone() })
     }
@@ -175,7 +209,7 @@ impl Staging {
     fn hand_over(&mut self, timed: TimedBlock) -> Result<()> {
         self.context.check_cancelled()?;
         let (marginals, moves) = (&timed.block.marginals.values, &timed.block.moves.values);
-        self.kept_bytes += timed.kept_bytes(self.layout) + marginals.len() * PEAK_BYTES;
+        self.kept_bytes += timed.kept_bytes(self.layout) + marginals.len() * PEAK_BYTES + moves.len() * MOVE_PEAK_BYTES;
         let bytes = size_of_val(marginals.as_slice()) + size_of_val(moves.as_slice());
         if bytes * QUEUED_BLOCKS <= self.context.memory() / 16 {
             return self.worker.send(Message::Block(Box::new(timed), None));
@@ -188,15 +222,11 @@ impl Staging {
     }
 }
 
-fn add_peaks(index: &mut IndexBuilder, block: usize, marginals: &OwnedColumns) {
+fn add_peaks(index: &mut IndexBuilder, block: usize, marginals: &OwnedColumns, possible: &Widths) {
     let tiles = || {
         let heads = marginals.heads.iter();
         heads.flat_map(|head| each_tile(head.tiles).zip(&marginals.values[head.extent()]).map(move |tile| (head, tile)))
     };
-    let mut possible = [[0u32; TILE]; BLOCK / TILE];
-    for (_, (tile, values)) in tiles() {
-        possible[tile].iter_mut().zip(values).for_each(|(count, &p)| *count += u32::from(p > 0.0));
-    }
     for (head, (tile, values)) in tiles() {
         // A query forgets the past at a certain step, so a marginal that only rounds to 1 must not pass for one.
         let capped =

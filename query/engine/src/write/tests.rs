@@ -83,7 +83,8 @@ fn assert_holds(stream: &MarkovStream, entities: &[(&str, i64)]) {
     assert_eq!((expected.next(), stream.runs()), (None, entities.len() as u64));
     let mut ends = Vec::new();
     for window in stream.windows(0..stream.steps()) {
-        let (chain, times) = (stream.chain(&window).unwrap(), stream.times(&window).unwrap());
+        let (held, times) = (stream.chain(&window).unwrap(), stream.times(&window).unwrap());
+        let chain = held.view();
         ends.extend(chain.ends().map(|offset| times.get(offset) + 1));
         let time = times.get(window.steps.start);
         let before = chain.marginals.column(0).unwrap().value_before(window.steps.start);

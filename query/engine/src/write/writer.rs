@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use markhive_archive::segment::Rounding;
 use markhive_archive::{Archive, Scratch, SegmentEntry};
 use markhive_automata::Groups;
 use markhive_types::chain::{Sheet, Step, StepLists};
@@ -9,10 +10,11 @@ use markhive_types::time::Clock;
 use markhive_types::{Context, Error, Result, limits};
 
 use super::append::Append;
+use super::lossy::Rounder;
 use super::readings::{Fill, ReadingFiles, Replaced};
 use super::staging::Staging;
 use super::{Change, Correlations, Description, WriteMode, WriteOptions, Written, resolve_groups};
-use crate::stream::{Details, GapRange, Inference, MarkovStream, READINGS, Tail};
+use crate::stream::{Details, GapRange, Inference, Loss, MarkovStream, READINGS, Tail};
 
 /// The entity whose steps are being pushed, as of its last step.
 struct Current {
@@ -30,6 +32,8 @@ pub(crate) struct StreamWriter {
     options: WriteOptions,
     context: Context,
     details: Option<Details>,
+    /// Absent unless the stream is lossy.
+    rounder: Option<Arc<Rounder>>,
     current: Option<Current>,
     /// The entities that an append has written, to be checked for conflicts.
     appended: Vec<Box<str>>,
@@ -49,6 +53,7 @@ impl StreamWriter {
     pub(crate) fn begin(archive: &Archive, name: &str, options: &WriteOptions, context: &Context) -> Result<Self> {
         let (change, base) = Change::begin(archive, name, options.mode, context)?;
         let earlier = base.map(|snapshot| MarkovStream::from_snapshot(&snapshot, name)).transpose()?;
+        earlier.iter().try_for_each(|stored| stored.refuse_if_lossy("nothing can be appended to it"))?;
         Ok(Self::new(change, earlier.map(Arc::new), options.clone(), context))
     }
 
@@ -61,7 +66,7 @@ impl StreamWriter {
     ) -> Result<Self> {
         let part = Arc::new(part);
         let mut writer = Self::new(change, Some(Arc::new(earlier)), WriteOptions::default(), context);
-        writer.details = Some(part.details().clone());
+        writer.details = Some(writer.change.conversion().applied_to(part.details().clone()));
         writer.replaced = part.replaced_earlier().map(|(entity, steps)| (entity.into(), steps)).collect();
         writer.push_stream(&part, &format!("Compacting {}", part.name()))?;
         Ok(writer)
@@ -75,8 +80,18 @@ impl StreamWriter {
         }
         let states = source.states().clone();
         self.describe(Description { states, clock, correlations: Correlations::Inferred, usual_gap, max_gap })?;
-        self.details = Some(Details { correlations: correlations.clone(), inference, ..self.details().clone() });
+        let compressed = self.earlier.as_ref().unwrap_or(source).details().compressed;
+        self.details =
+            Some(Details { correlations: correlations.clone(), inference, compressed, ..self.details().clone() });
         self.push_stream(source, "Writing steps")
+    }
+
+    /// Takes the description of a whole stream, and rounds its steps.
+    pub(crate) fn approximate(&mut self, source: &Arc<MarkovStream>, epsilon: f64) -> Result<()> {
+        let loss = Some(Loss { source: source.name().to_owned(), epsilon, rounding: Rounding::default() });
+        self.details = Some(Details { compressed: true, loss, ..source.details().clone() });
+        self.rounder = Some(Arc::new(Rounder::new(epsilon, &self.context)));
+        self.push_stream(source, &format!("Rounding {}", source.name()))
     }
 
     fn push_stream(&mut self, stream: &Arc<MarkovStream>, stage: &str) -> Result<()> {
@@ -98,6 +113,7 @@ impl StreamWriter {
             options,
             context: context.clone(),
             details: None,
+            rounder: None,
             current: None,
             appended: Vec::new(),
             replaced: Replaced::default(),
@@ -145,11 +161,13 @@ impl StreamWriter {
             groups: resolve_groups(&Groups::new(), &self.options.groups, &states)?,
             clock: stored.map_or(clock, |stored| stored.clock),
             layout: self.options.layout.or(stored.map(|stored| stored.layout)).unwrap_or_default(),
+            compressed: stored.is_some_and(|stored| stored.compressed),
             correlations: [correlations].into(),
             gaps: None,
             usual_gap,
             max_gap,
             inference: None,
+            loss: None,
         });
         Ok(())
     }
@@ -233,7 +251,10 @@ impl StreamWriter {
         for (segment, file) in self.segments.iter_mut().zip(readings?) {
             segment.derived.insert(READINGS.to_owned(), file);
         }
-        let details = Details { gaps: self.gaps, ..self.details().clone() };
+        let mut details = Details { gaps: self.gaps, ..self.details().clone() };
+        if let Some((loss, rounder)) = details.loss.as_mut().zip(self.rounder.as_ref()) {
+            loss.rounding = rounder.so_far();
+        }
         let Self { earlier, options, appended, mut written, segments, change, .. } = self;
         written.bytes = segments.iter().map(SegmentEntry::bytes).sum();
         let (name, base, groups) = (&change.name().to_owned(), earlier.as_deref(), &options.groups);
@@ -290,10 +311,10 @@ impl StreamWriter {
             self.segments.push(full.finish()?);
             self.segment_ends.push(self.written.steps);
         }
-        let layout = self.details().layout;
+        let details = self.details.as_ref().expect("the stream is described before its steps");
         let staging = match &mut self.staging {
             Some(staging) => staging,
-            none => none.insert(Staging::begin(self.change.commit(), layout, &self.context)?),
+            none => none.insert(Staging::begin(self.change.commit(), details, self.rounder.clone(), &self.context)?),
         };
         tail.filter(|_| !step.starts_run()).map_or(Ok(()), |tail| staging.continue_from(&tail))
     }

@@ -49,7 +49,7 @@ struct Place {
 /// Reads consecutive chains as layers. In a filtered stream, their edges mean nothing.
 #[derive(Default)]
 pub struct LayerReader<'a> {
-    representatives: Option<&'a [StateId]>,
+    representatives: Option<Vec<StateId>>,
     /// In place of the slots and rows, if layers list every state.
     full: Option<FullTile>,
     slots: Vec<Slot<'a>>,
@@ -73,12 +73,33 @@ impl<'a> LayerReader<'a> {
     ///
     /// Among few states they list even those that are impossible. Among many, a representative stands for its states
     /// wherever the next step does not depend on them.
-    pub fn for_pattern(representatives: &'a [StateId]) -> Self {
+    pub fn for_pattern(representatives: &[StateId]) -> Self {
         if representatives.len() > full::MOST_STATES {
-            return Self { representatives: Some(representatives), ..Self::default() };
+            return Self { representatives: Some(representatives.to_vec()), ..Self::default() };
         }
         let (full, marginal) = (FullTile::new(representatives.len()), vec![0.0; representatives.len()]);
         Self { marginal, edges: full.edges(), full: Some(full), ..Self::default() }
+    }
+
+    /// Lets go of the last chain, so that the reader may outlive it.
+    pub fn release<'b>(self) -> LayerReader<'b> {
+        let Self { representatives, full, scale, rows, places, positions, previous, letters, marginal, edges, .. } =
+            self;
+        let (slots, candidates) = (Vec::with_capacity(self.slots.len()), Vec::with_capacity(self.candidates.len()));
+        LayerReader {
+            representatives,
+            full,
+            slots,
+            scale,
+            rows,
+            candidates,
+            places,
+            positions,
+            previous,
+            letters,
+            marginal,
+            edges,
+        }
     }
 
     /// Visits the offset and the layer of each step in view, until `visit` breaks.
@@ -135,8 +156,8 @@ impl<'a> LayerReader<'a> {
         if matches!(chain.moves, Moves::Explicit(_) | Moves::Factored { .. }) {
             return self.list_edges(chain, tile, lane);
         }
-        if let Some(representatives) = self.representatives.filter(|_| offset + 1 < chain.steps.end) {
-            self.merge_states(representatives);
+        if offset + 1 < chain.steps.end {
+            self.merge_states();
         }
         self.make_room(self.previous.len() * self.letters.len())?;
         (0..self.previous.len()).try_fold(0, |count, from| self.forget(from, count))
@@ -191,7 +212,8 @@ impl<'a> LayerReader<'a> {
         self.marginal.truncate(count);
     }
 
-    fn merge_states(&mut self, representatives: &[StateId]) {
+    fn merge_states(&mut self) {
+        let Some(representatives) = &self.representatives else { return };
         let mut count = 0;
         for position in 0..self.letters.len() {
             let (letter, p) = (representatives[usize::from(self.letters[position])], self.marginal[position]);

@@ -1,12 +1,17 @@
 //! Markov segments: immutable files of blocks of steps. `docs/format.md` gives the bytes.
 //!
 //! A [`SegmentBuilder`] turns steps into blocks, a [`SegmentWriter`] (which may be on another thread) puts them in a
-//! file, and a [`Segment`] reads that file in place.
+//! file, and a [`Segment`] reads that file in place, or decodes its blocks if its [`Codec`] compresses them.
 //!
 //! Invariant: step `s` of a segment is in block `s / BLOCK`, at offset `s % BLOCK`.
 
 mod builder;
+mod cache;
+mod decoding;
+mod held;
+mod lossy;
 mod matrices;
+mod packing;
 mod reader;
 mod readings;
 mod records;
@@ -23,9 +28,12 @@ use markhive_types::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 pub use builder::{Contents, SegmentBuilder, TimedBlock};
+pub use held::HeldChain;
+pub use lossy::{LossyBlock, Pair, Rounding};
 pub use matrices::MatrixPool;
 pub use reader::{Encodings, Piece, Segment};
 pub use readings::{Cut, ReadingsFile, ReadingsWriter};
+pub use records::Codec;
 pub use tail::Tail;
 pub use times::BlockTimes;
 pub use writer::SegmentWriter;

@@ -9,11 +9,12 @@ use markhive_types::chain::{BLOCK, Chain, Columns, Head, Matrix, Moves, Tile};
 use markhive_types::{Error, ErrorKind, Result};
 use serde::Serialize;
 
+use super::cache::CachedBlocks;
 use super::records::{
-    BACKWARD, BlockRecord, ColumnsRecord, EXPLICIT, EntityRecord, Extent, FACTORED, Footer, INDEPENDENT, MAGIC,
+    BACKWARD, BlockRecord, Codec, ColumnsRecord, EXPLICIT, EntityRecord, Extent, FACTORED, Footer, INDEPENDENT,
     PieceRecord, own_checksum, slice_at,
 };
-use super::{BlockTimes, MatrixPool, Tail, matrices};
+use super::{BlockTimes, HeldChain, MatrixPool, Tail, matrices};
 
 /// The steps of one run that lie in one segment.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,8 +52,11 @@ fn check_once(passed: &AtomicBool, check: impl FnOnce() -> Option<()>) -> Option
 /// An open segment.
 pub struct Segment {
     name: String,
-    file: Bytes,
+    pub(super) file: Bytes,
     footer: Footer,
+    pub(super) codec: Codec,
+    /// Absent if the blocks are read in place.
+    pub(super) cached: Option<CachedBlocks>,
     checked_blocks: Vec<Checked>,
     checked_columns: Vec<AtomicBool>,
     matrices: Vec<(Extent, OnceLock<Option<Arc<Matrix>>>)>,
@@ -69,7 +73,8 @@ impl Segment {
 
     fn read_footer(name: &str, file: Bytes, pool: &MatrixPool) -> Option<Self> {
         let footer: Footer = slice_at(&file, file.len().checked_sub(size_of::<Footer>())? as u64, 1)?[0];
-        if footer.magic != MAGIC || footer.checksum != own_checksum(&footer) {
+        let codec = Codec::ALL.into_iter().find(|codec| codec.magic() == footer.magic)?;
+        if footer.checksum != own_checksum(&footer) {
             return None;
         }
         let blocks = slice_at::<BlockRecord>(&file, footer.blocks_offset, (footer.steps as usize).div_ceil(BLOCK))?;
@@ -77,6 +82,8 @@ impl Segment {
         Some(Self {
             name: name.to_owned(),
             footer,
+            codec,
+            cached: (codec != Codec::Plain).then(CachedBlocks::new),
             checked_blocks: bytemuck::zeroed_vec(blocks.len()),
             checked_columns: bytemuck::zeroed_vec(heads.len()),
             matrices: footer.matrices.read(&file)?.iter().map(|&extent| (extent, OnceLock::new())).collect(),
@@ -154,7 +161,7 @@ impl Segment {
 
     /// Some steps of a block, with the last run left open.
     #[inline]
-    pub fn chain(&self, block: usize, steps: Range<usize>) -> Result<Chain<'_>> {
+    pub fn chain(&self, block: usize, steps: Range<usize>) -> Result<HeldChain<'_>> {
         self.read_chain(block, steps).ok_or_else(|| self.damaged(block))
     }
 
@@ -205,7 +212,8 @@ impl Segment {
     /// Checks every byte, and that every part can be read.
     pub fn verify(&self) -> Result<()> {
         for block in 0..self.blocks() {
-            let chain = self.chain(block, 0..self.block_len(block))?;
+            let held = self.chain(block, 0..self.block_len(block))?;
+            let chain = held.view();
             if chain.marginals.all().chain(chain.moves.columns().all()).any(|column| column.is_err()) {
                 return Err(self.damaged(block));
             }
@@ -219,11 +227,11 @@ impl Segment {
     }
 
     #[cold]
-    fn damaged(&self, block: usize) -> Error {
+    pub(super) fn damaged(&self, block: usize) -> Error {
         Error::damaged(format_args!("block {block}")).in_file(&self.name)
     }
 
-    fn block_len(&self, block: usize) -> usize {
+    pub(super) fn block_len(&self, block: usize) -> usize {
         BLOCK.min(self.steps() - block * BLOCK)
     }
 
@@ -234,12 +242,20 @@ impl Segment {
         Some(record)
     }
 
+    /// A record whose [`chain_parts`](BlockRecord::chain_parts) have passed their checksums.
     #[inline]
-    fn read_chain(&self, block: usize, steps: Range<usize>) -> Option<Chain<'_>> {
+    pub(super) fn checked_record(&self, block: usize) -> Option<&BlockRecord> {
         let record = self.record(block)?;
         check_once(&self.checked_blocks[block].chain, || {
             record.chain_parts().into_iter().try_for_each(|part| part.read::<u8>(&self.file).map(drop))
         })?;
+        Some(record)
+    }
+
+    #[inline]
+    fn read_chain(&self, block: usize, steps: Range<usize>) -> Option<HeldChain<'_>> {
+        let record = self.checked_record(block)?;
+        let decoded = if self.codec == Codec::Plain { None } else { Some(self.decode(block, record)?) };
         let moves = match record.encoding {
             INDEPENDENT => Moves::Independent,
             EXPLICIT => Moves::Explicit(self.columns(&record.moves)?),
@@ -249,11 +265,15 @@ impl Segment {
             code => Moves::Factored { matrix: self.matrix(code - FACTORED)?, weights: self.columns(&record.moves)? },
         };
         let (run_starts, marginals) = (record.run_starts.read_again(&self.file)?, self.columns(&record.marginals)?);
-        Some(Chain { steps, run_starts, closes_run: false, marginals, moves })
+        Some(HeldChain { chain: Chain { steps, run_starts, closes_run: false, marginals, moves }, decoded })
     }
 
+    /// There are none in place, unless the segment is plain.
     #[inline]
     fn columns(&self, record: &ColumnsRecord) -> Option<Columns<'_>> {
+        if self.codec != Codec::Plain {
+            return Some(Columns::default());
+        }
         let heads: &[Head] = record.heads.read_again(&self.file)?;
         let offset = u64::from(record.first_tile) * size_of::<Tile>() as u64;
         let first_head = record.heads.offset.checked_sub(self.footer.heads_offset)? as usize / size_of::<Head>();

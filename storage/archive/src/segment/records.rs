@@ -4,7 +4,24 @@ use bytemuck::{Pod, Zeroable};
 
 const _: () = assert!(cfg!(target_endian = "little"), "segments are little-endian, and are read in place");
 
-pub const MAGIC: [u8; 8] = *b"MHMARKV1";
+/// How a segment stores the columns of its blocks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Codec {
+    /// As they are read.
+    Plain,
+    Compressed,
+    Lossy,
+}
+
+impl Codec {
+    pub(super) const ALL: [Self; 3] = [Self::Plain, Self::Compressed, Self::Lossy];
+
+    /// What the footer begins with.
+    pub(super) fn magic(self) -> [u8; 8] {
+        [*b"MHMARKV1", *b"MHMARKZ1", *b"MHMARKQ1"][self as usize]
+    }
+}
+
 /// Every part of the file starts at a multiple of this.
 pub const ALIGNMENT: usize = 8;
 
@@ -49,7 +66,7 @@ pub fn own_checksum<T: Pod>(record: &T) -> u32 {
     crc32fast::hash(&bytemuck::bytes_of(record)[..size_of::<T>() - size_of::<u32>()])
 }
 
-/// A block's columns of one kind.
+/// A block's columns of one kind. Unless they are plain, they have no tiles, and `heads` holds them whole, packed.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct ColumnsRecord {

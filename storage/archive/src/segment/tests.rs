@@ -67,7 +67,7 @@ fn read(segment: &Segment) -> Result<Vec<String>> {
         for step in segment.pieces(entity).flat_map(|piece| piece.steps) {
             let (block, offset) = (step / BLOCK, step % BLOCK);
             let time = segment.times(block)?.get(offset);
-            let visited = reader.read(&segment.chain(block, offset..offset + 1)?, |_, step| {
+            let visited = reader.read(&segment.chain(block, offset..offset + 1)?.view(), |_, step| {
                 found.push(show(name, time, step));
                 Ok(())
             });
@@ -105,7 +105,7 @@ fn a_ghost_supplies_the_marginal_before_a_continued_run() {
         let start = first + 1;
         let pieces = [(start..start + 5, true), (start + 5..start + 8, false)];
         assert!(segment.pieces(1).eq(pieces.map(|(steps, continues)| Piece { steps, continues })));
-        let marginals = segment.chain(start / BLOCK, 0..1).unwrap().marginals;
+        let marginals = segment.chain(start / BLOCK, 0..1).unwrap().chain.marginals;
         let before: Vec<_> = marginals.all().map(|column| column.unwrap().1.value_before(start % BLOCK)).collect();
         assert_eq!(before, [0.0, 1.0]);
     }
@@ -116,7 +116,7 @@ fn segments_share_equal_matrices() {
     let (bytes, _) = written(Layout::Separated, &[(Kind::Factored, 9)]);
     let pool = MatrixPool::default();
     let segments = ["a", "b"].map(|name| Segment::open(name, bytes.clone().into(), &pool).unwrap());
-    let [first, second] = segments.each_ref().map(|segment| match segment.chain(0, 0..9).unwrap().moves {
+    let [first, second] = segments.each_ref().map(|segment| match segment.chain(0, 0..9).unwrap().chain.moves {
         Moves::Factored { matrix, .. } => Arc::as_ptr(matrix),
         _ => panic!("the block is factored"),
     });
@@ -150,7 +150,7 @@ fn a_damaged_byte_is_an_error_and_never_another_answer() {
 fn only_what_is_read_is_counted() {
     let segment = open(written(Layout::Separated, &[(Kind::Factored, 3 * BLOCK)]).0).unwrap();
     assert_eq!(segment.read_so_far(), (0, 0));
-    segment.chain(2, 0..1).unwrap().marginals.column(1).unwrap();
+    segment.chain(2, 0..1).unwrap().view().marginals.column(1).unwrap();
     let (record, heads, run_starts, column) = (88, 4 * 24, 2 * 2, 4096);
     assert_eq!(segment.read_so_far(), (1, record + heads + run_starts + column));
 }

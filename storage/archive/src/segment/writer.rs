@@ -4,14 +4,15 @@ use std::io::Write;
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use markhive_types::chain::{Head, Matrix, Moves, OwnedColumns, Tile};
+use markhive_types::chain::{Block, Head, Matrix, Moves, OwnedColumns, Tile};
 use markhive_types::{Error, Result};
 
+use super::packing::pack;
 use super::records::{
-    ALIGNMENT, BACKWARD, BlockRecord, ColumnsRecord, EXPLICIT, EntityRecord, Extent, FACTORED, Footer, INDEPENDENT,
-    MAGIC, own_checksum,
+    ALIGNMENT, BACKWARD, BlockRecord, Codec, ColumnsRecord, EXPLICIT, EntityRecord, Extent, FACTORED, Footer,
+    INDEPENDENT, own_checksum,
 };
-use super::{Contents, Layout, TimedBlock, matrices, times};
+use super::{Contents, Layout, LossyBlock, TimedBlock, matrices, times};
 
 fn narrow(number: impl TryInto<u32>) -> Result<u32> {
     number.try_into().map_err(|_| Error::limit("a part of a segment is too large for the file format"))
@@ -48,10 +49,12 @@ impl<W: Write> Output<W> {
 }
 
 /// What is kept of a block until the end.
+#[derive(Default)]
 struct Pending {
     record: BlockRecord,
     /// The values are kept only in the separated layout.
     marginals: OwnedColumns,
+    packed_marginals: Vec<u8>,
     move_heads: Vec<Head>,
     run_starts: Vec<u16>,
     times: Vec<u8>,
@@ -61,6 +64,7 @@ struct Pending {
 pub struct SegmentWriter<W: Write> {
     output: Output<W>,
     layout: Layout,
+    codec: Codec,
     blocks: Vec<Pending>,
     matrices: Vec<Arc<Matrix>>,
     steps: usize,
@@ -81,17 +85,63 @@ impl<W: Write> SegmentWriter<W> {
     /// `file` should be buffered.
     pub fn new(file: W, layout: Layout) -> Self {
         let output = Output { file, offset: 0, checksum: crc32fast::Hasher::new() };
-        Self { output, layout, blocks: Vec::new(), matrices: Vec::new(), steps: 0 }
+        Self { output, layout, codec: Codec::Plain, blocks: Vec::new(), matrices: Vec::new(), steps: 0 }
     }
 
-    pub fn write(&mut self, TimedBlock { mut block, times }: TimedBlock) -> Result<()> {
+    /// A lossy segment takes its blocks through [`Self::write_lossy`], and any other through [`Self::write`].
+    #[must_use]
+    pub fn with_codec(self, codec: Codec) -> Self {
+        Self { codec, ..self }
+    }
+
+    pub fn write(&mut self, TimedBlock { block, times }: TimedBlock) -> Result<()> {
         let encoding = match block.chain().moves {
             Moves::Independent => INDEPENDENT,
             Moves::Explicit(_) => EXPLICIT,
             Moves::Factored { matrix, .. } => FACTORED + self.matrix_number(matrix),
             Moves::Backward { matrix, .. } => BACKWARD + self.matrix_number(matrix),
         };
-        let mut record = BlockRecord { encoding, ..BlockRecord::default() };
+        let mut pending = self.begin_block(&block, &times, encoding);
+        match self.codec {
+            Codec::Plain => self.put_tiles(block, &mut pending)?,
+            _ => self.put_packed(&block, &mut pending)?,
+        }
+        self.blocks.push(pending);
+        Ok(())
+    }
+
+    /// Writes `lossy` in the place of the block that it was made from.
+    pub fn write_lossy(&mut self, TimedBlock { block, times }: &TimedBlock, lossy: &LossyBlock) -> Result<()> {
+        let mut pending = self.begin_block(block, times, if lossy.is_independent() { INDEPENDENT } else { EXPLICIT });
+        pending.record.moves.heads = self.output.extent(&lossy.pack()?)?;
+        self.blocks.push(pending);
+        Ok(())
+    }
+
+    fn begin_block(&mut self, block: &Block, times: &[i64], encoding: u32) -> Pending {
+        self.steps += block.len;
+        Pending {
+            record: BlockRecord { encoding, ..BlockRecord::default() },
+            times: times::encode(times, &block.run_starts),
+            run_starts: block.run_starts.clone(),
+            ..Pending::default()
+        }
+    }
+
+    fn put_packed(&mut self, block: &Block, pending: &mut Pending) -> Result<()> {
+        let mut marginals = pack(&block.marginals)?;
+        if self.layout == Layout::Interleaved {
+            pending.record.marginals.heads = self.output.extent(&marginals)?;
+        } else {
+            marginals.shrink_to_fit();
+            pending.packed_marginals = marginals;
+        }
+        pending.record.moves.heads = self.output.extent(&pack(&block.moves)?)?;
+        Ok(())
+    }
+
+    fn put_tiles(&mut self, mut block: Block, pending: &mut Pending) -> Result<()> {
+        let record = &mut pending.record;
         for OwnedColumns { heads, values } in [&mut block.marginals, &mut block.moves] {
             for head in heads {
                 head.checksum = crc32fast::hash(bytemuck::cast_slice(&values[head.extent()]));
@@ -101,14 +151,7 @@ impl<W: Write> SegmentWriter<W> {
             record.marginals = self.output.tiles(&std::mem::take(&mut block.marginals.values))?;
         }
         record.moves = self.output.tiles(&block.moves.values)?;
-        self.steps += block.len;
-        self.blocks.push(Pending {
-            record,
-            times: times::encode(&times, &block.run_starts),
-            marginals: block.marginals,
-            move_heads: block.moves.heads,
-            run_starts: block.run_starts,
-        });
+        (pending.marginals, pending.move_heads) = (block.marginals, block.moves.heads);
         Ok(())
     }
 
@@ -122,7 +165,7 @@ impl<W: Write> SegmentWriter<W> {
 
     /// Writes all that follows the blocks, and gives the file back.
     pub fn finish(mut self, contents: &Contents) -> Result<W> {
-        let mut footer = Footer { magic: MAGIC, steps: narrow(self.steps)?, ..Footer::default() };
+        let mut footer = Footer { magic: self.codec.magic(), steps: narrow(self.steps)?, ..Footer::default() };
         self.finish_blocks(&mut footer)?;
         let mut output = self.output;
         footer.pieces = output.extent(&contents.pieces)?;
@@ -142,7 +185,7 @@ impl<W: Write> SegmentWriter<W> {
         Ok(output.file)
     }
 
-    fn finish_blocks(&mut self, footer: &mut Footer) -> Result<()> {
+    fn finish_tiles(&mut self, footer: &mut Footer) -> Result<()> {
         let Self { output, blocks, .. } = self;
         if self.layout == Layout::Separated {
             for block in blocks.iter_mut() {
@@ -157,6 +200,17 @@ impl<W: Write> SegmentWriter<W> {
             block.record.moves.heads = output.extent(&block.move_heads)?;
         }
         footer.heads = narrow((output.offset - footer.heads_offset) / size_of::<Head>() as u64)?;
+        Ok(())
+    }
+
+    fn finish_blocks(&mut self, footer: &mut Footer) -> Result<()> {
+        if self.codec == Codec::Plain {
+            self.finish_tiles(footer)?;
+        }
+        let Self { output, blocks, .. } = self;
+        for block in blocks.iter_mut().filter(|block| !block.packed_marginals.is_empty()) {
+            block.record.marginals.heads = output.extent(&block.packed_marginals)?;
+        }
         for Pending { record, run_starts, times, .. } in blocks.iter_mut() {
             record.run_starts = output.extent(run_starts)?;
             record.times = output.extent(times)?;

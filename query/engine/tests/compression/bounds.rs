@@ -1,0 +1,124 @@
+//! No answer of the original lies outside a lossy stream's bounds.
+
+use std::collections::BTreeMap;
+
+use markhive_datasets::random::{Random, RngExt, Run, SeedableRng};
+use markhive_engine::{MatchOptions, Per, Plan};
+
+use crate::worlds::{Answer, Fixture, Form, TimedRun, World, random_pattern};
+use crate::{ask, at_least};
+
+const STEP: &[&str] = &["entity", "time"];
+const BUCKET: &[&str] = &["entity", "start"];
+const P: [&str; 3] = ["lower", "p", "upper"];
+const P_ANY: [&str; 3] = ["lower", "p_any", "upper"];
+const EXPECTED: [&str; 3] = ["expected_lower", "expected", "expected_upper"];
+
+/// Checks that each true value is within its row's bounds, or else is at most `left_out`. Returns the widest bounds.
+#[track_caller]
+fn check(
+    found: &Answer,
+    keys: &[&str],
+    columns: [&str; 3],
+    truth: &BTreeMap<String, f64>,
+    left_out: f64,
+    case: &str,
+) -> f64 {
+    let [lower, p, upper] = columns.map(|column| found.by(keys, column));
+    for (key, &truth) in truth.iter().filter(|(key, _)| !p.contains_key(*key)) {
+        assert!(truth <= left_out + 1e-12, "{key} is left out, but is {truth}, in {case}");
+    }
+    let width = |(key, p): (&String, &f64)| {
+        let (bounds, truth) = (lower[key]..=upper[key], truth.get(key).copied().unwrap_or(0.0));
+        let holds = bounds.contains(&truth) || (truth - 1.0).abs() < 1e-9 && bounds.contains(&1.0);
+        assert!(holds && bounds.contains(p), "{key} is {truth} and about {p}, not in {bounds:?}, in {case}");
+        upper[key] - lower[key]
+    };
+    p.iter().map(width).fold(0.0, f64::max)
+}
+
+#[test]
+fn random_patterns_stay_within_their_bounds() {
+    let mut widths = Vec::new();
+    for seed in 0..60 {
+        let (rng, fixture) = (&mut Random::seed_from_u64(seed), Fixture::default());
+        let (states, steps) = (rng.random_range(2..7), [9, 60, 700][rng.random_range(0..3)]);
+        let world = World::random(rng, 2, states, steps, 1);
+        let cuts: &[i64] = if steps > 9 && seed % 3 == 0 { &[5] } else { &[] };
+        let (original, epsilon) =
+            (fixture.store_in_parts("s", &world, cuts), [1e-5, 1e-3, 0.03, 0.5][seed as usize % 4]);
+        let lossy = fixture.lossy(epsilon);
+        for _ in 0..8 {
+            let (pattern, mut reference) = random_pattern(rng, &original);
+            let (case, mut truth) = (format!("seed {seed}: {pattern}"), BTreeMap::new());
+            for TimedRun { entity, times, run } in &world.runs {
+                let p = reference.p(run).expect("the patterns are small");
+                truth.extend(times.iter().map(|time| format!("{entity},{time}")).zip(p));
+            }
+            let width = check(&ask(&lossy, &pattern, &at_least(0.0)), STEP, P, &truth, 0.0, &case);
+            widths.extend((epsilon == 1e-3).then_some(width));
+
+            let min_p = rng.random::<f64>().powi(2);
+            let [first, others @ ..] =
+                Plan::ALL.map(|plan| ask(&lossy, &pattern, &MatchOptions { plan, ..at_least(min_p) }));
+            check(&first, STEP, P, &truth, min_p, &case);
+            assert!(others.iter().all(|other| other.0 == first.0), "{case}");
+
+            let top = ask(&lossy, &pattern, &MatchOptions { top: Some(5), ..MatchOptions::default() });
+            let least_upper = top.numbers("upper").into_iter().flatten().fold(1.0, f64::min);
+            check(&top, STEP, P, &truth, if top.0.num_rows() == 5 { least_upper } else { 0.0 }, &case);
+            assert!(top.numbers("p").is_sorted_by(|a, b| a >= b), "{case}");
+
+            let since = rng.random_range(0..steps as i64);
+            truth.retain(|key, _| key.split_once(',').unwrap().1.parse::<i64>().unwrap() >= since);
+            let late = MatchOptions { since: Some(since.to_string()), ..at_least(0.0) };
+            check(&ask(&lossy, &pattern, &late), STEP, P, &truth, 0.0, &case);
+
+            let per = [Per::All, "7".parse().unwrap()][rng.random_range(0..2)];
+            let options = MatchOptions { per: Some(per), ..late };
+            let [exact, found] = [&original, &lossy].map(|stream| ask(stream, &pattern, &options));
+            assert_eq!(exact.0.num_rows(), found.0.num_rows(), "{case}");
+            for columns in [P_ANY, EXPECTED] {
+                check(&found, BUCKET, columns, &exact.by(BUCKET, columns[1]), 0.0, &case);
+            }
+        }
+    }
+    widths.sort_by(f64::total_cmp);
+    assert!(widths[widths.len() * 9 / 10] < 0.02, "bounds are loose: {widths:?}");
+}
+
+fn steady(first: &[f64], table: &[Vec<f64>], steps: usize) -> World {
+    let (times, run) = ((0..steps as i64).collect(), Run::steady(first, table, steps));
+    World { states: first.len(), form: Form::Transitions, runs: vec![TimedRun { entity: "e".to_owned(), times, run }] }
+}
+
+/// Returns the widest bounds on `p`.
+fn check_against_original(world: &World, pattern: &str) -> f64 {
+    let fixture = Fixture::default();
+    let [exact, found] =
+        [fixture.store("s", world), fixture.lossy(1e-3)].map(|stream| ask(&stream, pattern, &at_least(0.0)));
+    assert!(exact.0.num_rows() > 0);
+    check(&found, STEP, P, &exact.by(STEP, "p"), 0.0, pattern)
+}
+
+#[test]
+fn a_leak_that_is_always_pruned_still_adds_up() {
+    let world = steady(&[1.0, 0.0], &[vec![1.0 - 2e-7, 2e-7], vec![0.0, 1.0]], 40_000);
+    for pattern in ["s0 s1+", "s0 .* s1", "^ s0+"] {
+        check_against_original(&world, pattern);
+    }
+    assert!(check_against_original(&world, "s1") < 0.001);
+}
+
+#[test]
+fn bounds_stay_close_over_long_counters_and_gaps() {
+    let table = [vec![0.999, 0.001, 0.0], vec![0.05, 0.95, 0.0], vec![0.0, 0.0, 1.0]];
+    let sticky = steady(&[0.5, 0.2, 0.3], &table, 3000);
+    assert!(check_against_original(&sticky, "s0{500}") < 0.02);
+    assert!(check_against_original(&sticky, "s1 .{20} s0") < 0.005);
+    assert!(check_against_original(&sticky, "s1 .* s0") < 0.01);
+
+    // Whether the run began in s0 is all that matters, for ever after.
+    let table = [vec![0.0, 0.5, 0.5], vec![0.0, 0.8, 0.2], vec![0.0, 0.3, 0.7]];
+    assert!(check_against_original(&steady(&[0.4, 0.3, 0.3], &table, 40_000), "s0 .* s1") < 0.005);
+}
