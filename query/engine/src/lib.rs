@@ -3,10 +3,12 @@
 
 mod best_path;
 mod catalog;
+mod clustering;
 mod columns;
 mod condition;
 mod copy;
 mod events;
+mod explore;
 mod export;
 mod filtered;
 mod fit;
@@ -34,27 +36,34 @@ mod write;
 
 pub use best_path::best_path;
 pub use catalog::{AnyStream, Catalog};
+pub use clustering::{
+    ClusterBench, ClusterCount, ClusterFiles, ClusterOptions, Distance, Init, Missing, cluster_rows, cluster_table,
+};
 pub use condition::{Comparison, Condition, Near, Value};
 pub use copy::copy;
-pub use events::write::{Ingested, StoreOptions, store_rows, type_name};
+pub use events::write::{Append, Ingested, StoreOptions, append_together, sort_rows, store_rows, type_name};
 pub use events::{ColumnCache, EventStream, Reading, Scan, ScanOptions, Share, gallop};
+pub use explore::{Exploration, ExploreOptions, Series, Source as SeriesSource, Windows};
 pub use export::{marginals, transitions};
 pub use fit::{FitOptions, FitReport, Observed, check_model_file, fit, fit_model};
 pub use import::{ArrayCorrelations, Arrays, CorrelationSource, ImportOptions, Weights, import, import_arrays};
-pub use infer::{InferBench, InferOptions, Inferred, infer, read_model};
-pub use ingest::{IngestOptions, ingest};
+pub use infer::{InferBench, InferOptions, Inferred, fingerprint, infer, read_model};
+pub use ingest::{IngestOptions, ingest, options_for_append};
 pub use input::{GapRule, InputOptions, notice_lookalikes};
 pub use markhive_archive::Archive;
+pub use markhive_archive::segment::Rounding;
 pub use markhive_hmm::{Column, Covariance, EmissionType, Model, Sequences};
 pub use markov_table::{AnswerTable, MarkovTable, MatchSource};
 pub use matching::{Explanation, MatchOptions, Plan, Report, match_events, matches};
 pub use question::Question;
-pub use readings::{Gather, Gathered, PivotAs, ReadingOptions, Recipe, RecordedInput, Unlabelled};
+pub use readings::{
+    CodedRows, Gather, Gathered, LiveReadings, OpenStep, PivotAs, ReadingOptions, Recipe, RecordedInput, Unlabelled,
+};
 pub use rows::Rows;
 pub use scope::{Per, Scope};
-pub use stream::{MarkovStream, Method};
+pub use stream::{Loss, MarkovStream, Method};
 pub use summary::SummaryOptions;
 pub use upkeep::{
-    ColumnInfo, Compacted, StreamInfo, Verified, compact, drop_stream, info, info_rows, segment_files, verify,
+    ColumnInfo, CompactOptions, Compacted, StreamInfo, Verified, compact, compact_with, drop_stream, info, info_rows, segment_files, verify,
 };
 pub use write::{Correlations, Group, Layout, MaxGap, WriteMode, WriteOptions, Written};

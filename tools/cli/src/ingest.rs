@@ -65,7 +65,7 @@ struct Reading {
     rejects: Option<PathBuf>,
 }
 
-fn typed_column(text: &str) -> Result<(String, ColumnType)> {
+pub fn typed_column(text: &str) -> Result<(String, ColumnType)> {
     let (column, kind) =
         text.rsplit_once('=').ok_or_else(|| Error::invalid("there is no `=`").fix("write it as price=float"))?;
     Ok((column.to_owned(), kind.parse()?))

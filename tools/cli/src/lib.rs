@@ -1,8 +1,11 @@
 //! The `markhive` command: a face on the library, with no query logic of its own.
 
 mod bench;
+mod cluster;
 mod console;
 mod demo;
+#[cfg(feature = "sql")]
+mod explore;
 mod fit;
 mod infer;
 mod ingest;
@@ -58,14 +61,19 @@ enum Command {
     /// Query streams and files in SQL
     #[cfg(feature = "sql")]
     Sql(sql::Sql),
+    /// Cut a stream into events, such as nights, describe each by features, and cluster them
+    #[cfg(feature = "sql")]
+    Explore(Box<explore::Explore>),
+    /// Cluster the rows of a table of numbers
+    Cluster(cluster::Cluster),
     /// Describe an archive's streams
     Info(upkeep::Info),
     /// Check every stored byte
     Verify(Scope),
     /// Write a stream out as tables that `import` or `ingest` reads back
     Export(upkeep::Export),
-    /// Merge the segments that appends leave
-    Compact(Scope),
+    /// Merge the segments that appends leave, change a layout, or compress
+    Compact(upkeep::Compact),
     /// Delete a stream
     Drop(Target),
     /// Time a command, repeated in one process
@@ -121,10 +129,13 @@ fn run(arguments: Vec<OsString>, console: Arc<Console>) -> Result<()> {
         Command::Summary(summary) => summary.run(&shell),
         #[cfg(feature = "sql")]
         Command::Sql(sql) => sql.run(&shell),
+        #[cfg(feature = "sql")]
+        Command::Explore(explore) => explore.run(&shell),
+        Command::Cluster(cluster) => cluster.run(&shell),
         Command::Info(info) => info.run(&shell),
         Command::Verify(scope) => upkeep::verify(&scope, &shell),
         Command::Export(export) => export.run(&shell),
-        Command::Compact(scope) => upkeep::compact(&scope, &shell),
+        Command::Compact(compact) => compact.run(&shell),
         Command::Drop(target) => upkeep::drop_stream(&target, &shell),
         Command::Bench(bench) => bench.run(&shell),
         Command::Completions { shell } => {

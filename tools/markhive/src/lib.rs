@@ -29,12 +29,16 @@
 //! Ordinary rows go into event streams, with [`Archive::ingest`]. [`Archive::fit`] fits a hidden Markov model to them,
 //! and [`Archive::infer`] turns them into a Markov stream. With the `sql` feature, which is on by default,
 //! `Archive::sql` queries streams of both kinds as tables.
+//!
+//! [`ClusterFiles`] and [`cluster_table`] cluster any table of numbers, as [`ClusterOptions`] say.
 
 #![warn(missing_docs)]
 
 mod archive;
 mod arrays;
 mod events;
+#[cfg(feature = "sql")]
+mod explore;
 mod export;
 pub mod messages;
 mod model;
@@ -51,7 +55,11 @@ pub use markhive_engine::{
     Recipe, RecordedInput, Report, Rows, Scope, StreamInfo, SummaryOptions, Unlabelled, Verified, Weights, WriteMode,
     WriteOptions, Written, info_rows,
 };
-pub use markhive_engine::{Column, Sequences};
+pub use markhive_engine::{
+    ClusterBench, ClusterCount, ClusterFiles, ClusterOptions, Distance, Init, Missing, cluster_table,
+};
+pub use markhive_engine::{CompactOptions, Loss, Rounding};
+pub use markhive_engine::{Column, ExploreOptions, Sequences};
 pub use markhive_files::{ColumnType, Format, ReadOptions, TimeColumn, write, write_file, write_text_file};
 #[cfg(feature = "sql")]
 pub use markhive_sql::{Session, Statement, is_complete, statements};

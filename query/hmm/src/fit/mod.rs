@@ -5,7 +5,6 @@
 
 mod blank;
 mod counting;
-mod k_means;
 mod record;
 mod rounds;
 mod search;

@@ -3,13 +3,13 @@
 //! A start clusters short windows of the readings. Single steps tell apart states that differ in level. Longer
 //! windows tell apart those that differ only in spread, or in how often they show each symbol.
 
+use markhive_clusters::{Points, k_means};
 use markhive_types::chain::{Matrix, StateId};
 use markhive_types::{Error, Result};
 use rand::{Rng, RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::blank::check_states;
-use super::k_means::clusters;
 use super::{Fit, Fitter};
 use crate::emissions::{Gatherer, in_order};
 use crate::{Covariance, EmissionType, Model};
@@ -20,6 +20,9 @@ const WINDOWS: [usize; 5] = [1, 8, 3, 24, 1];
 /// The most windows in a sample, and the most values in all of them.
 const SAMPLE_WINDOWS: usize = 2_000;
 const SAMPLE_VALUES: usize = 1 << 19;
+
+/// Rounds of k-means. Baum-Welch does the rest.
+const CLUSTER_ROUNDS: usize = 10;
 
 /// The most features for one column's symbols. Later symbols share them.
 const SYMBOL_FEATURES: usize = 64;
@@ -56,10 +59,11 @@ impl Fitter<'_> {
         let (states, width) = (blank.states().len(), self.columns.len());
         let windows = self.sample(blank, window, rng)?;
         let points: Vec<_> = windows.iter().map(|window| self.features(blank, window)).collect();
+        let clusters = k_means(&Points::from_rows(&points), states, CLUSTER_ROUNDS, rng, self.context)?;
         let mut gatherer = Gatherer::new(&blank.emissions);
-        for (window, cluster) in windows.iter().zip(clusters(&points, states, rng)) {
+        for (window, cluster) in windows.iter().zip(clusters.labels) {
             let mut weights: Vec<f64> = (0..states).map(|_| rng.random::<f64>() * 2.0 * BLUR / states as f64).collect();
-            weights[cluster] += 1.0;
+            weights[cluster as usize] += 1.0;
             window.chunks(width).for_each(|reading| gatherer.add(reading, &weights, states));
         }
         // The pseudo-count leaves room for what the sample missed.
