@@ -1,7 +1,7 @@
 //! A file of statements, bound to the columns of its sources.
 
 use arrow::datatypes::SchemaRef;
-use markhive_engine::Value;
+use markhive_engine::{Comparison, Condition, Value};
 use markhive_types::time::Clock;
 
 use crate::Operator;
@@ -32,8 +32,40 @@ pub struct Input {
     pub only: Option<(usize, Vec<Value>)>,
 }
 
+impl Input {
+    /// For an operator on which a row has no effect unless it meets `condition`.
+    pub fn new(feed: Feed, condition: &Condition) -> Self {
+        Self::preferring(feed, condition, &[])
+    }
+
+    /// The same. If the condition pins down several columns, the first of these that it does is taken.
+    pub fn preferring(feed: Feed, condition: &Condition, columns: &[usize]) -> Self {
+        let rank = |column: usize| columns.iter().position(|&own| own == column).unwrap_or(columns.len());
+        Self { feed, only: pinned(condition).into_iter().min_by_key(|(column, _)| rank(*column)) }
+    }
+}
+
+/// The columns that must have one of a few values.
+fn pinned(condition: &Condition) -> Vec<(usize, Vec<Value>)> {
+    match condition {
+        Condition::Compare(column, Comparison::Equal, value) => vec![(*column, vec![value.clone()])],
+        Condition::All(parts) => parts.iter().flat_map(pinned).collect(),
+        Condition::Any(options) => {
+            let either = |mut all: Vec<(usize, Vec<Value>)>, next: Vec<(usize, Vec<Value>)>| {
+                all.retain_mut(|(column, values)| {
+                    let same = next.iter().find(|other| other.0 == *column);
+                    same.map(|other| values.extend_from_slice(&other.1)).is_some()
+                });
+                all
+            };
+            options.iter().map(pinned).reduce(either).unwrap_or_default()
+        }
+        _ => Vec::new(),
+    }
+}
+
 /// What is done with each result.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Action {
     Print,
     Append { stream: String },

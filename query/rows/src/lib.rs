@@ -4,9 +4,11 @@
 //! value: what a condition asks of one row comes as a bitmap, and what it asks of the match so far goes through [`Expr`]
 //! and [`Aggregate`]. [`Output`] says which rows the matches put out, and which rows their measures read.
 //!
-//! Rows are numbered from 0 in the window.
+//! Rows are numbered from 0 in the window. A [`LiveMatcher`] does the same for rows that are still arriving, and
+//! [`composite`] detects composite events.
 
 mod bits;
+pub mod composite;
 mod general;
 mod liveness;
 mod matcher;
@@ -19,6 +21,7 @@ mod search;
 mod sweep;
 mod window;
 
+pub use general::{Decision, Future, LiveMatcher, Standing};
 pub use markhive_automata::Pattern;
 pub use matcher::{Matcher, Progress};
 pub use matches::{Matches, Members};

@@ -1,6 +1,8 @@
 //! The search that can do everything: depth first, in order of preference, along live positions only.
 
 mod effort;
+mod guide;
+mod live;
 mod memo;
 
 use std::sync::Arc;
@@ -8,12 +10,15 @@ use std::sync::Arc;
 use markhive_types::{Context, Error, Result};
 
 use self::effort::Effort;
+use self::guide::Guide;
 use self::memo::Memo;
 use crate::liveness::Liveness;
 use crate::matcher::Cursor;
 use crate::program::Program;
 use crate::window::Partition;
 use crate::{Aggregate, Expr, Matches, Scene, Search, Skip, Window, bits, required_variables};
+
+pub use live::{Decision, Future, LiveMatcher, Standing};
 
 /// The output is full once overlapping matches have this many rows, and more than the window.
 const FULL: usize = 1 << 16;
@@ -75,8 +80,7 @@ impl General {
         (expr, aggregates): (&mut impl Expr, &mut impl Aggregate),
         found: &mut Matches,
     ) -> Result<bool> {
-        self.scene.partition = partition.rows.clone();
-        self.required.iter_mut().for_each(|(_, next)| *next = None);
+        self.enter(partition);
         while let Some(start) = bits::first_in(&liveness.starts, cursor.row..partition.horizon) {
             cursor.row = start;
             if found.marks.len() > FULL.max(window.rows) {
@@ -92,8 +96,7 @@ impl General {
                 Outcome::Paused => return Ok(false),
                 Outcome::Failed => cursor.row += 1,
                 Outcome::Matched => {
-                    found.begin(start);
-                    found.marks.extend(self.path.iter().map(|&choice| self.program.choices[choice as usize].mark));
+                    self.record(start, found);
                     *cursor = Cursor { row: start + self.rows_to_skip()?, number: cursor.number + 1 };
                 }
             }
@@ -102,6 +105,19 @@ impl General {
         }
         cursor.row = partition.horizon;
         Ok(false)
+    }
+
+    #[inline]
+    fn enter(&mut self, partition: &Partition) {
+        self.scene.partition = partition.rows.clone();
+        self.required.iter_mut().for_each(|(_, next)| *next = None);
+    }
+
+    /// Adds the attempt that has just matched.
+    #[inline]
+    fn record(&self, start: usize, found: &mut Matches) {
+        found.begin(start);
+        found.marks.extend(self.path.iter().map(|&choice| self.program.choices[choice as usize].mark));
     }
 
     /// Whether a variable that every match needs has no row in time.
@@ -120,7 +136,7 @@ impl General {
     fn attempt(
         &mut self,
         window: &Window,
-        liveness: &Liveness,
+        guide: &impl Guide,
         partition: &Partition,
         expr: &mut impl Expr,
         aggregates: &mut impl Aggregate,
@@ -145,6 +161,7 @@ impl General {
         'rows: loop {
             let row = scene.start + path.len();
             if row == partition.horizon {
+                guide.reach_end(row, node);
                 if !partition.has_end && !node.is_final() {
                     return Ok(Outcome::Paused);
                 }
@@ -152,11 +169,11 @@ impl General {
                     return Ok(Outcome::Matched);
                 }
             } else {
-                let set = liveness.set_at(row);
+                let set = guide.reach(row, node);
                 let candidates = if is_in_time(row) { untried..node.choices.end } else { 0..0 };
                 for at in candidates {
                     let choice = choices[at as usize];
-                    if !liveness.has(set, choice.position) {
+                    if !guide.allows(set, choice) {
                         continue;
                     }
                     scene.push(choice.mark.variable(), aggregates)?;

@@ -50,7 +50,7 @@ impl Coercion {
     }
 
     /// The analyser takes only whole plans.
-    fn coerce(&self, exprs: Vec<Expr>, schema: &DFSchemaRef) -> Result<Vec<Expr>> {
+    pub fn coerce(&self, exprs: Vec<Expr>, schema: &DFSchemaRef) -> Result<Vec<Expr>> {
         let named = exprs.into_iter().enumerate().map(|(place, expr)| expr.alias(place.to_string())).collect();
         let input = LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: false, schema: schema.clone() });
         let plan = LogicalPlan::Projection(Projection::try_new(named, Arc::new(input))?);
@@ -58,7 +58,7 @@ impl Coercion {
         Ok(analysed.expressions().into_iter().map(|expr| expr.unalias_nested().data).collect())
     }
 
-    fn simplify(&self, expr: Expr, schema: &DFSchemaRef) -> Result<Expr> {
+    pub fn simplify(&self, expr: Expr, schema: &DFSchemaRef) -> Result<Expr> {
         let context = SimplifyContext::builder().with_schema(schema.clone()).with_config_options(self.options.clone());
         ExprSimplifier::new(context.with_current_time().build()).simplify(expr)
     }

@@ -7,6 +7,7 @@ mod columns;
 mod conditions;
 mod exec;
 mod held;
+mod live;
 mod measures;
 mod node;
 mod numbered;
@@ -17,6 +18,8 @@ mod skipping;
 
 pub(crate) use bind::Clauses;
 pub(crate) use coercion::Coercion;
+pub(crate) use conditions::Formula;
 pub(crate) use exec::{Planner, RowPatternExec};
+pub(crate) use live::Live;
 pub(crate) use node::is_row_pattern;
 pub(crate) use skipping::skip_far_rows;

@@ -9,6 +9,8 @@ use datafusion::logical_expr::{AggregateUDF, Expr, ExprSchemable, SortExpr};
 use markhive_rows::{Pointer, RowPattern, RowsPerMatch, Skip, Variables};
 use markhive_types::Context;
 
+use super::columns::read_by;
+
 /// The pseudo-column of a row's label, as text.
 pub const CLASSIFIER: &str = "CLASSIFIER()";
 /// The pseudo-column of the match's number, as `Int64`.
@@ -102,6 +104,15 @@ impl Recognition {
         };
         let (before, after) = self.slots().fold((0, 0), widen);
         (before.unsigned_abs(), after.unsigned_abs())
+    }
+
+    /// The places of the input's columns that the search must hold.
+    pub fn held_columns(&self, input: &DFSchema) -> Vec<usize> {
+        if self.rows != RowsPerMatch::One {
+            return (0..input.fields().len()).collect();
+        }
+        let time = self.within.as_ref().and(self.order_by.first()).map(|sort| &sort.expr);
+        read_by(self.slots().flat_map(Slot::arguments).chain(time), input)
     }
 
     /// The input's columns that it reads, some of them more than once.

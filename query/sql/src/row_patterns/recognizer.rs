@@ -12,14 +12,14 @@ use datafusion::physical_plan::metrics::{
     BaselineMetrics, Count, ExecutionPlanMetricsSet, MetricBuilder, RecordOutput,
 };
 use futures::{Stream, TryStreamExt};
-use markhive_rows::{Matcher, Matches, RowsPerMatch};
+use markhive_rows::{Matcher, Matches};
 use markhive_types::Error;
 
-use super::columns::{project, read_by};
+use super::columns::project;
 use super::conditions::Conditions;
 use super::held::{Held, Size};
 use super::measures::Measures;
-use super::plan::{Recognition, Slot};
+use super::plan::Recognition;
 use crate::errors::wrap;
 
 /// The batches of new rows in a window. Its columns should stay in the processor's cache.
@@ -58,12 +58,7 @@ impl Recognizer {
         output: SchemaRef,
         props: &ExecutionProps,
     ) -> Result<Self> {
-        let columns = if recognition.rows == RowsPerMatch::One {
-            let time = recognition.within.as_ref().and(recognition.order_by.first()).map(|sort| &sort.expr);
-            read_by(recognition.slots().flat_map(Slot::arguments).chain(time), input)
-        } else {
-            (0..input.fields().len()).collect()
-        };
+        let columns = recognition.held_columns(input);
         let held = project(input, &columns)?;
         let conditions = Conditions::new(&recognition, &held, props)?;
         let matcher = Matcher::new(conditions.search(), &recognition.context).map_err(wrap)?;

@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use arrow::datatypes::SchemaRef;
 use datafusion::sql::sqlparser::ast::{
     Ident, ObjectName, ObjectNamePart, SelectFlavor, SelectItem, TableAlias, TableFactor,
 };
-use markhive_engine::{AnyStream, Catalog};
+use markhive_engine::{AnyStream, Catalog, ColumnCache};
 use markhive_types::time::Tz;
 use markhive_types::{Context, Error, ErrorKind, Result};
 
@@ -51,6 +52,20 @@ pub struct Bound {
 }
 
 impl Bound {
+    pub fn without_tables() -> Self {
+        Self { tables: HashMap::new(), spelling: Arc::default(), zone: Tz::UTC, context: Context::default() }
+    }
+
+    /// For a query that is planned and not run, and whose one table has these columns.
+    pub fn of_unread(query: &mut Query, name: &Ident, schema: &SchemaRef, zone: Tz, context: &Context) -> Self {
+        let spelling = Spelling::settle(query, std::slice::from_ref(schema));
+        let access = Access { context: context.clone(), cache: ColumnCache::new(0), use_indexes: false };
+        let (source, schema) = (sources::unread(schema.clone()), spelling.respell_columns(schema));
+        let table = Arc::new(Table { name: name.value.clone(), source, schema, access });
+        let tables = HashMap::from([(spelling.of(&name.value).to_owned(), Ok(table))]);
+        Self { tables, spelling: Arc::new(spelling), zone, context: context.clone() }
+    }
+
     pub fn table(&self, name: &str) -> Result<Arc<Table>> {
         self.tables.get(name).cloned().unwrap_or_else(|| Err(Error::invalid(format!("there is no table `{name}`"))))
     }
@@ -58,7 +73,7 @@ impl Bound {
 
 /// Opens the query's tables. Each file and each call of a table function becomes a plain name in it.
 pub fn bind(query: &mut Query, streams: &Streams, access: &Access) -> Result<Bound> {
-    let mut finder = Finder { streams, context: &access.context, found: Vec::new(), files: Vec::new(), subqueries: 0 };
+    let mut finder = Finder { streams, access, found: Vec::new(), files: Vec::new(), subqueries: 0 };
     try_walk(&mut query.tree, |part| match part {
         Part::Table(table) => finder.bind_table(table),
         // `FROM t` alone means `SELECT * FROM t`, where DataFusion would give no columns.
@@ -87,7 +102,7 @@ pub fn bind(query: &mut Query, streams: &Streams, access: &Access) -> Result<Bou
 
 struct Finder<'a> {
     streams: &'a Streams,
-    context: &'a Context,
+    access: &'a Access,
     found: Vec<(Ident, Result<Arc<dyn Source>>)>,
     /// They wait until the streams have settled the zone.
     files: Vec<(Ident, PathBuf)>,
@@ -121,7 +136,7 @@ impl Finder<'_> {
             let fix = "put a file's name in single quotes, and a stream's in double quotes";
             return Err(Error::invalid(format!("`{name}` is not a table's name")).fix(fix));
         };
-        let (streams, function) = (self.streams, written.value.to_lowercase());
+        let (streams, access, function) = (self.streams, self.access, written.value.to_lowercase());
         if let Some(call) = args.as_mut().filter(|_| uncertain::FUNCTIONS.contains(&function.as_str())) {
             // The planner takes the call as it is. Its table is visited next.
             let made = uncertain::make_subquery(&function, &mut call.args);
@@ -132,11 +147,11 @@ impl Finder<'_> {
             Some(call) => {
                 let arguments: Vec<_> = call.args.iter().map(ToString::to_string).collect();
                 let label = Ident::with_quote('\'', format!("{function}({})", arguments.join(", ")));
-                self.add(&label, || functions::call(&function, &call.args, streams));
+                self.add(&label, || functions::call(&function, &call.args, streams, access));
                 (label, function)
             }
             None if args.is_some() => return Ok(()),
-            None if is_file(written) || self.context.file(Path::new(&written.value)).is_some() => {
+            None if is_file(written) || self.access.context.file(Path::new(&written.value)).is_some() => {
                 let (path, label) = (Path::new(&written.value), Ident::with_quote('\'', written.to_string()));
                 self.files.push((label.clone(), path.to_owned()));
                 (label, path.file_prefix().unwrap_or_default().to_string_lossy().into_owned())

@@ -22,6 +22,23 @@ pub fn stream(stream: AnyStream) -> Result<Arc<dyn Source>> {
     }
 }
 
+/// A stream whose rows are yet to come.
+pub fn unread(schema: SchemaRef) -> Arc<dyn Source> {
+    Arc::new(Unread(schema))
+}
+
+struct Unread(SchemaRef);
+
+impl Source for Unread {
+    fn schema(&self) -> SchemaRef {
+        self.0.clone()
+    }
+
+    fn feed(&self, _: &[usize], _: Condition, _: usize, _: &Access) -> Result<Feed> {
+        Err(Error::invalid("a live stream cannot be scanned"))
+    }
+}
+
 pub fn events_near(stream: Arc<EventStream>, near: Near) -> Arc<dyn Source> {
     Arc::new(Events { stream, near: Some(near) })
 }

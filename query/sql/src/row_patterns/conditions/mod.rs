@@ -20,10 +20,11 @@ mod within;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::buffer::ScalarBuffer;
 use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::utils::split_conjunction_owned;
-use markhive_rows::{Matcher, Matches, Progress, Search, Window};
+use markhive_rows::{Future, LiveMatcher, Matcher, Matches, Progress, Search, Standing, Window};
 use markhive_types::Context;
 
 use super::plan::{Recognition, argument_schema};
@@ -31,7 +32,8 @@ use aggregates::{Aggregates, Call};
 use bitmaps::{Bitmap, RowTests};
 use cells::Cells;
 pub(super) use cells::is_under_test;
-pub(super) use formula::{Formula, compile_aggregate};
+pub(crate) use formula::Formula;
+pub(super) use formula::compile_aggregate;
 use interpreter::Interpreter;
 use lane::Lane;
 use terms::MatchTests;
@@ -131,17 +133,44 @@ impl Loaded {
         lookahead: usize,
         found: &mut Matches,
     ) -> markhive_types::Result<Progress> {
+        let advance = |window: &Window| matcher.advance(window, &mut Interpreter(self), &mut &*self, found);
+        let progress = self.in_window(is_last, lookahead, advance)?;
+        self.check(found).map(|()| progress)
+    }
+
+    /// The same for [`LiveMatcher::advance`].
+    pub fn advance_live(
+        &self,
+        matcher: &mut LiveMatcher,
+        standings: &mut [Standing],
+        is_last: bool,
+        lookahead: usize,
+        future: Future,
+    ) -> markhive_types::Result<()> {
+        let advance =
+            |window: &Window| matcher.advance(window, standings, future, (&mut Interpreter(self), &mut &*self));
+        self.in_window(is_last, lookahead, advance)?;
+        self.check(&matcher.found)
+    }
+
+    /// By row, the latest time that a match from there may reach.
+    pub fn deadlines(&self) -> Option<ScalarBuffer<i64>> {
+        self.deadlines.as_ref().map(|all| all.deadlines.clone())
+    }
+
+    fn in_window<T>(&self, is_last: bool, lookahead: usize, search: impl FnOnce(&Window) -> T) -> T {
         let bitmaps: Vec<_> = self.bitmaps.iter().map(|bitmap| bitmap.words.as_slice()).collect();
-        let window = Window {
+        search(&Window {
             rows: self.rows.num_rows(),
             bitmaps: &bitmaps,
             partition_starts: &self.partition_starts,
             is_last,
             lookahead,
             within: self.deadlines.as_ref().map(Deadlines::borrowed),
-        };
-        let progress = matcher.advance(&window, &mut Interpreter(self), &mut &*self, found)?;
-        (0..).zip(&self.bitmaps).try_for_each(|(variable, bitmap)| bitmap.check(variable, found))?;
-        Ok(progress)
+        })
+    }
+
+    fn check(&self, found: &Matches) -> markhive_types::Result<()> {
+        (0..).zip(&self.bitmaps).try_for_each(|(variable, bitmap)| bitmap.check(variable, found))
     }
 }

@@ -27,7 +27,7 @@ pub struct TimeLimit {
 
 pub struct Deadlines {
     keys: ScalarBuffer<i64>,
-    deadlines: ScalarBuffer<i64>,
+    pub deadlines: ScalarBuffer<i64>,
 }
 
 impl TimeLimit {

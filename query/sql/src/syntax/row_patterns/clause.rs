@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use datafusion::sql::sqlparser::ast::{Expr, Ident, OrderByExpr};
+use datafusion::sql::sqlparser::ast::{Expr, Ident, Interval, OrderByExpr, Value};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 use markhive_rows::{Pattern, RowPattern, RowsPerMatch, Skip};
 use markhive_types::Error;
+use markhive_types::time::Duration;
 
 use super::labels::{Labels, label, parse_name};
 use super::{Parsed, bracketed, opens, parser, pattern};
@@ -98,7 +99,7 @@ impl Clause {
 
     fn parse_within(&mut self, parser: &mut Parser) -> Parsed<()> {
         if self.within.is_none() && take(parser, &["WITHIN"]) {
-            self.within = Some(parser.parse_expr()?);
+            self.within = Some(short_interval(parser).map_or_else(|| parser.parse_expr(), Ok)?);
         }
         Ok(())
     }
@@ -122,6 +123,20 @@ impl Clause {
         }
         Ok(())
     }
+}
+
+/// Consumes a duration such as `90s` or `1h30m`.
+fn short_interval(parser: &mut Parser) -> Option<Expr> {
+    let [Token::Number(number, _), Token::Word(unit)] = parser.peek_tokens() else { return None };
+    let Ok(Duration::Nanoseconds(length)) = format!("{number}{}", unit.value).parse() else { return None };
+    (0..2).for_each(|_| parser.advance_token());
+    Some(Expr::Interval(Interval {
+        value: Box::new(Expr::value(Value::SingleQuotedString(format!("{length} nanoseconds")))),
+        leading_field: None,
+        leading_precision: None,
+        last_field: None,
+        fractional_seconds_precision: None,
+    }))
 }
 
 /// Splits the pattern's tokens, and makes the expressions around it ones that sqlparser reads.
