@@ -284,6 +284,19 @@ struct SavedKeys {
 }
 
 impl KeyTable {
+    /// Takes up saved keys with their ids. Their columns may have been widened since.
+    pub fn restore(&mut self, saved: Self) -> Result<()> {
+        if saved.types == self.types {
+            *self = saved;
+            return Ok(());
+        }
+        let SavedKeys { slots, ids, keys } = saved.saved()?;
+        let columns = keys.columns().iter().zip(&self.types).map(|(column, kind)| Ok(("", cast(column, kind)?)));
+        let keys = columns.collect::<Result<Vec<_>, _>>().and_then(RecordBatch::try_from_iter);
+        *self = Self::restored(SavedKeys { slots, ids, keys: keys.map_err(|_| saved::damaged())? })?;
+        Ok(())
+    }
+
     fn saved(&self) -> Result<SavedKeys> {
         let slots = self.slots() as u32;
         let ids: Vec<u32> = (0..slots).filter(|&id| self.in_use(id)).collect();

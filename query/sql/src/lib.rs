@@ -4,6 +4,8 @@
 //! markhive's own scans, joins and aggregates, and `run` turns that into rows.
 
 mod errors;
+mod explore;
+mod expressions;
 mod interval_join;
 mod planner;
 mod row_patterns;
@@ -11,6 +13,7 @@ mod run;
 mod scan;
 mod session;
 mod sorted_aggregate;
+mod standing;
 mod syntax;
 mod tables;
 mod text;
@@ -18,4 +21,5 @@ mod time_functions;
 mod uncertain;
 
 pub use session::Session;
+pub use standing::Script;
 pub use syntax::{Statement, is_complete, statements};

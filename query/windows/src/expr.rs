@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::DataType;
 use markhive_types::Result;
+use serde::{Deserialize, Serialize};
 
 /// An expression that is bound to the columns of some rows.
 pub trait Expr: Send + Sync {
@@ -18,7 +19,7 @@ pub trait Expr: Send + Sync {
 }
 
 /// The aggregates that have a small state, which can be updated and merged.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Statistic {
     Count,
     Sum,

@@ -1,11 +1,12 @@
 //! SQL text to statements. markhive's extensions are read here, from tokens; sqlparser reads the queries in them.
 
 mod command;
+pub(crate) mod grammar;
 mod row_patterns;
 mod text;
 mod tokens;
 mod walk;
-mod words;
+pub(crate) mod words;
 
 use std::sync::Arc;
 
@@ -16,10 +17,10 @@ use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 use markhive_types::{Error, Result};
 
 use self::row_patterns::Extracted;
-use self::text::{Fault, Text};
 
 pub(crate) use command::{Command, KEYWORDS};
 pub(crate) use row_patterns::{Clause, label, stood_for};
+pub(crate) use text::{Fault, Text};
 pub(crate) use walk::{Part, find_in, rewrite, try_walk, walk};
 
 #[derive(Clone, Debug)]
@@ -53,24 +54,37 @@ impl Statement {
 
 /// Parses every statement in `text`. Messages call the text `source`.
 pub fn statements(text: &str, source: &str) -> Result<Vec<Statement>> {
-    let text = Arc::new(Text { sql: text.trim_start_matches('\u{feff}').to_owned(), source: source.to_owned() });
-    let tokens = Tokenizer::new(&GenericDialect, &text.sql)
-        .tokenize_with_location()
-        .map_err(|error| text.point(Error::invalid(format_args!("{:.300}", error.message)), error.location))?;
-    let tokens: Vec<_> = tokens.into_iter().filter(|token| !matches!(token.token, Token::Whitespace(_))).collect();
-    let parts: Vec<_> = tokens.split(|token| token.token == Token::SemiColon).filter(|part| !part.is_empty()).collect();
-    let parse = |part: &&[_]| {
-        let mut tokens: Vec<_> = part.to_vec();
-        tokens::free_names(&mut tokens);
-        let (start, end) = (tokens[0].span.start, tokens[tokens.len() - 1].span.end);
-        tokens::check(&tokens).map_err(|error| error.at(source, start.line))?;
-        let command = command(&tokens, &text).map_err(|fault| text.explain(fault, start, end))?;
-        Ok(Statement { command, place: (parts.len() > 1).then(|| (source.to_owned(), start.line)) })
-    };
-    parts.iter().map(parse).collect()
+    let text = Text::new(text, source);
+    let mut parsed = parse_each(&text, |tokens| {
+        let place = Some((source.to_owned(), tokens[0].span.start.line));
+        Ok(Statement { command: command(tokens, &text)?, place })
+    })?;
+    if let [only] = &mut parsed[..] {
+        only.place = None;
+    }
+    Ok(parsed)
 }
 
-fn command(tokens: &[TokenWithSpan], text: &Arc<Text>) -> Result<Command, Fault> {
+/// Cuts the text at its semicolons, and gives `parse` the tokens of each statement, of which there is at least one.
+pub(crate) fn parse_each<T>(
+    text: &Text,
+    mut parse: impl FnMut(&[TokenWithSpan]) -> Result<T, Fault>,
+) -> Result<Vec<T>> {
+    let mut tokens = Tokenizer::new(&GenericDialect, &text.sql)
+        .tokenize_with_location()
+        .map_err(|error| text.point(Error::invalid(format_args!("{:.300}", error.message)), error.location))?;
+    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    let parts = tokens.split_mut(|token| token.token == Token::SemiColon).filter(|part| !part.is_empty());
+    let parse = |tokens: &mut [TokenWithSpan]| {
+        tokens::free_names(tokens);
+        let (start, end) = (tokens[0].span.start, tokens[tokens.len() - 1].span.end);
+        tokens::check(tokens).map_err(|error| error.at(&text.source, start.line))?;
+        parse(tokens).map_err(|fault| text.explain(fault, start, end))
+    };
+    parts.map(parse).collect()
+}
+
+pub(crate) fn command(tokens: &[TokenWithSpan], text: &Arc<Text>) -> Result<Command, Fault> {
     let (extracted, rest) = Extracted::take(tokens, text)?;
     let mut command = Command::parse(&mut Parser::new(&GenericDialect).with_tokens_with_locations(rest))?;
     if let Some(query) = command.query_mut() {

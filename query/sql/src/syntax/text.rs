@@ -1,5 +1,7 @@
 //! Errors that point at their place in the SQL text.
 
+use std::sync::Arc;
+
 use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::Location;
 use markhive_types::Error;
@@ -26,6 +28,10 @@ pub struct Text {
 }
 
 impl Text {
+    pub fn new(sql: &str, source: &str) -> Arc<Self> {
+        Arc::new(Self { sql: sql.trim_start_matches('\u{feff}').to_owned(), source: source.to_owned() })
+    }
+
     /// The error of the statement that runs from `start` to `end`.
     pub fn explain(&self, fault: Fault, start: Location, end: Location) -> Error {
         match fault {

@@ -3,9 +3,10 @@
 mod arguments;
 mod binding;
 mod conditions;
+mod exploring;
 mod functions;
 mod provider;
-mod sources;
+pub(crate) mod sources;
 mod spelling;
 mod unpivot;
 
@@ -21,7 +22,7 @@ pub(crate) use binding::{Bound, Streams, bind};
 pub(crate) use conditions::condition;
 pub(crate) use functions::TABLE_FUNCTIONS;
 pub(crate) use provider::Table;
-pub(crate) use spelling::Spelling;
+pub(crate) use spelling::{Spelling, is_file};
 
 /// How one statement reads its tables.
 #[derive(Clone)]
