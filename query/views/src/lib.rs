@@ -1,0 +1,1 @@
+//! Models of signals: interpolation, regression, and the algebra of the functions that they give.
