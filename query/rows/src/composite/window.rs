@@ -161,9 +161,8 @@ impl Window<'_, '_> {
         let now = self.step.now;
         for at in 0..self.open.len() {
             let window = &self.open[at];
-            if !self.step.is_alive(window)
-                || !now.time.abs_diff(window.occurrence.end.time).is_multiple_of(period.unsigned_abs())
-            {
+            let age = now.time.abs_diff(window.occurrence.end.time);
+            if !self.step.is_alive(window) || age == 0 || !age.is_multiple_of(period.unsigned_abs()) {
                 continue;
             }
             let mut parts = vec![Part { node: self.place as u32, value: now.time }];

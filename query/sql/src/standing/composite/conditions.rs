@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Schema};
 use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr, Ident, Spanned};
 use markhive_live::{Between, Quick};
 use markhive_types::{Error, Result};
@@ -47,8 +47,14 @@ pub fn sort(tree: &mut Tree, keys: &[&Ident], scope: &Scope) -> Result<Sorted> {
     let binders = tables.chunks(1).map(|table| Binder::new(table, zone)).collect::<Result<Vec<_>>>()?;
     let owners =
         tables.iter().enumerate().flat_map(|(stream, (_, schema))| schema.fields().iter().map(move |_| stream));
+    // A part may be absent from an occurrence.
+    let nullable = |schema: &Schema| {
+        let fields = schema.fields().iter().map(|field| field.as_ref().clone().with_nullable(true));
+        Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+    };
+    let optional: Vec<_> = tables.iter().map(|(name, schema)| (*name, nullable(schema))).collect();
     let mut sorter = Sorter {
-        all: Binder::new(&tables, zone)?,
+        all: Binder::new(&optional, zone)?,
         owners: owners.collect(),
         sorted: Sorted { filters: vec![Vec::new(); binders.len()], binders, between: Vec::new() },
     };

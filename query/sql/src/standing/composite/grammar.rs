@@ -5,12 +5,14 @@ use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 use markhive_rows::composite::Policy;
-use markhive_types::{Error, limits, suggestion};
+use markhive_types::{Error, suggestion};
 
 use crate::syntax::Fault;
 use crate::syntax::grammar::{self, Length, Parsed, quoted};
 use crate::syntax::words::{is_one_of, take};
 
+const MOST_PARTS: usize = 200;
+const MOST_DEPTH: usize = 20;
 const POLICIES: [(&str, Policy); 5] = [
     ("recent", Policy::Recent),
     ("chronicle", Policy::Chronicle),
@@ -73,7 +75,7 @@ pub fn parser(tokens: &[TokenWithSpan]) -> Parser<'static> {
 impl Written {
     /// Stops before the first word that is none of its options.
     pub fn parse(parser: &mut Parser) -> Parsed<Self> {
-        let whole = Reader { parser, parts: 0 }.part()?;
+        let whole = Reader { parser, parts: 0, depth: 0 }.part()?;
         let mut written = Self { whole, keys: Vec::new(), within: None, policy: None };
         loop {
             let word = parser.peek_token();
@@ -126,6 +128,7 @@ impl Part {
 struct Reader<'a, 'p> {
     parser: &'a mut Parser<'p>,
     parts: usize,
+    depth: usize,
 }
 
 impl Reader<'_, '_> {
@@ -133,8 +136,8 @@ impl Reader<'_, '_> {
         let [first, second, third] = self.parser.peek_tokens_with_location();
         let place = first.span.start;
         self.parts += 1;
-        if self.parts > limits::PATTERN_DEPTH {
-            let error = Error::limit(format!("the event has more than {} parts", limits::PATTERN_DEPTH));
+        if self.parts > MOST_PARTS || self.depth > MOST_DEPTH {
+            let error = Error::limit(format!("the event has more than {MOST_PARTS} parts or {MOST_DEPTH} levels"));
             return Err(Fault::At(error.fix("name some of them with CREATE EVENT"), place));
         }
         let is_timer = matches!(second.token, Token::Number(..) | Token::SingleQuotedString(_))
@@ -145,7 +148,9 @@ impl Reader<'_, '_> {
             Token::Word(word) if is_starred || second.token == Token::LParen => {
                 (0..2 + usize::from(is_starred)).for_each(|_| self.parser.advance_token());
                 let name = word.value.to_uppercase() + if is_starred { "*" } else { "" };
+                self.depth += 1;
                 let form = self.operator(&name, place, &mut alias)?;
+                self.depth -= 1;
                 self.parser.expect_token(&Token::RParen)?;
                 form
             }
