@@ -40,7 +40,11 @@ impl Archive {
         &self.context
     }
 
-    fn run<T: Send>(
+    pub fn session(&self) -> Result<&Session> {
+        self.session.get_or_init(|| self.archive.sql()).as_ref().map_err(Error::clone)
+    }
+
+    pub fn run<T: Send>(
         &self,
         py: Python<'_>,
         files: Files,
@@ -93,8 +97,7 @@ impl Archive {
                 session.use_indexes(false);
                 return Table::collect(session.query_in(query, job)?, job).map(Table::exact);
             }
-            let session = self.session.get_or_init(|| self.archive.sql()).as_ref().map_err(Error::clone)?;
-            Table::collect(session.query_in(query, job)?, job).map(Table::exact)
+            Table::collect(self.session()?.query_in(query, job)?, job).map(Table::exact)
         })
     }
 

@@ -82,6 +82,25 @@ def test_a_fitted_model_infers(lab):
     assert sorted(lab.fit("doors", start=model, iterations=1).states_) == ["open", "shut"]
 
 
+def test_compaction_converts_compresses_and_rounds(lab, caplog):
+    exact = lab["rooms"].match("hall office")["p"]
+    lab.compact("rooms", layout="interleaved", compress=True)
+    assert {"layout": "interleaved", "compressed": True}.items() <= lab["rooms"].info().items()
+    assert list(lab["rooms"].match("hall office")["p"]) == list(exact)
+    lab.compact("rooms", decompress=True)
+    assert not lab["rooms"].info()["compressed"]
+
+    lab.compact("rooms", epsilon=0.01, into="small")
+    assert lab["small"].info()["loss"]["epsilon"] == 0.01
+    for rows in [lab["small"].match("hall office"), lab.sql("FROM match(small, 'hall office') WHERE upper > 0.01")]:
+        assert np.all((rows["lower"] <= exact) & (exact <= rows["upper"]) & (rows["upper"] - rows["lower"] < 0.05))
+    assert "of the approximation" not in caplog.text
+    lab.sql("SELECT sum(p) FROM small")
+    assert "of the approximation" in caplog.text
+    with pytest.raises(ValueError, match="cannot be used with"):
+        lab.compact("rooms", compress=True, decompress=True)
+
+
 def test_an_export_reads_back(lab):
     lab.export("rooms", marginals="m.parquet", transitions="t.parquet")
     again = lab.import_("again", "m.parquet", transitions="t.parquet")

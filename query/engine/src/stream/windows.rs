@@ -79,8 +79,17 @@ impl MarkovStream {
 
     /// The first of some steps of one entity that is at `time` or later, or else their end.
     pub(crate) fn first_at_or_after(&self, mut steps: Range<u64>, time: i64) -> Result<u64> {
+        // With an even step and no gap, the first two tries settle it.
+        let mut guesses = None;
+        if let Some(step) = self.even_step().filter(|_| !steps.is_empty()) {
+            let after =
+                time.saturating_sub(self.time_at(steps.start)?).max(0).cast_unsigned().div_ceil(step.unsigned_abs());
+            guesses = Some([steps.start + after, steps.start + after.saturating_sub(1)]);
+        }
+        let mut guesses = guesses.into_iter().flatten();
         while !steps.is_empty() {
-            let middle = steps.start.midpoint(steps.end);
+            let middle =
+                guesses.next().map_or(steps.start.midpoint(steps.end), |at| at.clamp(steps.start, steps.end - 1));
             steps = if self.time_at(middle)? < time { middle + 1..steps.end } else { steps.start..middle };
         }
         Ok(steps.end)

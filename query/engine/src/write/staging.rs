@@ -147,8 +147,8 @@ impl Staging {
         let layout = details.layout;
         let data = SegmentWriter::new(commit.create("markov")?, layout).with_codec(codec);
         let index_file = commit.create(INDEX)?;
-        let spanned_states = (details.method().lag().is_none() && rounder.is_none()).then_some(details.states.len());
-        let spans = spanned_states.map(|states| commit.create(SPANS).map(|file| (SpanBuilder::new(states), file)));
+        let has_spans = details.method().lag().is_none() && rounder.is_none();
+        let spans = has_spans.then(|| commit.create(SPANS).map(|file| (SpanBuilder::default(), file)));
         let files =
             Files { data, index_file, index: IndexBuilder::default(), spans: spans.transpose()?, rounder, blocks: 0 };
         let worker = Worker { idle: Some(files), queue: None, thread: None };

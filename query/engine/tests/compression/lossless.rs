@@ -13,7 +13,7 @@ use markhive_engine::{
 use markhive_types::{Context, ErrorKind};
 
 use crate::worlds::{Fixture, World, random_pattern};
-use crate::{ask, at_least, compressing};
+use crate::{ask, at_least, compressing, steady};
 
 /// An answer from each kind of reader.
 fn answers(stream: &Arc<MarkovStream>, pattern: &str) -> Vec<RecordBatch> {
@@ -60,6 +60,25 @@ fn every_form_gives_the_same_bits() {
             verify(&fixture.archive, None, &Context::default()).unwrap();
         }
     }
+}
+
+#[test]
+fn repeated_moves_and_the_marginals_that_follow_from_them_cost_little() {
+    let (rng, fixture, steps) = (&mut Random::seed_from_u64(1), Fixture::default(), 8192);
+    let mut world = steady(&[0.5, 0.5], &[vec![0.5, 0.5], vec![0.5, 0.5]], steps);
+    let run = &mut world.runs[0].run;
+    for step in 1..steps {
+        let [a, b] = [(); 2].map(|()| f64::from(rng.random_range(1..10)) / 10.0);
+        let first = run.marginals[step - 1][0] * a + run.marginals[step - 1][1] * b;
+        (run.tables[step - 1], run.marginals[step]) =
+            (vec![vec![a, 1.0 - a], vec![b, 1.0 - b]], vec![first, 1.0 - first]);
+    }
+    let expected = answers(&fixture.store("s", &world), "s0 s1");
+    fixture.compact("s", &compressing(true)).unwrap();
+    assert!(answers(&fixture.open("s"), "s0 s1") == expected);
+    // Four moves of nine values each are 13 bits. One marginal with all its digits would be as much again, and more.
+    let info = fixture.info("s");
+    assert!(info.bytes - info.index_bytes < 3 * steps as u64, "{info:?}");
 }
 
 #[test]

@@ -12,9 +12,10 @@ mod worlds;
 
 use std::sync::Arc;
 
+use markhive_datasets::random::Run;
 use markhive_engine::{CompactOptions, Compacted, MarkovStream, MatchOptions, StreamInfo, compact_with, info, matches};
 use markhive_types::{Context, Result};
-use worlds::{Answer, Fixture};
+use worlds::{Answer, Fixture, Form, TimedRun, World};
 
 impl Fixture {
     fn compact(&self, stream: &str, options: &CompactOptions) -> Result<Compacted> {
@@ -35,6 +36,12 @@ impl Fixture {
             .unwrap();
         self.open("s_lossy")
     }
+}
+
+/// One run with the same moves at every step.
+fn steady(first: &[f64], table: &[Vec<f64>], steps: usize) -> World {
+    let (times, run) = ((0..steps as i64).collect(), Run::steady(first, table, steps));
+    World { states: first.len(), form: Form::Transitions, runs: vec![TimedRun { entity: "e".to_owned(), times, run }] }
 }
 
 fn compressing(compress: bool) -> CompactOptions {

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use markhive_types::Result;
+use markhive_types::chain::Moves;
 
-use super::held::Decoded;
+use super::held::{Decoded, with_columns};
 use super::packing::unpack;
+use super::prediction::from_residuals;
 use super::records::{BlockRecord, Codec, INDEPENDENT};
 use super::{LossyBlock, Segment};
 
@@ -32,7 +34,7 @@ impl Segment {
     }
 
     /// The record's parts must have passed their checksums.
-    pub(super) fn decode(&self, block: usize, record: &BlockRecord) -> Option<Arc<Decoded>> {
+    pub(super) fn decode(&self, block: usize, record: &BlockRecord, encoding: Moves) -> Option<Arc<Decoded>> {
         self.cached.as_ref()?.get(block, || {
             let decoded = if self.codec == Codec::Lossy {
                 let approximation = self.unpack_lossy(block, record)?.approximation();
@@ -40,7 +42,9 @@ impl Segment {
             } else {
                 let [marginals, moves] =
                     [record.marginals, record.moves].map(|columns| unpack(columns.heads.read_again(&self.file)?));
-                Decoded { marginals: marginals?, moves: moves? }
+                let (mut marginals, moves) = (marginals?, moves?);
+                from_residuals(&mut marginals, with_columns(encoding, &moves)).ok()?;
+                Decoded { marginals, moves }
             };
             let bytes = decoded.bytes();
             Some((decoded, bytes))

@@ -17,6 +17,17 @@ impl Decoded {
     }
 }
 
+/// Moves of the same encoding, with these columns.
+#[inline]
+pub(super) fn with_columns<'a>(moves: Moves<'a>, columns: &'a OwnedColumns) -> Moves<'a> {
+    match moves {
+        Moves::Explicit(_) => Moves::Explicit(columns.view()),
+        Moves::Factored { matrix, .. } => Moves::Factored { matrix, weights: columns.view() },
+        Moves::Backward { matrix, .. } => Moves::Backward { matrix, weights: columns.view() },
+        Moves::Independent => Moves::Independent,
+    }
+}
+
 /// Some steps of a block, which stay in memory for as long as this does.
 pub struct HeldChain<'a> {
     /// It has no columns if they were decoded.
@@ -36,13 +47,7 @@ impl HeldChain<'_> {
     #[inline]
     pub fn view(&self) -> Chain<'_> {
         let Some(decoded) = &self.decoded else { return self.chain.clone() };
-        let columns = decoded.moves.view();
-        let moves = match self.chain.moves {
-            Moves::Explicit(_) => Moves::Explicit(columns),
-            Moves::Factored { matrix, .. } => Moves::Factored { matrix, weights: columns },
-            Moves::Backward { matrix, .. } => Moves::Backward { matrix, weights: columns },
-            Moves::Independent => Moves::Independent,
-        };
+        let moves = with_columns(self.chain.moves, &decoded.moves);
         Chain { marginals: decoded.marginals.view(), moves, ..self.chain.clone() }
     }
 }

@@ -12,6 +12,7 @@ mod held;
 mod lossy;
 mod matrices;
 mod packing;
+mod prediction;
 mod reader;
 mod readings;
 mod records;

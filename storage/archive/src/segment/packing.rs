@@ -1,7 +1,8 @@
 //! Compresses a block's columns without loss.
 //!
 //! Zeros are left to a mask, and the other values are split into planes of bytes. Each plane is a zstd frame of its
-//! own, so that it gets its own entropy code: exponents repeat, and low digits do not.
+//! own, so that it gets its own entropy code: exponents repeat, and low digits do not. Values that repeat, as
+//! printed ones do, are replaced by their places in a dictionary.
 
 use bytemuck::{Pod, Zeroable};
 use markhive_types::Result;
@@ -18,6 +19,8 @@ struct Counts {
     heads: u32,
     tiles: u32,
     values: u32,
+    /// The values in the dictionary, or 0 if there is none.
+    distinct: u32,
 }
 
 /// What cannot be worked out of a [`Head`].
@@ -71,13 +74,37 @@ pub(super) fn pack(columns: &OwnedColumns) -> Result<Vec<u8>> {
     let masks: Vec<_> = tiles.iter().map(mask).collect();
     let values: Vec<_> = tiles.as_flattened().iter().copied().filter(|&bits| bits != 0).collect();
 
-    let counts = Counts { heads: heads.len() as u32, tiles: tiles.len() as u32, values: values.len() as u32 };
-    let (mut packed, mut compressor) = (bytemuck::bytes_of(&counts).to_vec(), Compressor::new(LEVEL)?);
-    let (heads, planes) = (to_planes(&heads), to_planes(&values));
-    for part in [&heads, bytemuck::cast_slice(&masks)].into_iter().chain(planes.chunks(values.len().max(1))) {
-        packed.extend(compressor.compress(part)?);
+    let mut compressor = Compressor::new(LEVEL)?;
+    let (distinct, words) = compress_values(&values, &mut compressor)?;
+    let counts = Counts { heads: heads.len() as u32, tiles: tiles.len() as u32, values: values.len() as u32, distinct };
+    let (heads, masks) = (compressor.compress(&to_planes(&heads))?, compressor.compress(bytemuck::cast_slice(&masks))?);
+    Ok([bytemuck::bytes_of(&counts), &heads, &masks, &words].concat())
+}
+
+fn compress_planes(words: &[u32], compressor: &mut Compressor) -> Result<Vec<u8>> {
+    let mut frames = Vec::new();
+    for plane in to_planes(words).chunks(words.len().max(1)) {
+        frames.extend(compressor.compress(plane)?);
     }
-    Ok(packed)
+    Ok(frames)
+}
+
+/// Returns the size of the dictionary, if one is worth while, and the frames.
+fn compress_values(values: &[u32], compressor: &mut Compressor) -> Result<(u32, Vec<u8>)> {
+    let plain = compress_planes(values, compressor)?;
+    // Small numbers are as short as their places would be.
+    if values.iter().all(|&value| value <= u16::MAX.into()) {
+        return Ok((0, plain));
+    }
+    let mut dictionary = values.to_vec();
+    dictionary.sort_unstable();
+    dictionary.dedup();
+    if dictionary.len() > values.len() / 2 {
+        return Ok((0, plain));
+    }
+    let places: Vec<_> = values.iter().map(|value| dictionary.partition_point(|known| known < value) as u32).collect();
+    let coded = [compress_planes(&dictionary, compressor)?, compress_planes(&places, compressor)?].concat();
+    Ok(if coded.len() < plain.len() { (dictionary.len() as u32, coded) } else { (0, plain) })
 }
 
 pub(super) fn unpack(packed: &[u8]) -> Option<OwnedColumns> {
@@ -85,12 +112,13 @@ pub(super) fn unpack(packed: &[u8]) -> Option<OwnedColumns> {
         return Some(OwnedColumns::default());
     }
     let (counts, frames) = packed.split_at_checked(size_of::<Counts>())?;
-    let Counts { heads, tiles, values } = bytemuck::pod_read_unaligned(counts);
-    let sizes = [heads as usize * size_of::<ShortHead>(), tiles as usize * MASK, values as usize * WORD];
-    let total = sizes.iter().sum();
+    let Counts { heads, tiles, values, distinct } = bytemuck::pod_read_unaligned(counts);
+    let sizes = [heads as usize * size_of::<ShortHead>(), tiles as usize * MASK, distinct as usize * WORD];
+    let total = sizes.iter().sum::<usize>() + values as usize * WORD;
     let bytes = zstd::bulk::decompress(frames, total).ok().filter(|bytes| bytes.len() == total)?;
     let (heads, rest) = bytes.split_at(sizes[0]);
-    let (masks, planes) = rest.split_at(sizes[1]);
+    let (masks, rest) = rest.split_at(sizes[1]);
+    let (dictionary, planes) = rest.split_at(sizes[2]);
 
     let (mut key, mut offset) = (0u32, 0u32);
     let lengthen = |ShortHead { tiles, key_step, before }| {
@@ -101,7 +129,12 @@ pub(super) fn unpack(packed: &[u8]) -> Option<OwnedColumns> {
     };
     let heads = from_planes(heads).into_iter().map(lengthen).collect::<Option<Vec<_>>>()?;
 
-    let words = words_from_planes(planes);
+    let (dictionary, mut words) = (words_from_planes(dictionary), words_from_planes(planes));
+    if distinct > 0 {
+        for word in &mut words {
+            *word = *dictionary.get(*word as usize)?;
+        }
+    }
     let (mut left, mut values): (&[f32], _) = (bytemuck::cast_slice(&words), Vec::with_capacity(tiles as usize));
     for &mask in masks.as_chunks().0 {
         let mask = u16::from_le_bytes(mask);

@@ -255,7 +255,6 @@ impl Segment {
     #[inline]
     fn read_chain(&self, block: usize, steps: Range<usize>) -> Option<HeldChain<'_>> {
         let record = self.checked_record(block)?;
-        let decoded = if self.codec == Codec::Plain { None } else { Some(self.decode(block, record)?) };
         let moves = match record.encoding {
             INDEPENDENT => Moves::Independent,
             EXPLICIT => Moves::Explicit(self.columns(&record.moves)?),
@@ -264,6 +263,7 @@ impl Segment {
             }
             code => Moves::Factored { matrix: self.matrix(code - FACTORED)?, weights: self.columns(&record.moves)? },
         };
+        let decoded = if self.codec == Codec::Plain { None } else { Some(self.decode(block, record, moves)?) };
         let (run_starts, marginals) = (record.run_starts.read_again(&self.file)?, self.columns(&record.marginals)?);
         Some(HeldChain { chain: Chain { steps, run_starts, closes_run: false, marginals, moves }, decoded })
     }

@@ -8,6 +8,7 @@ use markhive_types::chain::{Block, Head, Matrix, Moves, OwnedColumns, Tile};
 use markhive_types::{Error, Result};
 
 use super::packing::pack;
+use super::prediction::to_residuals;
 use super::records::{
     ALIGNMENT, BACKWARD, BlockRecord, Codec, ColumnsRecord, EXPLICIT, EntityRecord, Extent, FACTORED, Footer,
     INDEPENDENT, own_checksum,
@@ -104,7 +105,7 @@ impl<W: Write> SegmentWriter<W> {
         let mut pending = self.begin_block(&block, &times, encoding);
         match self.codec {
             Codec::Plain => self.put_tiles(block, &mut pending)?,
-            _ => self.put_packed(&block, &mut pending)?,
+            _ => self.put_packed(block, &mut pending)?,
         }
         self.blocks.push(pending);
         Ok(())
@@ -128,8 +129,10 @@ impl<W: Write> SegmentWriter<W> {
         }
     }
 
-    fn put_packed(&mut self, block: &Block, pending: &mut Pending) -> Result<()> {
-        let mut marginals = pack(&block.marginals)?;
+    fn put_packed(&mut self, mut block: Block, pending: &mut Pending) -> Result<()> {
+        let mut residuals = std::mem::take(&mut block.marginals);
+        to_residuals(&mut residuals, block.chain().moves)?;
+        let mut marginals = pack(&residuals)?;
         if self.layout == Layout::Interleaved {
             pending.record.marginals.heads = self.output.extent(&marginals)?;
         } else {
