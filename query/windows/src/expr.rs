@@ -38,7 +38,7 @@ pub trait Aggregate: Send + Sync {
     fn arguments(&self) -> &[Arc<dyn Expr>];
 
     /// The statistic that this is, if it is one, of the values of its argument that are not null. Unless it is a
-    /// count, that argument is `Int64` or `Float64`.
+    /// count, that argument is `Int64` or `Float64`, or a timestamp for a least or a greatest.
     fn statistic(&self) -> Option<Statistic>;
 
     /// The value for each of `count` groups, given the arguments' values, in time order, and each row's group.

@@ -13,13 +13,12 @@ mod windows;
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, TimeUnit};
 use datafusion::sql::sqlparser::ast::Ident;
 use datafusion::sql::sqlparser::tokenizer::TokenWithSpan;
+use markhive_engine::time_field;
 use markhive_live::Shape;
 use markhive_live::cql::{Column, Grouping, Projection, Query};
 use markhive_types::Result;
-use markhive_types::time::Clock;
 use markhive_windows::Sliding;
 
 pub use self::stored::StoredTables;
@@ -71,8 +70,8 @@ impl Definition for Select {
             keeps_empty: false,
         });
 
-        let (step_names, time_type) = (STEP_COLUMNS.map(str::to_owned), time_type(clock));
-        let step_columns = step_names.iter().map(|name| (name, &time_type));
+        let (step_names, time) = (STEP_COLUMNS.map(str::to_owned), time_field("time", clock));
+        let step_columns = step_names.iter().map(|name| (name, time.data_type()));
         let stepped = schema(list.selected.names.iter().zip(&kinds).chain(step_columns));
         let time = add_times(&mut list, &names, &outline);
         let exprs: Vec<_> = list.outputs.iter().map(|output| output.expr.clone()).collect();
@@ -96,13 +95,6 @@ fn grouping(list: &SelectList, rows: &Layout, outline: &Outline) -> Result<Optio
     let kinds = keys.iter().map(|key| key.data_type()).chain(aggregates.iter().map(|aggregate| aggregate.data_type()));
     let (schema, keeps_empty) = (schema(grouped.names.iter().zip(kinds)), keys.is_empty() && outline.reports_emptiness);
     Ok(Some(Grouping { keys, aggregates, schema, leaving: outline.leaving, keeps_empty }))
-}
-
-fn time_type(clock: Clock) -> DataType {
-    match clock {
-        Clock::Integer => DataType::Int64,
-        Clock::Timestamp(zone) => DataType::Timestamp(TimeUnit::Nanosecond, Some(zone.name().into())),
-    }
 }
 
 /// Whether the output is the column of a stream that `wanted` picks, given the stream's place in FROM.

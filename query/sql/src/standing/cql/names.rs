@@ -113,17 +113,17 @@ impl<'a> Names<'a> {
 
     /// The column of `tables` that `expr` is, if it is a name.
     pub fn find(&self, expr: &Expr, tables: Range<usize>) -> Result<Option<Place>> {
-        let (name, tables, is_qualified) = match expr {
-            Expr::Identifier(name) => (name, tables, false),
+        let (name, tables) = match expr {
+            Expr::Identifier(name) => (name, tables),
             Expr::CompoundIdentifier(parts) if parts.len() == 2 => {
-                (&parts[1], self.table(&parts[0], tables).map(|table| table..table + 1)?, true)
+                (&parts[1], self.table(&parts[0], tables).map(|table| table..table + 1)?)
             }
             Expr::CompoundIdentifier(_) => {
                 return Err(self.fault(Error::invalid(format!("`{expr}` is not a column")), expr));
             }
             _ => return Ok(None),
         };
-        let visible = || self.columns(tables.clone()).filter(|place| is_qualified || !self.hidden.contains(place));
+        let visible = || self.columns(tables.clone()).filter(|place| tables.len() == 1 || !self.hidden.contains(place));
         let mut found: Vec<_> = visible().filter(|&place| is_alike(self.column_name(place), &name.value)).collect();
         if found.len() > 1 && found.iter().all(|place| place.0 == found[0].0) {
             found.retain(|&place| self.column_name(place) == name.value);
