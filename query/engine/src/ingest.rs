@@ -54,6 +54,16 @@ pub fn ingest(archive: &Archive, stream: &str, options: &IngestOptions, context:
     Ok(Ingested { rejected: dataset.rejected(), ..stored })
 }
 
+/// How to read files whose rows are to be appended to `stream`, which need not exist.
+pub fn options_for_append(
+    archive: &Archive,
+    stream: &str,
+    options: &IngestOptions,
+    context: &Context,
+) -> Result<ReadOptions> {
+    read_options(options, &EventWriter::begin(archive, stream, WriteMode::Append, context)?)
+}
+
 /// The options, completed from the stream that is being appended to.
 fn read_options(options: &IngestOptions, writer: &EventWriter) -> Result<ReadOptions> {
     let mut read = options.read.clone();

@@ -93,15 +93,15 @@ impl Events {
 
     /// The input and the row of every event, in order of time, turn and input.
     pub fn merged(inputs: &[Self]) -> Vec<(u32, u32)> {
-        let mut order = Vec::with_capacity(inputs.iter().map(Self::len).sum());
-        for (input, events) in (0..).zip(inputs) {
-            order.extend((0..events.len() as u32).map(|row| (input, row)));
+        let rows = (0..).zip(inputs).flat_map(|(input, events)| (0..events.len() as u32).map(move |row| (input, row)));
+        if inputs.iter().filter(|events| !events.is_empty()).count() < 2 {
+            return rows.collect();
         }
-        if inputs.iter().filter(|events| !events.is_empty()).count() > 1 {
-            // The sort is stable, and merges the runs that it finds.
-            order.sort_by_key(|&(input, row)| inputs[input as usize].place(row as usize));
-        }
-        order
+        let mut order: Vec<_> =
+            rows.map(|(input, row)| (inputs[input as usize].place(row as usize), input, row)).collect();
+        // The sort is stable, and merges the runs that it finds.
+        order.sort_by_key(|&(place, ..)| place);
+        order.into_iter().map(|(_, input, row)| (input, row)).collect()
     }
 
     /// The memory that these events take, less any that they share with the rest of a larger batch.

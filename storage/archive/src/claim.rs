@@ -1,4 +1,4 @@
-//! A sign that a stream is being compacted, which other writers can see.
+//! A sign that a stream is being compacted or watched, which other writers can see.
 //!
 //! It is a lease named after the stream's id, so clean-up removes one whose holder has died. It only spares work:
 //! every commit still checks for conflicts.
@@ -20,6 +20,17 @@ impl Archive {
         let name = lease_of(stream).ok_or_else(|| Error::damaged("a stream's id").in_file(self))?;
         let lock = self.store.lock(&name).map_err(|error| self.file_error(&name, error))?;
         Ok(Claim { archive: self.clone(), name, _lock: lock })
+    }
+
+    /// Claims whatever `key` stands for, unless someone else has. The archive's directory must exist.
+    pub fn try_claim(&self, key: u64) -> Result<Option<Claim>> {
+        let name = file_names::lease(&format!("{key:016x}"));
+        let lock = match self.store.try_lock(&name) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => self.store.lock(&name).map(Some),
+            lock => lock,
+        };
+        let lock = lock.map_err(|error| self.file_error(&name, error))?;
+        Ok(lock.map(|lock| Claim { archive: self.clone(), name, _lock: lock }))
     }
 
     pub fn is_claimed(&self, stream: &StreamEntry) -> bool {

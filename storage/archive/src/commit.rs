@@ -23,6 +23,8 @@ pub struct Commit {
     lease: Option<Lock>,
     files_staged: AtomicU64,
     made_directory: bool,
+    /// Other changes, whose files this one commits.
+    joined: Vec<Commit>,
 }
 
 impl Commit {
@@ -40,6 +42,7 @@ impl Commit {
             lease: None,
             files_staged: AtomicU64::new(0),
             made_directory: false,
+            joined: Vec::new(),
         };
         commit.lease = Some(commit.take_lease().map_err(|error| archive.error(error))?);
         if manifest.is_none() {
@@ -67,6 +70,11 @@ impl Commit {
             return Err(Error::invalid(format_args!("`{extension}` is not an extension of letters and digits")));
         }
         StagedFile::create(&self.archive, name)
+    }
+
+    /// Takes over the files that another change to this archive has staged.
+    pub fn join(&mut self, other: Self) {
+        self.joined.push(other);
     }
 
     /// A new id for a stream.
@@ -97,22 +105,32 @@ impl Commit {
         };
         let mut next = latest.manifest().clone();
         edit(&latest, &mut next)?;
+        next.remove_orphaned_entries();
         if is_first || next != *latest.manifest() {
             self.refuse_stale_files(latest.manifest(), &next)?;
             self.swap_manifest(&next)?;
         }
         // Needed without a swap too: the last writer may have died between its rename and its sync.
         archive.sync_directory()?;
-        self.lease = None;
+        self.release_leases();
         drop(latest);
         clean_up::remove_leftovers(&archive, &next);
         Ok(())
     }
 
+    fn has_staged(&self, name: &str) -> bool {
+        file_names::stager(name) == Some(&self.writer) || self.joined.iter().any(|other| other.has_staged(name))
+    }
+
+    fn release_leases(&mut self) {
+        self.lease = None;
+        self.joined.iter_mut().for_each(Self::release_leases);
+    }
+
     /// A file from an older snapshot may have been cleaned up since.
     fn refuse_stale_files(&self, latest: &Manifest, next: &Manifest) -> Result<()> {
         let kept: HashSet<_> = latest.files().map(|file| file.name.as_str()).collect();
-        let is_present = |name: &str| kept.contains(name) || file_names::stager(name) == Some(&self.writer);
+        let is_present = |name: &str| kept.contains(name) || self.has_staged(name);
         if next.files().all(|file| is_present(&file.name)) {
             return Ok(());
         }
@@ -126,7 +144,7 @@ impl Commit {
         let staged = file.seal()?;
         // Even a rename that reports failure may have happened. From here only clean-up, which reads the manifest
         // under the lock that is now held, may remove the staged files.
-        self.lease = None;
+        self.release_leases();
         self.archive.store.rename(&staged.name, MANIFEST).map_err(|error| self.archive.file_error(MANIFEST, error))
     }
 }

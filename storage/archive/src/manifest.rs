@@ -17,6 +17,20 @@ const MAGIC: &str = "markhive-archive";
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub streams: BTreeMap<String, StreamEntry>,
+    /// What else is kept, by a name such as `watch/doors`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub entries: BTreeMap<String, NamedEntry>,
+}
+
+/// Something that is committed along with streams, such as the state of standing queries.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct NamedEntry {
+    /// Its owner's description of it, which storage does not interpret.
+    pub details: serde_json::Value,
+    /// The streams that it rests on, with their ids. A commit that drops or replaces one of them removes the entry.
+    pub streams: BTreeMap<String, String>,
+    /// By role. Each ends with a checksum.
+    pub files: BTreeMap<String, FileEntry>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,7 +59,13 @@ pub struct FileEntry {
 
 impl Manifest {
     pub fn files(&self) -> impl Iterator<Item = &FileEntry> {
-        self.streams.values().flat_map(StreamEntry::files)
+        let of_entries = self.entries.values().flat_map(|entry| entry.files.values());
+        self.streams.values().flat_map(StreamEntry::files).chain(of_entries)
+    }
+
+    pub(crate) fn remove_orphaned_entries(&mut self) {
+        let stands = |(name, id): (&String, &String)| self.streams.get(name).is_some_and(|stream| stream.id == *id);
+        self.entries.retain(|_, entry| entry.streams.iter().all(stands));
     }
 
     pub(crate) fn encode(&self) -> Vec<u8> {

@@ -3,6 +3,7 @@
 use arrow::array::ArrayRef;
 use markhive_types::{Error, Result, limits};
 
+use crate::text::LineReader;
 use crate::text::cells::Cells;
 
 /// Some rows of the wanted columns.
@@ -59,6 +60,11 @@ pub(crate) trait Reader: Send {
     fn doubt_header(&mut self) {}
 
     fn keep_empty_rows(&mut self, _which: EmptyRows) {}
+
+    /// How to read more text like this file's, if it has a row on each line.
+    fn line_reader(&self) -> Option<LineReader> {
+        None
+    }
 }
 
 /// What a format knows once it has read the start of a file.

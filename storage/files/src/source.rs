@@ -42,13 +42,28 @@ impl Source {
             let seekable = metadata.is_file().then(|| file.try_clone()).transpose()?;
             Self::peek(Box::new(file), seekable)?
         };
-        match source.magic[..] {
-            [0x1f, 0x8b, ..] => Self::peek(Box::new(Unpacked(MultiGzDecoder::new(source.into_bytes()))), None),
+        source.unpacked()
+    }
+
+    /// For bytes that are still arriving. It waits for no more of them than the first read gives, if those are text.
+    pub fn arriving(mut rest: Bytes) -> Result<Self> {
+        let mut magic = vec![0; 8];
+        let read = rest.read(&mut magic)?;
+        magic.truncate(read);
+        if magic.iter().any(|byte| !byte.is_ascii_graphic() && !byte.is_ascii_whitespace()) {
+            rest.by_ref().take(8 - read as u64).read_to_end(&mut magic)?;
+        }
+        Self { magic, rest, file: None }.unpacked()
+    }
+
+    fn unpacked(self) -> Result<Self> {
+        match self.magic[..] {
+            [0x1f, 0x8b, ..] => Self::peek(Box::new(Unpacked(MultiGzDecoder::new(self.into_bytes()))), None),
             // The second is a skippable frame, with which pzstd begins.
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-                Self::peek(Box::new(Unpacked(zstd::Decoder::new(source.into_bytes())?)), None)
+                Self::peek(Box::new(Unpacked(zstd::Decoder::new(self.into_bytes())?)), None)
             }
-            _ => Ok(source),
+            _ => Ok(self),
         }
     }
 

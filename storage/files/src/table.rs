@@ -105,6 +105,12 @@ impl Table {
         self.opened.reader.read(wanted, most_rows)
     }
 
+    /// For a caller who has opened only the start of some text, and reads the rest as it arrives.
+    pub(crate) fn line_reader(&mut self) -> Option<text::LineReader> {
+        self.opened.reader.keep_empty_rows(EmptyRows::None);
+        self.opened.reader.line_reader()
+    }
+
     /// Names the columns of a headerless file.
     pub fn name_columns(&mut self, names: &[String]) -> Result<()> {
         let (given, columns) = (names.len(), self.columns().len());

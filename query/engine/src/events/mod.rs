@@ -105,6 +105,12 @@ impl EventStream {
         Scan::plan(self, options, None, context)
     }
 
+    /// As [`Self::scan`], but no entity is in two partitions, of which at most `readers` are read at once. Text other
+    /// than the entity may come as a dictionary, which is quicker to decode, to keep and to test.
+    pub(crate) fn scan_entities(&self, options: &ScanOptions, readers: usize, context: &Context) -> Result<Scan> {
+        Scan::plan_for(self, options, None, Some(readers), context)
+    }
+
     /// As [`Self::scan`], less the rows that are far from every hit, if hits are rare. It reads pages to find them.
     pub fn scan_near(self: &Arc<Self>, options: &ScanOptions, near: &Near, context: &Context) -> Result<Scan> {
         Scan::plan(self, options, Some(near), context)
@@ -136,8 +142,12 @@ impl EventStream {
 
     /// The earliest and the latest time.
     pub(crate) fn time_range(&self) -> Result<Option<(i64, i64)>> {
-        let Some(time) = self.shape.time else { return Ok(None) };
-        let each: Vec<_> = self.segments.iter().map(|segment| segment.integer_range(time)).collect::<Result<_>>()?;
+        self.shape.time.map_or(Ok(None), |time| self.integer_range(time))
+    }
+
+    /// The least and the greatest value in a column of integers or timestamps.
+    pub fn integer_range(&self, column: usize) -> Result<Option<(i64, i64)>> {
+        let each: Vec<_> = self.segments.iter().map(|segment| segment.integer_range(column)).collect::<Result<_>>()?;
         Ok(each.into_iter().flatten().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))))
     }
 

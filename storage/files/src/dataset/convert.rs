@@ -94,7 +94,8 @@ impl Conversion<'_> {
                 strings(text, spans, Some(nulls).filter(|nulls| nulls.null_count() > 0))?
             }
             (DataType::Null, _) => {
-                let filled = spans.iter().position(|span| !span.is_empty());
+                let is_null = |span: &Span| is_settled && str::from_utf8(&text[span.range()]).is_ok_and(is_missing);
+                let filled = spans.iter().position(|span| !span.is_empty() && !is_null(span));
                 self.misfits.extend(filled.map(|row| (row, Error::invalid("there is a value where there was none"))));
                 new_null_array(&DataType::Null, spans.len())
             }

@@ -13,9 +13,9 @@ use tempfile::{NamedTempFile, TempPath};
 use twox_hash::XxHash64;
 
 use super::ReadOptions;
-use crate::source::Source;
+use crate::source::{Bytes, Source};
 use crate::table::{Table, name_of};
-use crate::text::JsonOptions;
+use crate::text::{JsonOptions, decode_arriving};
 
 #[derive(Clone)]
 pub struct Input {
@@ -102,7 +102,7 @@ fn copy_if_pipe(path: &Path, context: &Context) -> Result<Option<TempPath>> {
     Ok(Some(copy.into_temp_path()))
 }
 
-fn each_buffer(mut bytes: impl Read, context: &Context, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+pub fn each_buffer(mut bytes: impl Read, context: &Context, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
     let mut buffer = vec![0; 128 << 10];
     loop {
         context.check_cancelled()?;
@@ -134,6 +134,12 @@ impl Input {
             table.name_all_columns(names)?;
         }
         Ok(table)
+    }
+
+    /// Its bytes as a reader of arriving text sees them.
+    pub fn text(&self) -> Result<Bytes> {
+        let bytes = Source::open(self.bytes_path(), self.held.clone()).and_then(|it| decode_arriving(it.into_bytes()));
+        bytes.map_err(|error| error.in_file(&self.name))
     }
 
     /// A hash of the decompressed contents, and of the `other` things that the rows depend on. Archives keep it.

@@ -8,6 +8,7 @@ mod ahead;
 mod columns;
 mod convert;
 mod inputs;
+mod live;
 mod numerals;
 mod options;
 mod parts;
@@ -32,10 +33,12 @@ use rayon::prelude::*;
 
 use inputs::Input;
 pub use inputs::entity_in_path;
+pub use live::{Arrival, BadLine, Mark, read_live};
 pub use options::{ColumnType, ReadOptions, TimeColumn};
 use pass::{Outcome, Pass};
 use plan::{Plan, time_reader};
 use rejects::Rejects;
+pub use rejects::{RejectLog, identity as file_identity};
 pub use stored::{stored_schema, to_stored_types};
 use survey::Survey;
 use time_column::DateFrom;
@@ -157,6 +160,17 @@ impl Dataset {
     /// The bad rows that [`Dataset::load`] set aside.
     pub fn rejected(&self) -> u64 {
         self.rejected
+    }
+
+    /// The rows that [`Dataset::load`] gave, once more.
+    pub fn reload(&self) -> Result<Box<dyn Iterator<Item = Result<RecordBatch>> + Send>> {
+        let pass = Pass::new(self.plan.clone(), self.inputs.clone(), (0..self.plan.targets.len()).collect())?;
+        Ok(Box::new(pass.run(&self.context).map(|outcome| Ok(outcome?.batch)).filter(has_rows)))
+    }
+
+    /// Identifies the files' contents, one after another, up to so many bytes.
+    pub fn mark(&self, most_bytes: u64) -> Result<Mark> {
+        Mark::of(&self.inputs, most_bytes, &self.context)
     }
 
     /// Makes the types certain, for reading in place. A column named `entity` is then a column like any other.

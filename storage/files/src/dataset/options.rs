@@ -68,7 +68,8 @@ const NAMES: [(ColumnType, &[&str]); 7] = [
 ];
 
 impl ColumnType {
-    pub(super) fn data_type(self, zone: Tz) -> DataType {
+    /// As a stream in `zone` stores it.
+    pub fn data_type(self, zone: Tz) -> DataType {
         match self {
             Self::Text => DataType::Utf8,
             Self::Integer => DataType::Int64,

@@ -89,7 +89,7 @@ impl Unread {
         match piece {
             Piece::Text(split) => {
                 let cells = split().map_err(|error| error.in_file(file))?;
-                Ok(Part { input, keys: [&keys[..], &cells.late_keys].concat(), cells, arrays: None })
+                Ok(Part { input, ..Part::of_text(&keys, cells) })
             }
             Piece::Decoded(chunk) => {
                 let mut arrays = vec![None; keys.len()];
@@ -102,6 +102,11 @@ impl Unread {
 }
 
 impl Part {
+    /// Some rows of the only file, which has these keys before any that the rows bring.
+    pub fn of_text(keys: &[Key], cells: Cells) -> Self {
+        Self { input: 0, keys: [keys, &cells.late_keys].concat(), cells, arrays: None }
+    }
+
     pub fn rows(&self) -> usize {
         self.cells.lines.len()
     }

@@ -49,7 +49,7 @@ impl Pass {
     pub fn run(self: Arc<Self>, context: &Context) -> impl Iterator<Item = Result<Outcome>> + Send + use<> {
         let chooser = self.clone();
         let parts = all_parts(self.inputs.iter().cloned().enumerate().collect(), move |keys| chooser.to_decode(keys));
-        map_ahead(parts, context, move |unread| self.convert(unread.read()?))
+        map_ahead(parts, context, move |unread| self.convert(&mut unread.read()?))
     }
 
     fn to_decode(&self, keys: &[Key]) -> Vec<usize> {
@@ -63,9 +63,9 @@ impl Pass {
             .collect()
     }
 
-    fn convert(&self, mut part: Part) -> Result<Outcome> {
+    pub fn convert(&self, part: &mut Part) -> Result<Outcome> {
         let (plan, input) = (&*self.plan, &self.inputs[part.input]);
-        let mut work = Work { plan, input, part: &part, in_part: vec![None; plan.targets.len()], misfits: Vec::new() };
+        let mut work = Work { plan, input, part, in_part: vec![None; plan.targets.len()], misfits: Vec::new() };
         let mut has_new_key = false;
         for (key, place) in plan.columns.place(&part.keys).into_iter().enumerate() {
             match place {

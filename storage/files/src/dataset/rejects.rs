@@ -6,8 +6,11 @@ use std::path::Path;
 
 use markhive_types::{Error, IoContext, Result};
 
+use super::BadLine;
 use super::inputs::Input;
 use crate::text::cells::BadRow;
+
+const HEADER: [&str; 4] = ["file", "line", "cause", "row"];
 
 pub struct Rejects {
     waiting: csv::Writer<File>,
@@ -38,7 +41,7 @@ impl Rejects {
 
     pub fn new() -> Result<Self> {
         let mut waiting = csv::Writer::from_writer(tempfile::tempfile()?);
-        waiting.write_record(["file", "line", "cause", "row"]).map_err(io::Error::from)?;
+        waiting.write_record(HEADER).map_err(io::Error::from)?;
         Ok(Self { waiting, count: 0 })
     }
 
@@ -55,13 +58,49 @@ impl Rejects {
     }
 }
 
+/// The same file for input that never ends, to which each row is added at once.
+pub struct RejectLog(csv::Writer<File>);
+
+impl RejectLog {
+    /// Writes after what the file holds.
+    pub fn new(file: File) -> Result<Self> {
+        let is_empty = file.metadata()?.len() == 0;
+        let mut log = Self(csv::Writer::from_writer(file));
+        if is_empty {
+            log.0.write_record(HEADER).map_err(io::Error::from)?;
+        }
+        log.add(&[]).map(|()| log)
+    }
+
+    pub fn add(&mut self, lines: &[BadLine]) -> Result<()> {
+        for BadLine { file, line, error, written } in lines {
+            let line = line.map(|line| line.to_string()).unwrap_or_default();
+            self.0.write_record([&**file, &line, &error.to_string(), written]).map_err(io::Error::from)?;
+        }
+        Ok(self.0.flush()?)
+    }
+
+    /// Adds the rows of another file of rejects.
+    pub fn copy(&mut self, path: &Path) -> Result<()> {
+        let mut rows = csv::Reader::from_path(path).map_err(io::Error::from)?.into_byte_records();
+        rows.try_for_each(|row| self.0.write_byte_record(&row?)).map_err(io::Error::from)?;
+        Ok(self.0.flush()?)
+    }
+}
+
 #[cfg(unix)]
-fn identity(path: &Path) -> Option<(u64, u64)> {
+pub type Identity = (u64, u64);
+#[cfg(not(unix))]
+pub type Identity = std::path::PathBuf;
+
+/// The same for every name of one file.
+#[cfg(unix)]
+pub fn identity(path: &Path) -> Option<Identity> {
     use std::os::unix::fs::MetadataExt;
     fs::metadata(path).ok().map(|metadata| (metadata.dev(), metadata.ino()))
 }
 
 #[cfg(not(unix))]
-fn identity(path: &Path) -> Option<std::path::PathBuf> {
+pub fn identity(path: &Path) -> Option<Identity> {
     fs::canonicalize(path).ok()
 }

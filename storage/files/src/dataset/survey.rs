@@ -113,6 +113,17 @@ impl Survey {
         Ok(survey)
     }
 
+    /// Adds rows of a file that is still being written, and these keys if it lacks them. Gives the survey so far, in
+    /// which words such as `NA` do not yet make a column text.
+    pub fn so_far(&mut self, part: &Part, expected: &[Key], input: &mut Input, times: &TimeReader) -> Result<Self> {
+        self.add(tally(part, &input.name, part.rows(), times)?)?;
+        self.add(Tally { input: 0, keys: expected.to_vec(), seen: Vec::new() })?;
+        let mut survey = Self { is_complete: true, ..self.clone() };
+        survey.end_file(input);
+        survey.seen.iter_mut().filter(|seen| seen.values() == 0).for_each(|seen| seen.missing = 0);
+        Ok(survey)
+    }
+
     fn add(&mut self, tally: Tally) -> Result<()> {
         let places = self.columns.unite(&tally.keys)?;
         let width = places.iter().map(|place| place + 1).fold(self.seen.len(), usize::max);

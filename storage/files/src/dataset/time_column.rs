@@ -20,6 +20,7 @@ pub struct Choice {
 }
 
 /// What gives a time of day its date.
+#[derive(Clone)]
 pub enum DateFrom {
     Column(Origin, Reading),
     FileName,

@@ -4,10 +4,11 @@ use arrow::array::{Array, ArrayData, ArrayRef, AsArray, BooleanArray, RecordBatc
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, Float64Type, Int64Type, TimeUnit, TimestampNanosecondType, UInt32Type, UInt64Type};
 use markhive_types::Result;
-use markhive_types::time::{Clock, Tz};
+use markhive_types::time::Tz;
 
 use super::rare::Spelled;
 use super::style::Style;
+use super::times::TimeSpeller;
 
 /// A dictionary's names, each spelled on first use and kept for as long as batches share the dictionary.
 #[derive(Default)]
@@ -46,7 +47,7 @@ enum Values<'a> {
     Unsigned(&'a [u64]),
     Floats(&'a [f64]),
     Flags(&'a BooleanArray),
-    Times(&'a [i64], Clock),
+    Times(&'a [i64], TimeSpeller),
     Rare(Spelled),
 }
 
@@ -73,7 +74,7 @@ impl<'a> Column<'a> {
             DataType::Float64 => Values::Floats(array.as_primitive::<Float64Type>().values()),
             DataType::Boolean => Values::Flags(array.as_boolean()),
             DataType::Timestamp(TimeUnit::Nanosecond, Some(zone)) if let Ok(zone) = zone.parse::<Tz>() => {
-                Values::Times(array.as_primitive::<TimestampNanosecondType>().values(), Clock::Timestamp(zone))
+                Values::Times(array.as_primitive::<TimestampNanosecondType>().values(), TimeSpeller::new(zone))
             }
             _ => Values::Rare(Spelled::new(array, style)?),
         };
@@ -96,7 +97,7 @@ impl<'a> Column<'a> {
             Values::Unsigned(values) => out.extend_from_slice(itoa::Buffer::new().format(values[row]).as_bytes()),
             Values::Floats(values) => style.float(values[row], out),
             Values::Flags(flags) => out.extend_from_slice(if flags.value(row) { b"true" } else { b"false" }),
-            Values::Times(times, clock) => style.text(&clock.show(times[row]), out),
+            Values::Times(times, speller) => speller.spell(times[row], style, out),
             Values::Rare(cells) => out.extend_from_slice(cells.get(row)),
         }
     }

@@ -8,6 +8,7 @@ mod parquet;
 mod rare;
 mod style;
 mod table;
+mod times;
 
 use std::collections::HashSet;
 use std::io::Write;
@@ -18,6 +19,7 @@ use markhive_types::Result;
 
 pub use file::{write_file, write_text_file};
 pub use format::Format;
+pub use lines::JsonLines;
 use style::Style;
 
 /// Rows that are encoded at once, so that their bytes stay in the cache.
@@ -26,6 +28,9 @@ const SLICE_ROWS: usize = 4096;
 /// Turns rows into bytes. Only [`encode`] writes them, so that a closed pipe is the same error in every format.
 trait Encoder {
     fn push(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()>;
+
+    /// Gives up rows that it has held back for too long. It is called after each batch, even an empty one.
+    fn hurry(&mut self, _out: &mut Vec<u8>) {}
 
     fn finish(&mut self, out: &mut Vec<u8>) -> Result<()>;
 }
@@ -44,8 +49,8 @@ fn encoder(schema: &SchemaRef, format: Format, separator: u8) -> Result<Box<dyn 
     Ok(match format {
         Format::Table => Box::new(table::Aligned::new(schema, Style::Table)),
         Format::ExactTable => Box::new(table::Aligned::new(schema, Style::ExactTable)),
-        Format::Csv => Box::new(lines::Lines::csv(schema, separator)),
-        Format::Jsonl => Box::new(lines::Lines::json(&with_unique_names(schema))),
+        Format::Csv => Box::new(lines::CsvLines::new(schema, separator)),
+        Format::Jsonl => Box::new(JsonLines::new(schema, None)),
         Format::Parquet => Box::new(parquet::Parquet::new(&with_unique_names(schema))?),
     })
 }
@@ -77,6 +82,9 @@ fn encode(
             to.write_all(&out)?;
             out.clear();
         }
+        encoder.hurry(&mut out);
+        to.write_all(&out)?;
+        out.clear();
         rows += batch.num_rows() as u64;
     }
     encoder.finish(&mut out)?;

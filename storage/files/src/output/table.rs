@@ -1,5 +1,7 @@
 //! Aligned columns, for people to read.
 
+use std::time::{Duration, Instant};
+
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use markhive_types::Result;
@@ -11,6 +13,8 @@ use super::style::Style;
 
 /// The rows that are held back to set the widths. A wider cell after them widens its column from there on.
 const MEASURED_ROWS: usize = 1000;
+/// How long fewer rows wait for more, if the job is slow.
+const PATIENCE: Duration = Duration::from_millis(500);
 /// A cell wider than this sticks out, so that one long value does not pad every row.
 const WIDEST: usize = 100;
 const GAP: usize = 2;
@@ -22,6 +26,7 @@ pub struct Aligned {
     /// Lines that are measured and not yet written, beginning with the header.
     held: Vec<Vec<String>>,
     rows_seen: usize,
+    first_seen: Option<Instant>,
     spellings: Vec<Spellings>,
 }
 
@@ -34,6 +39,7 @@ impl Aligned {
             widths: vec![0; fields.len()],
             held: Vec::new(),
             rows_seen: 0,
+            first_seen: None,
             spellings: Vec::new(),
         };
         table.hold(fields.iter().map(|field| spelled(|out| style.text(field.name(), out))).collect());
@@ -89,10 +95,17 @@ impl Encoder for Aligned {
         let rows: Vec<_> = (0..batch.num_rows()).map(spell_row).collect();
         rows.into_iter().for_each(|row| self.hold(row));
         self.rows_seen += batch.num_rows();
+        self.first_seen.get_or_insert_with(Instant::now);
         if self.rows_seen >= MEASURED_ROWS {
             self.release(out);
         }
         Ok(())
+    }
+
+    fn hurry(&mut self, out: &mut Vec<u8>) {
+        if self.first_seen.is_some_and(|first| first.elapsed() >= PATIENCE) {
+            self.release(out);
+        }
     }
 
     fn finish(&mut self, out: &mut Vec<u8>) -> Result<()> {

@@ -8,7 +8,7 @@ use super::cells::{BadRow, CellColumn, Cells, Span};
 use super::layout::Layout;
 use super::rows::Row;
 use super::split::{Dialect, Splitter};
-use super::{not_utf8, separator, too_long};
+use super::{LineReader, not_utf8, separator, too_long};
 use crate::reader::{EmptyRows, Opened, Piece, Pieces, Reader, check_width};
 
 struct Delimited {
@@ -20,7 +20,7 @@ struct Delimited {
 
 /// All that it takes to split any block of a file.
 #[derive(Clone, Copy)]
-struct Rules {
+pub struct Rules {
     dialect: Dialect,
     width: usize,
     top_line: u64,
@@ -61,7 +61,7 @@ impl Rules {
         }
     }
 
-    fn block_end(self, text: &[u8]) -> Result<Option<usize>> {
+    pub fn block_end(self, text: &[u8]) -> Result<Option<usize>> {
         let is_patient = text.len() <= LINE_BYTES;
         let is_free_text = matches!(self.dialect.separator, b'\t' | b'|');
         let Some(end) = self.dialect.last_record_end(text, is_patient || !is_free_text) else {
@@ -76,7 +76,7 @@ impl Rules {
         Ok(last_data.and_then(|last| Some(last + memchr::memchr(b'\n', &text[last..])? + 1)))
     }
 
-    fn split(self, Block { mut text, first_line, is_last }: Block) -> Cells {
+    pub fn split(self, Block { mut text, first_line, is_last }: Block) -> Cells {
         let most_rows = (count_lines(&text) as usize).min(text.len() / self.width);
         let column = |_| CellColumn { spans: Vec::with_capacity(most_rows), has_strings: false };
         let (lines, rows) = (Vec::with_capacity(most_rows), Vec::with_capacity(most_rows));
@@ -182,5 +182,9 @@ impl Reader for Delimited {
 
     fn keep_empty_rows(&mut self, which: EmptyRows) {
         self.rules.empty_rows = which;
+    }
+
+    fn line_reader(&self) -> Option<LineReader> {
+        Some(LineReader::Delimited(self.rules))
     }
 }

@@ -1,5 +1,6 @@
 //! Text files. Their start is read twice: as a sample that settles the layout, and then with the rest.
 
+mod arriving;
 mod blocks;
 pub mod cells;
 mod delimited;
@@ -19,14 +20,16 @@ use memchr::{memchr, memrchr};
 
 use crate::reader::Opened;
 use crate::source::Bytes;
-use blocks::{Blocks, count_lines};
-pub use json::JsonOptions;
+pub use arriving::{LineReader, decode_arriving};
+use blocks::Blocks;
+pub use blocks::{Block, count_lines};
+pub use json::{Form, JsonOptions};
 use line_ends::{LineEnds, ends_lines_with_cr};
 
 const SAMPLE_BYTES: u64 = 1 << 20;
 
 pub fn open(bytes: Bytes, file: &str, options: &JsonOptions) -> Result<Opened> {
-    let mut rest: Bytes = Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes));
+    let mut rest = as_utf8(bytes);
     let mut start = Vec::new();
     let mut has_more = read_more(&mut rest, &mut start)?;
     if ends_lines_with_cr(&start) {
@@ -61,6 +64,10 @@ pub fn open(bytes: Bytes, file: &str, options: &JsonOptions) -> Result<Opened> {
     }
     let (dialect, layout) = delimited::layout_of(&start[..whole_lines], file)?;
     Ok(delimited::open(dialect, layout, Blocks::new(start, rest, file)))
+}
+
+fn as_utf8(bytes: Bytes) -> Bytes {
+    Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes))
 }
 
 /// Says whether there may be still more.

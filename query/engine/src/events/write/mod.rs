@@ -4,19 +4,24 @@ mod columns;
 mod convert;
 mod sort;
 mod store;
+mod together;
 mod writer;
 
 use std::sync::Arc;
 
+use markhive_archive::Scratch;
+use markhive_files::Shape;
 use markhive_types::{Context, Result};
 use serde::Serialize;
 
 pub use columns::type_name;
 pub(crate) use columns::{Widening, find_column};
 pub use store::{StoreOptions, store_rows};
+pub use together::{Append, append_together};
 pub(crate) use writer::EventWriter;
 
 use super::{EventStream, write_segments};
+use crate::Rows;
 use crate::write::Change;
 
 /// What one commit stored in an event stream.
@@ -27,6 +32,12 @@ pub struct Ingested {
     pub rejected: u64,
     /// Of the new rows, indexes included.
     pub bytes: u64,
+}
+
+/// Sorts rows by a column of integers or timestamps that has no nulls. Ties keep their order.
+pub fn sort_rows(rows: Rows, column: usize, scratch: Scratch, context: &Context) -> Result<Rows> {
+    let shape = Shape { schema: rows.schema(), entity: None, time: Some(column) };
+    Ok(Rows::new(rows.schema(), sort::sort(rows, &shape, scratch, context)?))
 }
 
 /// Writes the rows of `part` again, for a change that replaces its segments.

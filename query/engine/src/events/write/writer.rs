@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Schema};
-use markhive_archive::{Archive, SegmentEntry};
+use markhive_archive::{Archive, Commit, SegmentEntry, StreamEntry};
 use markhive_files::Shape;
 use markhive_types::time::{Clock, Tz};
 use markhive_types::{Context, Error, Result};
@@ -142,6 +142,18 @@ impl EventWriter {
             return Ok(Ingested::default());
         }
         Ok(Ingested { rows, rejected: 0, bytes })
+    }
+
+    /// The stream as it will be with these rows, for a caller who commits it and checks that it is unchanged till then.
+    pub fn into_entry(self, staged: Staged) -> Result<(Commit, StreamEntry)> {
+        let base = self.base.as_ref().map(|base| base.entry());
+        let stored = self.update_stored_rows(&staged.details)?.or_else(|| Some(base?.segments.clone()));
+        let entry = StreamEntry {
+            id: base.map_or_else(|| self.change.commit().unique_id(), |base| base.id.clone()),
+            details: staged.details.to_json(),
+            segments: [stored.unwrap_or_default(), staged.segments].concat(),
+        };
+        Ok((self.change.into_commit(), entry))
     }
 
     /// Writes the stored rows again, if a column has become wider or has gained a text index.

@@ -9,7 +9,9 @@ use std::sync::Arc;
 use markhive_types::limits::{DEFAULT_MEMORY, LINE_BYTES};
 use markhive_types::{Error, Result, quoted_list};
 
-use super::blocks::Blocks;
+use super::LineReader;
+use super::blocks::{Block, Blocks};
+use super::cells::Cells;
 use crate::reader::{Key, Opened, Piece, Pieces, Reader};
 use values::Values;
 
@@ -69,6 +71,7 @@ fn is_blank_or_comment(line: &[u8]) -> bool {
 }
 
 struct Json {
+    form: Form,
     values: Box<dyn Iterator<Item = Result<Values>> + Send>,
     path: Arc<[String]>,
     keys: Arc<[Key]>,
@@ -103,16 +106,25 @@ pub fn open(form: Form, blocks: Blocks, file: &str, options: &JsonOptions) -> Re
         }
     }
     let (columns, levels) = keys.iter().map(|key| (key.name.clone(), key.level)).unzip();
-    let reader = Json { values: Box::new(sample.into_iter().map(Ok).chain(values)), path, keys: keys.into() };
+    let reader = Json { form, values: Box::new(sample.into_iter().map(Ok).chain(values)), path, keys: keys.into() };
     Ok(Opened { levels, ..Opened::new(columns, reader) })
 }
 
 impl Reader for Json {
     fn read(self: Box<Self>, _wanted: Vec<usize>, _most_rows: usize) -> Pieces {
-        let Self { values, path, keys } = *self;
+        let Self { values, path, keys, .. } = *self;
         Box::new(values.map(move |values| {
             let (values, path, keys) = (values?, path.clone(), keys.clone());
             Ok(Piece::Text(Box::new(move || records::split(values, &path, &keys))))
         }))
     }
+
+    fn line_reader(&self) -> Option<LineReader> {
+        (self.form == Form::Lines).then(|| LineReader::Json { path: self.path.clone(), keys: self.keys.clone() })
+    }
+}
+
+/// Splits a block of JSON Lines.
+pub fn split_lines(Block { text, first_line, .. }: Block, path: &[String], keys: &[Key]) -> Result<Cells> {
+    records::split(Values { places: values::lines(&text, first_line), text }, path, keys)
 }

@@ -55,7 +55,7 @@ pub fn cut(
     std::iter::from_fn(move || next().transpose())
 }
 
-fn lines(text: &[u8], first_line: u64) -> Vec<(Span, u64)> {
+pub fn lines(text: &[u8], first_line: u64) -> Vec<(Span, u64)> {
     let mut start = 0;
     let lines = memchr::memchr_iter(b'\n', text).map(|end| &text[std::mem::replace(&mut start, end + 1)..end]);
     let lines = lines.zip(first_line..).filter(|(line, _)| !is_blank_or_comment(line));

@@ -1,0 +1,94 @@
+//! Reading stored streams back, in order of time or as they arrived.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, BooleanArray};
+use arrow::compute::filter_record_batch;
+use markhive_archive::Archive;
+use markhive_engine::{EventStream, Rows, sort_rows};
+use markhive_types::{Context, Error, Result};
+
+use super::manifest;
+use super::record::{ARRIVAL, Lane, Record};
+use crate::run::{Batches, Columns, Player, integers, play, share_of};
+use crate::saved;
+
+/// An event stream, as a source.
+pub struct Stored {
+    archive: Archive,
+    stream: Arc<EventStream>,
+    pub columns: Columns,
+}
+
+impl Stored {
+    pub fn open(archive: &Archive, name: &str) -> Result<Self> {
+        let stream = Arc::new(EventStream::open(archive, name)?);
+        let columns =
+            Columns::of_file(stream.shape()).map_err(|error| error.in_file(format_args!("stream `{name}`")))?;
+        let columns = if stream.rows() > 0 { columns } else { columns.without_clock() }.without(ARRIVAL);
+        Ok(Self { archive: archive.clone(), stream, columns })
+    }
+
+    pub fn open_if_there(archive: &Archive, name: &str) -> Result<Option<Self>> {
+        manifest(archive)?.streams.contains_key(name).then(|| Self::open(archive, name)).transpose()
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.stream.rows()
+    }
+
+    fn arrival_column(&self) -> Option<usize> {
+        self.stream
+            .shape()
+            .schema
+            .column_with_name(ARRIVAL)
+            .filter(|(_, it)| it.data_type().is_integer())
+            .map(|it| it.0)
+    }
+
+    pub(super) fn last_arrival(&self) -> Result<i64> {
+        let range = self.arrival_column().map(|column| self.stream.integer_range(column)).transpose()?;
+        Ok(range.flatten().map_or(0, |(_, last)| last))
+    }
+
+    /// Whether it has rows that this lane's watch did not store, before or since the record was read.
+    pub fn has_rows_besides(&self, lane: &Lane) -> Result<bool> {
+        Ok(self.rows() as i64 != self.last_arrival()? - lane.first_arrival + 1)
+    }
+
+    /// Ties are in order of entity.
+    pub fn by_time(&self, context: &Context) -> Result<Rows> {
+        let (rows, shape) = (self.stream.all_rows(context)?, self.stream.shape());
+        match shape.entity.and(shape.time) {
+            Some(time) => sort_rows(rows, time, self.archive.scratch(), context),
+            None => Ok(rows),
+        }
+    }
+
+    fn by_arrival(&self, lane: &Lane, context: &Context) -> Result<Rows> {
+        let (rows, column) = (self.stream.all_rows(context)?, self.arrival_column().ok_or_else(saved::damaged)?);
+        let (schema, own) = (rows.schema(), lane.first_arrival..lane.first_arrival + lane.rows as i64);
+        let rows = rows.map(move |batch| {
+            let batch = batch?;
+            let (arrivals, numbers) = (batch.column(column), integers(batch.column(column)));
+            let is_own = (0..batch.num_rows()).map(|row| arrivals.is_valid(row) && own.contains(&numbers[row]));
+            filter_record_batch(&batch, &BooleanArray::from(is_own.collect::<Vec<_>>())).map_err(Error::limit)
+        });
+        sort_rows(Rows::new(schema, rows), column, self.archive.scratch(), context)
+    }
+}
+
+impl Record {
+    /// Gives `player` every step that the watch took.
+    pub fn play(&self, archive: &Archive, player: Player, context: &Context) -> Result<()> {
+        let share = share_of(context, self.lanes.len())?;
+        let rows = |lane: &Lane| -> Result<Batches> {
+            if lane.rows == 0 {
+                return Ok(Box::new(std::iter::empty()));
+            }
+            Ok(Box::new(Stored::open(archive, &lane.stream)?.by_arrival(lane, &share)?))
+        };
+        let lanes = self.lanes.iter().map(rows).collect::<Result<_>>()?;
+        play(self.steps(), lanes, &mut |step, rows| context.check_cancelled().and_then(|()| player(step, rows)))
+    }
+}

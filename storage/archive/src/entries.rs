@@ -1,0 +1,65 @@
+//! The files of named entries, which are read whole and so carry one checksum each.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use bytes::Bytes;
+use markhive_types::{Error, ErrorKind, Result};
+
+use crate::{Archive, Commit, FileEntry, NamedEntry};
+
+/// A named entry as one commit left it. Its files stay readable after later ones.
+pub struct OpenEntry {
+    archive: Archive,
+    pub entry: NamedEntry,
+    files: BTreeMap<String, io::Result<Bytes>>,
+}
+
+impl Commit {
+    /// Stages and seals a file for a named entry.
+    pub fn entry_file(&self, extension: &str, contents: &[u8]) -> Result<FileEntry> {
+        let mut file = self.create(extension)?;
+        file.write_all(contents)?;
+        file.write_all(&crc32fast::hash(contents).to_le_bytes())?;
+        file.seal()
+    }
+}
+
+impl Archive {
+    /// The entry of this name in the latest commit, if there is one.
+    pub fn entry(&self, name: &str) -> Result<Option<OpenEntry>> {
+        loop {
+            let Some(encoded) = self.read_manifest()? else { return Ok(None) };
+            let Some(entry) = self.decode_manifest(&encoded)?.entries.remove(name) else { return Ok(None) };
+            let read = |(role, file): (&String, &FileEntry)| (role.clone(), self.store.read(&file.name));
+            let files: BTreeMap<_, _> = entry.files.iter().map(read).collect();
+            // A file that has vanished was cleaned up after a newer commit, if there is one.
+            if files.values().all(Result::is_ok) || self.read_manifest()? == Some(encoded) {
+                return Ok(Some(OpenEntry { archive: self.clone(), entry, files }));
+            }
+        }
+    }
+}
+
+impl OpenEntry {
+    /// The checked contents of the file with this role.
+    pub fn file(&self, role: &str) -> Result<Bytes> {
+        let path = self.archive.path_of(self.entry.files.get(role).map_or(role, |file| &file.name));
+        let is_whole = |(contents, sum): (&[u8], &[u8; 4])| crc32fast::hash(contents).to_le_bytes() == *sum;
+        let error = match self.files.get(role) {
+            Some(Ok(bytes)) if bytes.split_last_chunk().is_some_and(is_whole) => {
+                return Ok(bytes.slice(..bytes.len() - 4));
+            }
+            Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => {
+                Error::new(ErrorKind::Io(error.kind()), error)
+            }
+            _ => Error::new(ErrorKind::Damaged, "this file is damaged or missing")
+                .fix("restore the archive from a backup, or drop the streams that it belongs to"),
+        };
+        Err(error.in_file(path))
+    }
+
+    pub fn verify(&self) -> Result<()> {
+        self.entry.files.keys().try_for_each(|role| self.file(role).map(drop))
+    }
+}
