@@ -2,6 +2,7 @@
 //!
 //! Run them with `cargo test --release --test e2e`. `real_data` says how to run the ignored ones.
 
+mod alerts;
 mod anchors;
 mod buckets;
 mod commands;
@@ -12,6 +13,7 @@ mod demo;
 mod docs;
 mod durations_and_groups;
 mod events;
+mod exploring;
 mod fitting;
 mod importing;
 mod inference;
@@ -25,3 +27,4 @@ mod reference;
 mod released_formats;
 mod row_patterns;
 mod support;
+mod watching;

@@ -48,6 +48,10 @@ SQL = {
         FROM (SELECT house, DATE_TRUNC('hour', time) AS start_time, SUM(litres) AS litres
               FROM home GROUP BY house, DATE_TRUNC('hour', time)) AS hourly
         GROUP BY EXTRACT(HOUR FROM start_time)""",
+    "cube": """SELECT house, night, room, fixture, past // 3 AS third, past, SUM(litres) AS litres
+        FROM (SELECT *, DATE_TRUNC('day', time + INTERVAL '2' HOUR) - INTERVAL '2' HOUR AS night,
+                     (EXTRACT(HOUR FROM time) + 2) % 24 AS past FROM home) AS timed
+        WHERE past < 9 GROUP BY house, night, ROLLUP (room, fixture), ROLLUP (third, past)""",
     "tuple-window": """SELECT * FROM home MATCH_RECOGNIZE (PARTITION BY house ORDER BY time
         MEASURES B.time AS start_time, K.time AS end_time, COUNT(*) AS events, SUM(litres) AS total
         ONE ROW PER MATCH AFTER MATCH SKIP PAST LAST ROW PATTERN (B X* K)
@@ -142,10 +146,11 @@ class Stream:
 def digest(result: Any) -> Result:
     """Sorts by the first two columns, weighs row i by 1 + i % 7, and sums each column.
 
-    Times count as seconds since 2010, and symbols by their number.
+    Times count as seconds since 2010, symbols by their number, and a matrix as the sum of its columns, of which
+    column j is weighed by j + 1.
     """
     if isinstance(result, tuple):
-        result = list(result)
+        result = [part if len(part.shape) == 1 else part @ (1 + np.arange(part.shape[1])) for part in result]
     frame = pl.DataFrame(result).with_columns(col(pl.Categorical, pl.Enum).cast(pl.String))
     frame = frame.with_columns(col(pl.String).str.slice(1).cast(pl.Int64), col(pl.Datetime).cast(pl.Int64))
     times = (col(c.name) // US - EPOCH for c in frame if c.dtype == pl.Int64 and (c >= EPOCH * US).any())

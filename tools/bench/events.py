@@ -27,6 +27,7 @@ os.environ.update(dict.fromkeys(["POLARS_MAX_THREADS", "NUMBA_NUM_THREADS"], "2"
 
 import duckdb
 import polars as pl
+from cube_peers import cube
 from event_data import CLOCK, HOUR, SQL, US, Peers, Result, Stream, agree, digest, make
 from polars import col
 from row_pattern_peers import rare_sequence, tuple_window, v_shape
@@ -87,14 +88,16 @@ QUERIES: dict[str, tuple[str, Callable[[Stream], Peers]]] = {
     "v-shape": ("quotes", v_shape),
     "rare-sequence": ("quotes", rare_sequence),
 }
+# These are jobs for `explore` alone, and run only when they are named.
+SERIES: dict[str, tuple[str, Callable[[Stream], Peers]]] = {"cube": ("home", cube)}
 
 
 def run(root: Path, scratch: Path, only: str | None) -> Iterator[Result]:
     if only in (None, "ingest"):
         yield from ingest(root, scratch)
     load = lru_cache(1)(lambda name: Stream(root, name, scratch))
-    for job, (name, peers) in QUERIES.items():
-        if only in (None, job):
+    for job, (name, peers) in (QUERIES | SERIES).items():
+        if only == job or (only is None and job in QUERIES):
             for peer, query in peers(load(name)).items():
                 seconds, result = timed(query)
                 yield {"job": job, "peer": peer, "seconds": seconds, **digest(result)}

@@ -39,6 +39,7 @@ pub use catalog::{AnyStream, Catalog};
 pub use clustering::{
     ClusterBench, ClusterCount, ClusterFiles, ClusterOptions, Distance, Init, Missing, cluster_rows, cluster_table,
 };
+pub use columns::time_field;
 pub use condition::{Comparison, Condition, Near, Value};
 pub use copy::copy;
 pub use events::write::{Append, Ingested, StoreOptions, append_together, sort_rows, store_rows, type_name};

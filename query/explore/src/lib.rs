@@ -1,1 +1,7 @@
-//! Features and clusters.
+//! Hierarchies over rows, and the features that they give the events of a series.
+
+mod features;
+mod hierarchy;
+
+pub use features::{Cell, Numbers, Space, Table, Tally, tally};
+pub use hierarchy::{Axis, Hierarchy, NodeId, Ranges, Refinements, refine};

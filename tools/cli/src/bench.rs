@@ -66,7 +66,8 @@ fn time_plans(query: &Query, repeats: Repeats, shell: &Shell) -> Result<()> {
     let plans = Plan::ALL.into_iter().filter(|&plan| query.plan.is_none_or(|only| only == plan));
     let each: Vec<_> = plans.map(|plan| MatchOptions { plan, ..query.options() }).collect();
     let run = |options: &MatchOptions| stream.matches_explained(&query.pattern, options)?.0.collect::<Result<Vec<_>>>();
-    for (MatchOptions { plan, .. }, (seconds, batches)) in each.iter().zip(median_seconds_of_each(&each, repeats, run)?) {
+    for (MatchOptions { plan, .. }, (seconds, batches)) in each.iter().zip(median_seconds_of_each(&each, repeats, run)?)
+    {
         let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
         let total = batches
             .iter()

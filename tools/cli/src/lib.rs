@@ -16,6 +16,8 @@ mod query;
 mod sql;
 mod summary;
 mod upkeep;
+#[cfg(feature = "sql")]
+mod watch;
 mod writing;
 
 use std::ffi::OsString;
@@ -66,6 +68,9 @@ enum Command {
     Explore(Box<explore::Explore>),
     /// Cluster the rows of a table of numbers
     Cluster(cluster::Cluster),
+    /// Run standing queries and rules over rows as they come, or over stored streams
+    #[cfg(feature = "sql")]
+    Watch(watch::Watch),
     /// Describe an archive's streams
     Info(upkeep::Info),
     /// Check every stored byte
@@ -132,6 +137,8 @@ fn run(arguments: Vec<OsString>, console: Arc<Console>) -> Result<()> {
         #[cfg(feature = "sql")]
         Command::Explore(explore) => explore.run(&shell),
         Command::Cluster(cluster) => cluster.run(&shell),
+        #[cfg(feature = "sql")]
+        Command::Watch(watch) => watch.run(&shell),
         Command::Info(info) => info.run(&shell),
         Command::Verify(scope) => upkeep::verify(&scope, &shell),
         Command::Export(export) => export.run(&shell),

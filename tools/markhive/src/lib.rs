@@ -28,7 +28,7 @@
 //!
 //! Ordinary rows go into event streams, with [`Archive::ingest`]. [`Archive::fit`] fits a hidden Markov model to them,
 //! and [`Archive::infer`] turns them into a Markov stream. With the `sql` feature, which is on by default,
-//! `Archive::sql` queries streams of both kinds as tables.
+//! `Archive::sql` queries streams of both kinds as tables, and `Rules` runs standing queries over rows as they come.
 //!
 //! [`ClusterFiles`] and [`cluster_table`] cluster any table of numbers, as [`ClusterOptions`] say.
 
@@ -43,6 +43,8 @@ mod export;
 pub mod messages;
 mod model;
 mod stream;
+#[cfg(feature = "sql")]
+mod watch;
 
 pub use archive::Archive;
 pub use arrow;
@@ -62,8 +64,12 @@ pub use markhive_engine::{CompactOptions, Loss, Rounding};
 pub use markhive_engine::{Column, ExploreOptions, Sequences};
 pub use markhive_files::{ColumnType, Format, ReadOptions, TimeColumn, write, write_file, write_text_file};
 #[cfg(feature = "sql")]
+pub use markhive_live::{Pace, Results, Source, SourceOptions, WatchOptions, Watched};
+#[cfg(feature = "sql")]
 pub use markhive_sql::{Session, Statement, is_complete, statements};
 pub use markhive_types::time::{Duration, Tz, parse_zone};
 pub use markhive_types::{Context, Error, ErrorKind, IoContext, Observer, Place, Result, limits, parse_memory};
 pub use model::Model;
 pub use stream::{AnyStream, Stream};
+#[cfg(feature = "sql")]
+pub use watch::Rules;

@@ -34,6 +34,9 @@ pub(super) enum Form {
     /// One array, at place 0.
     Whole,
     Pages,
+    /// Those two, of text as a dictionary.
+    CodedWhole,
+    CodedPages,
     /// For each page, the least and the greatest key of every few rows.
     Extents,
 }

@@ -18,6 +18,7 @@ pub(crate) use bouts::{bouts, longest_bout};
 pub(crate) use entropy::entropy;
 pub(crate) use figures::summary;
 pub(crate) use moves::moves;
+pub(crate) use unit::Unit;
 
 use crate::{Group, Per, Scope};
 

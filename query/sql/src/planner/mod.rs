@@ -11,17 +11,18 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::common::{Result, config::ConfigNonZeroUsize};
+use datafusion::common::{DFSchema, Result, config::ConfigNonZeroUsize};
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder, SessionStateDefaults, TaskContext};
+use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::Optimizer;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::prelude::SessionConfig;
-use datafusion::sql::planner::{ParserOptions, SqlToRel};
-use datafusion::sql::sqlparser::ast::Statement;
+use datafusion::sql::planner::{ParserOptions, PlannerContext, SqlToRel};
+use datafusion::sql::sqlparser::ast::{self, Statement};
 use futures::executor::block_on;
 use markhive_types::time::Tz;
 
@@ -116,17 +117,44 @@ impl Planner {
         scalar.chain(aggregate).chain(self.full.window_functions().keys()).chain(self.full.table_functions().keys())
     }
 
-    pub fn plan(&self, Query { mut tree, clauses }: Query, bound: &Bound) -> Result<Planned> {
+    pub fn has_aggregate(&self, name: &str) -> bool {
+        self.full.aggregate_functions().contains_key(name)
+    }
+
+    pub fn coercion(&self) -> &Coercion {
+        &self.coercion
+    }
+
+    /// What a function may ask of the query that calls it.
+    pub fn properties(&self) -> ExecutionProps {
+        let mut properties = ExecutionProps::new();
+        properties.mark_start_execution(self.full.config_options().clone());
+        properties
+    }
+
+    /// Plans an expression that is in no query, and so reads no table.
+    pub fn expression(&self, expr: ast::Expr, schema: &DFSchema) -> Result<Expr> {
+        let names = names::Names { state: &self.full, bound: &Bound::without_tables(), relations: Vec::new() };
+        translator(&names).sql_to_expr(expr, schema, &mut PlannerContext::new())
+    }
+
+    fn logical(&self, Query { mut tree, clauses }: Query, bound: &Bound) -> Result<LogicalPlan> {
         keep_offsets(&mut tree);
         let (spelling, context) = (bound.spelling.clone(), bound.context.clone());
         let calls = uncertain::Calls { spelling: spelling.clone(), context: context.clone() };
         let clauses = Clauses { clauses, spelling, coercion: self.coercion.clone(), context };
-        let names = names::Names { state: &self.full, bound, relations: [Arc::new(calls), Arc::new(clauses)] };
-        let options =
-            ParserOptions::new().with_enable_ident_normalization(false).with_map_string_types_to_utf8view(false);
-        let logical = SqlToRel::new_with_options(&names, options).sql_statement_to_plan(Statement::Query(tree))?;
-        let logical = extensions::fence_off_volatile_filters(casts::equate_join_keys(bind_scores(logical)?)?)?;
-        let logical = skip_far_rows(logical)?;
+        let names = names::Names { state: &self.full, bound, relations: vec![Arc::new(calls), Arc::new(clauses)] };
+        let logical = translator(&names).sql_statement_to_plan(Statement::Query(tree))?;
+        extensions::fence_off_volatile_filters(casts::equate_join_keys(bind_scores(logical)?)?)
+    }
+
+    /// The query's logical plan, with its filters moved down and its unused columns left out.
+    pub fn simplified(&self, query: Query, bound: &Bound) -> Result<LogicalPlan> {
+        self.lookup.optimize(&self.logical(query, bound)?)
+    }
+
+    pub fn plan(&self, query: Query, bound: &Bound) -> Result<Planned> {
+        let logical = skip_far_rows(self.logical(query, bound)?)?;
         let is_lookup = is_lookup(&logical)?;
         let mut state = if is_lookup { self.lookup.clone() } else { SessionState::clone(&self.full) };
         state.mark_start_execution();
@@ -149,6 +177,11 @@ impl Planner {
             frugal: may_sort_or_join.then(|| Box::new(frugal) as _),
         })
     }
+}
+
+fn translator<'a>(names: &'a names::Names<'a>) -> SqlToRel<'a, names::Names<'a>> {
+    let options = ParserOptions::new().with_enable_ident_normalization(false).with_map_string_types_to_utf8view(false);
+    SqlToRel::new_with_options(names, options)
 }
 
 fn config(memory: usize, partitions: usize) -> Result<SessionConfig> {

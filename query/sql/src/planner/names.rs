@@ -22,7 +22,7 @@ use crate::uncertain;
 pub struct Names<'a> {
     pub state: &'a SessionState,
     pub bound: &'a Bound,
-    pub relations: [Arc<dyn RelationPlanner>; 2],
+    pub relations: Vec<Arc<dyn RelationPlanner>>,
 }
 
 impl ContextProvider for Names<'_> {

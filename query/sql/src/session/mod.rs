@@ -9,10 +9,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::datatypes::Schema;
-use markhive_engine::{Archive, Catalog, ColumnCache, Rows};
+use markhive_engine::{Archive, Catalog, ColumnCache, ExploreOptions, Rows};
 use markhive_types::{Context, Result};
 
 use crate::errors::unwrap;
+use crate::explore;
 use crate::planner::Planners;
 use crate::run::{Planned, Running, Spill};
 use crate::syntax::{Command, Query, Statement, statements};
@@ -71,6 +72,11 @@ impl Session {
     /// A statement that writes gives no rows, and reports through the context's notices.
     pub fn run(&self, statement: &Statement, context: &Context) -> Result<Option<Rows>> {
         self.perform(statement.command.clone(), context).map_err(|error| statement.blame(error))
+    }
+
+    /// Cuts a stream into the events of a series, and describes each by features.
+    pub fn explore(&self, stream: &str, series: &str, options: &ExploreOptions, context: &Context) -> Result<Rows> {
+        explore::prepare(&self.streams().open(stream)?, series, options, &self.cache, context)?.rows(context)
     }
 
     fn perform(&self, command: Command, context: &Context) -> Result<Option<Rows>> {

@@ -27,8 +27,8 @@ pub struct Spelling {
 }
 
 impl Spelling {
-    /// Chooses the spellings, with those of columns first, and puts them in the query's tree.
-    pub fn settle(query: &mut Query, tables: &[SchemaRef]) -> Self {
+    /// The spellings of the tables' columns, and then of `names`.
+    pub fn of_tables<'a>(tables: &[SchemaRef], names: impl IntoIterator<Item = &'a str>) -> Self {
         let mut spelling = Self::default();
         for table in tables {
             let mut seen = HashSet::new();
@@ -40,6 +40,13 @@ impl Spelling {
                 spelling.chosen.entry(folded).or_insert_with(|| field.name().clone());
             }
         }
+        names.into_iter().for_each(|name| spelling.note_name(&Ident::new(name)));
+        spelling
+    }
+
+    /// Chooses the spellings, with those of columns first, and puts them in the query's tree.
+    pub fn settle(query: &mut Query, tables: &[SchemaRef]) -> Self {
+        let mut spelling = Self::of_tables(tables, []);
         for (_, name) in query.clauses.iter().flat_map(|clause| &clause.measures) {
             spelling.note_name(name);
             spelling.aliases.insert(name.value.to_lowercase(), name.value.clone());

@@ -1,5 +1,6 @@
 //! markhive's own joins, aggregates and time functions, each beside a plain twin.
 
+mod exploring;
 mod interval_join;
 mod row_conditions;
 mod row_patterns;

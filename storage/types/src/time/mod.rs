@@ -89,6 +89,11 @@ fn offset_at(zone: Tz, time: i64) -> i64 {
     i64::from(zone.timestamp_nanos(time).offset().fix().local_minus_utc()) * SECOND
 }
 
+/// What the zone's clocks show at `time`, in nanoseconds since 1970.
+pub fn to_local(zone: Tz, time: i64) -> i64 {
+    time.saturating_add(offset_at(zone, time))
+}
+
 /// The instant that a clock in `zone` means by `local` nanoseconds since 1970. Refuses a skipped or repeated one.
 pub fn from_local(zone: Tz, local: i64) -> Result<i64> {
     let local = DateTime::UNIX_EPOCH.naive_utc() + TimeDelta::nanoseconds(local);

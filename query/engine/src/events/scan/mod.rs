@@ -15,15 +15,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use markhive_files::Shape;
 use markhive_sets::TileSet;
 use markhive_types::{Context, Error, Result};
 use roaring::RoaringBitmap;
 
 use super::cache::CacheUser;
-use super::segment::Segment;
 use super::segment::layout::{GROUP_PAGES, PAGE_ROWS};
+use super::segment::{Segment, coded_text};
 use super::{ColumnCache, EventStream};
 use crate::{Condition, Near, Rows};
 use filter::Selector;
@@ -74,6 +74,8 @@ struct Plan {
     /// Lists of selections that follow one another, so that only the lists need merging.
     chains: Vec<Vec<usize>>,
     partitions: Partitions,
+    /// How many partitions may be read at once.
+    readers: usize,
     /// What a row takes in memory, in the segment where that is most.
     row_bytes: usize,
     reading: Reading,
@@ -96,7 +98,17 @@ impl Scan {
         near: Option<&Near>,
         context: &Context,
     ) -> Result<Self> {
-        let schema = Arc::new(stream.shape.schema.project(&options.columns).map_err(Error::invalid)?);
+        Self::plan_for(stream, options, near, None, context)
+    }
+
+    /// With `entity_readers`, it is the scan of [`EventStream::scan_entities`].
+    pub(super) fn plan_for(
+        stream: &EventStream,
+        options: &ScanOptions,
+        near: Option<&Near>,
+        entity_readers: Option<usize>,
+        context: &Context,
+    ) -> Result<Self> {
         let cache = options.cache.as_ref().map(ColumnCache::begin_scan);
         let mut selections = Selector::new(&options.condition, stream)?.select_all(stream, context)?;
         if let Some(near) = near {
@@ -110,10 +122,18 @@ impl Scan {
         // Rows without columns have no order, and cost next to nothing.
         let (chains, partitions) = match options.columns.is_empty() {
             true => (vec![(0..selections.len()).collect()], Partitions::single()),
-            false => (merge::chains(&selections)?, Partitions::new(&selections, &stream.shape, most)?),
+            false => {
+                let partitions = Partitions::new(&selections, &stream.shape, most, entity_readers.is_some())?;
+                (merge::chains(&selections)?, partitions)
+            }
         };
+        // A merge would copy whole dictionaries, over and over.
+        let is_coded = entity_readers.is_some() && chains.len() == 1;
+        let shape = if is_coded { with_coded_text(stream) } else { stream.shape.clone() };
+        let schema = Arc::new(shape.schema.project(&options.columns).map_err(Error::invalid)?);
         Ok(Self(Arc::new(Plan {
-            shape: stream.shape.clone(),
+            shape,
+            readers: partitions.count().min(entity_readers.unwrap_or(usize::MAX)),
             columns: options.columns.clone(),
             schema,
             row_bytes: selections.iter().map(|selection| selection.segment.row_bytes()).fold(1, usize::max),
@@ -162,10 +182,23 @@ impl Scan {
     }
 }
 
+/// The stream's shape, with a dictionary for each column of text but the entity and those that are indexed by word.
+fn with_coded_text(stream: &EventStream) -> Shape {
+    let coded = |(column, field): (usize, &FieldRef)| {
+        let stays = Some(column) == stream.shape.entity || stream.text_columns().contains(&column);
+        match field.data_type() {
+            DataType::Utf8 if !stays => Arc::new(field.as_ref().clone().with_data_type(coded_text())),
+            _ => field.clone(),
+        }
+    };
+    let fields: Vec<_> = stream.shape.schema.fields().iter().enumerate().map(coded).collect();
+    Shape { schema: Arc::new(Schema::new(fields)), ..stream.shape.clone() }
+}
+
 impl Plan {
     /// How many pages each chain of each partition may hold decoded.
     fn pages_at_once(&self) -> usize {
-        let share = self.context.memory() / 4 / (self.chains.len() * self.partitions.count()).max(1);
+        let share = self.context.memory() / 4 / (self.chains.len() * self.readers).max(1);
         (share / self.row_bytes / PAGE_ROWS).clamp(1, GROUP_PAGES)
     }
 

@@ -32,15 +32,16 @@ impl Partitions {
         Self(Vec::new())
     }
 
-    pub fn new(selections: &[Selection], shape: &Shape, most: usize) -> Result<Self> {
+    /// With `whole_entities`, it cuts only between entities, however uneven that leaves the partitions.
+    pub fn new(selections: &[Selection], shape: &Shape, most: usize, whole_entities: bool) -> Result<Self> {
         let pages: usize = selections.iter().map(|selection| selection.pages.len()).sum();
         let count = most.min(pages / LEAST_PAGES);
-        if count <= 1 {
+        if count <= 1 || whole_entities && shape.entity.is_none() {
             return Ok(Self::single());
         }
         let samples = sample(selections, pages.div_ceil(count * SAMPLES))?;
         let even: Vec<_> = (1..count).map(|partition| partition * samples.len() / count).collect();
-        if let Some(starts) = shape.entity.and_then(|_| between_entities(&samples, &even)) {
+        if let Some(starts) = shape.entity.and_then(|_| between_entities(&samples, &even, whole_entities)) {
             let position = |start: usize| Position { entity: samples[start].0.entity.to_vec(), time: i64::MIN };
             return Ok(Self(starts.into_iter().map(|start| Cut { position: position(start), first: None }).collect()));
         }
@@ -72,7 +73,7 @@ fn sample(selections: &[Selection], step: usize) -> Result<Vec<Sample<'_>>> {
 }
 
 /// Moves each cut to the nearest sample that has a new entity, unless a partition would grow by over a half.
-fn between_entities(samples: &[Sample<'_>], even: &[usize]) -> Option<Vec<usize>> {
+fn between_entities(samples: &[Sample<'_>], even: &[usize], at_any_cost: bool) -> Option<Vec<usize>> {
     let nearest = |&cut: &usize| {
         let entity = samples[cut].0.entity;
         let start = samples.partition_point(|sample| sample.0.entity < entity);
@@ -82,7 +83,7 @@ fn between_entities(samples: &[Sample<'_>], even: &[usize]) -> Option<Vec<usize>
     let mut edges: Vec<_> = [0].into_iter().chain(even.iter().map(nearest)).chain([samples.len()]).collect();
     edges.dedup();
     let largest = edges.array_windows().map(|[start, end]| end - start).max()?;
-    (2 * largest * (even.len() + 1) <= 3 * samples.len()).then(|| edges[1..edges.len() - 1].to_vec())
+    (at_any_cost || 2 * largest * (even.len() + 1) <= 3 * samples.len()).then(|| edges[1..edges.len() - 1].to_vec())
 }
 
 impl Plan {

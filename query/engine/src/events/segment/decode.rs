@@ -46,7 +46,13 @@ impl Request {
     }
 }
 
+/// The type that asks for a column of text as a dictionary.
+pub(in crate::events) fn coded_text() -> DataType {
+    DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8))
+}
+
 impl Segment {
+    /// `kind` is the column's own type or, for text, [`coded_text`].
     pub fn read(
         &self,
         column: usize,
@@ -59,18 +65,21 @@ impl Segment {
         let Some(column) = &self.columns[column] else {
             return Ok(stretches.map(|rows| new_null_array(kind, rows.len())).collect());
         };
+        let is_coded = *column.field.data_type() == DataType::Utf8 && matches!(kind, DataType::Dictionary(..));
+        let forms = if is_coded { [Form::CodedWhole, Form::CodedPages] } else { [Form::Whole, Form::Pages] };
+        let [of_whole, of_pages] = forms.map(|form| self.part(column, group, form));
         let whole = match request.is_broad {
             true => {
-                let decode = |_| self.decode(column, group, pages_of(0..rows), rows);
-                self.cached(&self.part(column, group, Form::Whole), 1, cache, decode)?.pop()
+                let decode = |_| self.decode(column, is_coded, group, pages_of(0..rows), rows);
+                self.cached(&of_whole, 1, cache, decode)?.pop()
             }
-            false => cache.and_then(|cache| cache.get(&self.part(column, group, Form::Whole), 1).1.pop()),
+            false => cache.and_then(|cache| cache.get(&of_whole, 1).1.pop()),
         };
         if let Some(whole) = whole {
             return Ok(stretches.map(|rows| whole.slice(rows.start, rows.len())).collect());
         }
-        let decode = |missing| self.decode(column, group, missing, PAGE_ROWS);
-        self.cached(&self.part(column, group, Form::Pages), request.pages(), cache, decode)
+        let decode = |missing| self.decode(column, is_coded, group, missing, PAGE_ROWS);
+        self.cached(&of_pages, request.pages(), cache, decode)
     }
 
     /// The [`extents`] of the `pages` that were read for a request.
@@ -118,7 +127,14 @@ impl Segment {
     }
 
     /// The rows of `pages`, in arrays of `array_rows`.
-    fn decode(&self, column: &Column, group: usize, pages: u64, array_rows: usize) -> Result<Vec<ArrayRef>> {
+    fn decode(
+        &self,
+        column: &Column,
+        is_coded: bool,
+        group: usize,
+        pages: u64,
+        array_rows: usize,
+    ) -> Result<Vec<ArrayRef>> {
         let group_rows = self.group_rows(group).len();
         let places: &[Place] = self.attachment(attachment::places(column.number, group))?;
         let gather = |leaf: &[Place]| {
@@ -129,23 +145,25 @@ impl Segment {
         let decode = || {
             let leaves = places.chunks_exact(group_rows.div_ceil(PAGE_ROWS) + 1).map(gather).collect::<Option<_>>()?;
             let rows = members(pages).map(|page| rows_of(page..page + 1, group_rows).len()).sum();
-            self.decoder(column)?.decode(leaves, rows, array_rows, column.field.data_type())
+            self.decoder(column, is_coded)?.decode(leaves, rows, array_rows)
         };
         decode().ok_or_else(|| self.damaged())
     }
 
-    fn decoder<'a>(&self, column: &'a Column) -> Option<&'a Decoder> {
+    fn decoder<'a>(&self, column: &'a Column, is_coded: bool) -> Option<&'a Decoder> {
         let parse = || ParquetMetaDataReader::decode_schema(self.header.footer.read(&self.data.bytes)?).ok();
         let prepare = || {
             let columns = self.parquet_schema.get_or_init(parse).as_ref()?.root_schema().get_fields();
-            Decoder::new(columns.get(usize::from(column.number))?.clone(), &column.field).ok()
+            let coded = is_coded.then(|| Arc::new(column.field.as_ref().clone().with_data_type(coded_text())));
+            Decoder::new(columns.get(usize::from(column.number))?.clone(), coded.as_ref().unwrap_or(&column.field)).ok()
         };
-        column.decoder.get_or_init(prepare).as_ref()
+        column.decoders[usize::from(is_coded)].get_or_init(prepare).as_ref()
     }
 }
 
 /// Treats one column as a file of its own, so that the cost does not grow with the number of others.
 pub(super) struct Decoder {
+    kind: DataType,
     levels: FieldLevels,
     metadata: ParquetMetaData,
 }
@@ -157,17 +175,18 @@ impl Decoder {
         let hint = Fields::from(vec![field.clone()]);
         let levels = parquet_to_arrow_field_levels(&schema, ProjectionMask::all(), Some(&hint))?;
         Ok(Self {
+            kind: field.data_type().clone(),
             levels,
             metadata: ParquetMetaData::new(FileMetaData::new(1, 0, None, None, schema, None), Vec::new()),
         })
     }
 
-    fn decode(&self, leaves: Vec<Bytes>, rows: usize, array_rows: usize, kind: &DataType) -> Option<Vec<ArrayRef>> {
+    fn decode(&self, leaves: Vec<Bytes>, rows: usize, array_rows: usize) -> Option<Vec<ArrayRef>> {
         let chunk = Chunk { metadata: &self.metadata, leaves, rows };
         let reader =
             ParquetRecordBatchReader::try_new_with_row_groups(&self.levels, &chunk, array_rows.min(rows), None);
         // Timestamps may be stored in a coarser unit.
-        let arrays = reader.ok()?.map(|batch| cast(batch.ok()?.columns().first()?, kind).ok());
+        let arrays = reader.ok()?.map(|batch| cast(batch.ok()?.columns().first()?, &self.kind).ok());
         let arrays: Vec<_> = arrays.collect::<Option<_>>()?;
         (arrays.iter().map(|array| array.len()).sum::<usize>() == rows).then_some(arrays)
     }

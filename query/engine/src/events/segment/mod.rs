@@ -22,7 +22,7 @@ use rustc_hash::FxHashMap;
 
 use crate::stream::INDEX;
 use decode::Decoder;
-pub(super) use decode::Request;
+pub(super) use decode::{Request, coded_text};
 use layout::{GROUP_PAGES, GROUP_ROWS, Header, PAGE_ROWS, attachment, pages_of, rows_of, text_role};
 
 struct File {
@@ -40,7 +40,8 @@ struct Column {
     /// Its place in the segment.
     number: u16,
     field: FieldRef,
-    decoder: OnceLock<Option<Decoder>>,
+    /// For its own type, and for text as a dictionary.
+    decoders: [OnceLock<Option<Decoder>>; 2],
     text: Option<(File, OnceLock<TextIndex>)>,
 }
 
@@ -77,7 +78,7 @@ impl Segment {
             let text =
                 entry.derived.get(&text_role(number.into())).map(|file| File::open(snapshot, file)).transpose()?;
             let text = text.map(|file| (file, OnceLock::new()));
-            Ok(Some(Column { number, field: field.clone(), decoder: OnceLock::new(), text }))
+            Ok(Some(Column { number, field: field.clone(), decoders: Default::default(), text }))
         };
         let columns = schema.fields().iter().map(column).collect::<Result<_>>()?;
         let name = entry.data.name.as_str().into();
