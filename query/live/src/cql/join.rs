@@ -68,8 +68,8 @@ pub struct Joiner {
     pairs: Option<FxHashMap<(u32, u32), u32>>,
     outers: Vec<Outer>,
     tags: Tags,
-    /// The most rows that have shared a key on one side.
-    pub widest: usize,
+    /// For each power of two, how many buckets have at least so many rows.
+    widths: [u32; 32],
 }
 
 /// The effects of some steps, and the two rows of each meeting.
@@ -84,7 +84,7 @@ impl Joiner {
     pub fn new(join: &Join, schemas: [&SchemaRef; 2], needs_tags: bool) -> Result<Self> {
         let side = |schema: &SchemaRef| Side { rows: Held::new(schema.clone()), keys: Vec::new(), buckets: Vec::new() };
         let (keys, pairs) = (key_table(&join.keys[LEFT])?, (needs_tags || join.is_left).then(FxHashMap::default));
-        Ok(Self { keys, sides: schemas.map(side), pairs, outers: Vec::new(), tags: Tags::default(), widest: 0 })
+        Ok(Self { keys, sides: schemas.map(side), pairs, outers: Vec::new(), tags: Tags::default(), widths: [0; 32] })
     }
 
     pub fn apply(&mut self, join: &Join, inputs: [Changes; 2], steps: u32, context: &Context) -> Result<Changes> {
@@ -146,7 +146,7 @@ impl Joiner {
         }
         let Some(bucket) = own.buckets.get_mut(key as usize) else { return };
         bucket.push_back(tag);
-        self.widest = self.widest.max(bucket.len());
+        self.widths[bucket.len().ilog2() as usize] += u32::from(bucket.len().is_power_of_two());
         let other = &self.sides[1 - side];
         for &partner in &other.buckets[key as usize] {
             let partner_row = other.rows.row(partner);
@@ -166,6 +166,7 @@ impl Joiner {
         }
         let key = own.keys[tag as usize];
         if let Some(bucket) = own.buckets.get_mut(key as usize) {
+            self.widths[bucket.len().ilog2() as usize] -= u32::from(bucket.len().is_power_of_two());
             bucket.iter().position(|&member| member == tag).map(|place| bucket.remove(place));
             effects.idle_keys.extend(bucket.is_empty().then_some(key));
             let other = &self.sides[1 - side];
@@ -249,13 +250,18 @@ impl Joiner {
         (moves, lefts, meetings.into())
     }
 
+    /// More than the rows that share any key on one side.
+    pub fn widest(&self) -> usize {
+        1 << self.widths.iter().take_while(|&&count| count > 0).count()
+    }
+
     pub fn bytes(&self) -> usize {
         let side = |side: &Side| side.rows.bytes() + 24 * side.keys.len() + 48 * side.buckets.len();
         self.keys.bytes() + self.sides.iter().map(side).sum::<usize>() + 24 * self.tags.made()
     }
 
     pub fn restore(&mut self, saved: Self) -> Result<()> {
-        (self.pairs, self.outers, self.tags, self.widest) = (saved.pairs, saved.outers, saved.tags, saved.widest);
+        (self.pairs, self.outers, self.tags, self.widths) = (saved.pairs, saved.outers, saved.tags, saved.widths);
         for (side, saved) in self.sides.iter_mut().zip(saved.sides) {
             (side.keys, side.buckets) = (saved.keys, saved.buckets);
             side.rows.restore(saved.rows)?;

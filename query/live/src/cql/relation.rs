@@ -93,7 +93,7 @@ impl Relation {
     /// How many moves can be joined at once, if each may meet the widest bucket of every join.
     fn moves_at_once(&self) -> usize {
         let pairs =
-            |moves: usize| self.joiners.iter().fold(moves, |pairs, join| pairs.saturating_mul(join.widest + moves));
+            |moves: usize| self.joiners.iter().fold(moves, |pairs, join| pairs.saturating_mul(join.widest() + moves));
         (0..=BATCH_ROWS.ilog2()).rev().map(|power| 1 << power).find(|&moves| pairs(moves) <= BATCH_PAIRS).unwrap_or(1)
     }
 }

@@ -19,8 +19,8 @@ use markhive_live::{Action, Input, Operator, Program, Shape, Statement};
 use markhive_types::{Context, Error, Result};
 use rustc_hash::FxHashSet;
 
-use crate::syntax::grammar::{self, Parsed, parser};
 use self::scope::Scope;
+use crate::syntax::grammar::{self, Parsed, parser};
 use crate::syntax::words::{expect, is_one_of, take};
 use crate::syntax::{Fault, Text, parse_each};
 
@@ -44,12 +44,8 @@ struct Bound {
 type Parse = fn(&[TokenWithSpan], &Arc<Text>) -> Parsed<Box<dyn Definition>>;
 
 /// What can follow `CREATE`.
-const KINDS: &[(&str, Parse)] = &[
-    ("STREAM", stream),
-    ("EVENT", composite::parse),
-    ("ALERT", alerts::parse),
-    ("RULE", rules::parse),
-];
+const KINDS: &[(&str, Parse)] =
+    &[("STREAM", stream), ("EVENT", composite::parse), ("ALERT", alerts::parse), ("RULE", rules::parse)];
 
 /// A parsed rules file.
 pub struct Script {

@@ -3,11 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
+use arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray, TimestampNanosecondArray};
+use arrow::datatypes::FieldRef;
 use markhive_engine::Value;
-use markhive_live::{Action, BEFORE_ROWS, Events, Feed, Statement};
+use markhive_live::{Action, BEFORE_ROWS, Events, Feed, Shape, Statement};
 use markhive_sql::Script;
 use markhive_types::Context;
+use markhive_types::time::{Clock, SECOND, Tz};
 
 use crate::harness::{Row, bind, bind_to, events, lines, random_rows, run, shape};
 
@@ -32,9 +34,8 @@ fn advance(statement: &mut Statement, events: Events, now: i64) -> Vec<String> {
 
 fn columns(text: &str) -> String {
     let shape = bind(text).shape;
-    let name = |(place, field): (usize, &Arc<arrow::datatypes::Field>)| {
-        format!("{}{}", field.name(), if place == shape.time { "@" } else { "" })
-    };
+    let name =
+        |(place, field): (usize, &FieldRef)| format!("{}{}", field.name(), if place == shape.time { "@" } else { "" });
     shape.schema.fields().iter().enumerate().map(name).collect::<Vec<_>>().join(" ")
 }
 
@@ -76,6 +77,50 @@ fn the_results_of_windows_roll_up_into_longer_ones() {
         let halves: Vec<_> =
             rows([(5, 1.0), (10, 2.0)]).into_iter().map(|row| Row { turn: BEFORE_ROWS, ..row }).collect();
         assert_eq!(advance(&mut statement, events(&halves), 10), ["0 10 3.0"]);
+    }
+}
+
+#[test]
+fn each_window_counts_its_own_rows_as_the_clocks_change() {
+    let clock = Clock::Timestamp(Tz::Europe__Berlin);
+    for first in ["2025-03-29 20:00", "2025-10-25 20:00"].map(|text| clock.parse(text, "").unwrap()) {
+        let times: Vec<_> = (0..200).map(|row| first + row * 7 * 60 * SECOND).collect();
+        let column = Arc::new(TimestampNanosecondArray::from(times.clone()).with_timezone("Europe/Berlin"));
+        let rows = RecordBatch::try_from_iter([("time", column as ArrayRef)]).unwrap();
+        let input = Events::points(rows, times.clone(), (1..=200).collect::<Vec<_>>());
+        for window in ["1h SLIDE 1h", "1h SLIDE 25m", "5h SLIDE 90m", "2h SLIDE 2h", "1d SLIDE 1d", "1d SLIDE 1h"] {
+            let windows = ["count(*)", "count(DISTINCT time)"].map(|count| {
+                let text = format!("SELECT {count} FROM s [RANGE {window}]");
+                let mut statement = bind_to(&text, &[Shape { clock, entity: None, ..shape("s", &input) }]).unwrap();
+                let mut windows = Vec::new();
+                let mut emit = |events: Events| {
+                    for (row, (end, _, values)) in lines(&events).into_iter().enumerate() {
+                        let window = events.starts[row]..end;
+                        let inside = times.iter().filter(|time| window.contains(time)).count();
+                        assert_eq!(values[2], inside.to_string(), "{text}: {values:?}");
+                        windows.push(window);
+                    }
+                    Ok(())
+                };
+                statement.operator.advance(std::slice::from_ref(&input), times[199], &mut emit).unwrap();
+                statement.operator.finish(&mut emit).unwrap();
+                windows
+            });
+            assert_eq!(windows[0], windows[1], "{window}");
+            assert!(times.iter().all(|time| windows[0].iter().any(|window| window.contains(time))), "{window}");
+        }
+    }
+}
+
+#[test]
+fn rows_of_which_no_column_is_used_are_saved_too() {
+    let rows = random_rows(3, 60);
+    for from in ["s [RANGE 9] a, u [RANGE 9 SLIDE 3] b", "s [SESSION 4]", "s [ROWS 2], 'kinds.csv'"] {
+        for list in ["count(*)", "1"] {
+            let text = format!("SELECT RSTREAM({list}) FROM {from} ALLOW UNBOUNDED");
+            let whole = run(&text, &rows, usize::MAX, 0.0);
+            assert!(!whole.is_empty() && run(&text, &rows, 5, 1.0) == whole, "{text}");
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use datafusion::logical_expr::type_coercion::binary::comparison_coercion;
 use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr, Ident};
 use markhive_engine::Condition;
 use markhive_live::cql::{Join, Leg, Lookup, Table};
-use markhive_live::{Feed, Input};
+use markhive_live::{Feed, Input, Within};
 use markhive_types::{Error, Result};
 
 use super::layout::Layout;
@@ -170,7 +170,9 @@ impl From {
             let (column, values) = Input::new(stream.feed, condition).only?;
             is_harmless(columns[column]).then_some((columns[column], values))
         };
-        let input = Input { feed: stream.feed, only: conditions.iter().find_map(only) };
+        let within = Within::of(&Condition::All(conditions.clone())).filter(|it| is_harmless(columns[it.column]));
+        let within = within.map(|within| Within { column: columns[within.column], ..within });
+        let input = Input { feed: stream.feed, only: conditions.iter().find_map(only), within };
 
         let mut lookups = Vec::new();
         for (count, &table) in stream.tables.iter().enumerate().skip(1) {
