@@ -152,8 +152,7 @@ impl Forward {
             if !is_lost {
                 self.is_in_logs = false;
                 let sum = sum_in_lanes(&self.probabilities);
-                let scale = sum.max(LEAST_PRODUCT).recip();
-                self.probabilities.iter_mut().for_each(|p| *p *= scale);
+                self.probabilities.iter_mut().for_each(|p| *p /= sum);
                 return (sum > 0.0).then(|| sum.ln());
             }
         }
