@@ -4,6 +4,7 @@ mod clusters;
 mod matrix;
 mod means;
 mod medoids;
+mod memory;
 mod metric;
 mod pairs;
 mod points;

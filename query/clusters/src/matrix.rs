@@ -1,11 +1,12 @@
 //! Rows of numbers, each padded with zeros to whole cache lines, so that a SIMD loop over one has no remainder.
 
+use bytemuck::Pod;
 use fearless_simd::SimdFloatElement;
 
-const LINE_BYTES: usize = 64;
+use crate::memory::{LINE_BYTES, Lines};
 
 /// `f32` or `f64`.
-pub trait Real: SimdFloatElement + Into<f64> + Send + Sync + 'static {
+pub trait Real: SimdFloatElement + Into<f64> + Pod + Send + Sync {
     /// More than the relative error of a distance that is computed in this type.
     const ROUNDING: f64;
 
@@ -31,9 +32,7 @@ impl Real for f64 {
 }
 
 pub struct Matrix<T> {
-    values: Vec<T>,
-    /// Where the first row starts, which is at a cache line.
-    first: usize,
+    lines: Lines<T>,
     len: usize,
     width: usize,
     stride: usize,
@@ -46,9 +45,8 @@ impl<T: Real> Matrix<T> {
     }
 
     pub fn zeros(len: usize, width: usize) -> Self {
-        let (stride, spare) = (Self::stride_for(width), LINE_BYTES / size_of::<T>());
-        let values = vec![T::default(); len * stride + spare];
-        Self { first: values.as_ptr().align_offset(LINE_BYTES).min(spare), values, len, width, stride }
+        let stride = Self::stride_for(width);
+        Self { lines: Lines::zeros(len * stride), len, width, stride }
     }
 
     pub fn from_rows<'a, U: Real>(width: usize, rows: impl ExactSizeIterator<Item = &'a [U]>) -> Self {
@@ -82,7 +80,12 @@ impl<T: Real> Matrix<T> {
     /// With its padding.
     #[inline(always)]
     pub fn row(&self, row: usize) -> &[T] {
-        &self.values[self.first + row * self.stride..][..self.stride]
+        self.rows().get(row)
+    }
+
+    #[inline(always)]
+    pub fn rows(&self) -> Rows<'_, T> {
+        Rows { values: self.lines.values(), stride: self.stride }
     }
 
     #[inline(always)]
@@ -92,6 +95,20 @@ impl<T: Real> Matrix<T> {
 
     #[inline(always)]
     pub fn rows_mut(&mut self, first: usize, count: usize) -> &mut [T] {
-        &mut self.values[self.first + first * self.stride..][..count * self.stride]
+        &mut self.lines.values_mut()[first * self.stride..][..count * self.stride]
+    }
+}
+
+/// A matrix's rows, in a form that a hot loop can keep in registers.
+#[derive(Clone, Copy)]
+pub struct Rows<'a, T> {
+    values: &'a [T],
+    stride: usize,
+}
+
+impl<'a, T> Rows<'a, T> {
+    #[inline(always)]
+    pub fn get(self, row: usize) -> &'a [T] {
+        &self.values[row * self.stride..][..self.stride]
     }
 }

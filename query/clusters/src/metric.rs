@@ -163,12 +163,14 @@ fn fold<S: Simd, T: Real, const N: usize>(
         *other = &other[..row.len()];
     }
     let mut totals = [T::Native::<S>::splat(simd, T::default()); N];
-    for vector in 0..row.len() / lanes {
-        let values = T::Native::<S>::from_slice(simd, &row[vector * lanes..][..lanes]);
+    let mut end = lanes;
+    while end <= row.len() {
+        let values = T::Native::<S>::from_slice(simd, &row[end - lanes..end]);
         for place in 0..N {
-            let gaps = values - T::Native::<S>::from_slice(simd, &others[place][vector * lanes..][..lanes]);
+            let gaps = values - T::Native::<S>::from_slice(simd, &others[place][end - lanes..end]);
             totals[place] = add(totals[place], gaps);
         }
+        end += lanes;
     }
     totals
 }

@@ -9,6 +9,7 @@
 from typing import TYPE_CHECKING
 
 from ._archive import Archive, open, sql
+from ._clusters import cluster
 from ._errors import (
     ConflictError,
     DamagedError,
@@ -23,6 +24,7 @@ from ._errors import (
 from ._markhive import __version__ as __version__
 from ._stream import EventStream, Stream
 from ._table import Table
+from ._watch import Watch, watch
 
 __all__ = [
     "Archive",
@@ -39,6 +41,8 @@ __all__ = [
     "NotFoundError",
     "Stream",
     "Table",
+    "Watch",
+    "cluster",
     "demo",
     "from_hmmlearn",
     "from_likelihoods",
@@ -46,6 +50,7 @@ __all__ = [
     "from_posteriors",
     "open",
     "sql",
+    "watch",
 ]
 
 # These wait for their first use, so that the `markhive` command starts without NumPy.

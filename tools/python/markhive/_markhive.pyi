@@ -10,6 +10,7 @@ __all__ = [
     "Series",
     "Stream",
     "Table",
+    "Watch",
     "__version__",
     "arrow_file",
     "cluster",
@@ -31,6 +32,22 @@ class _Column(TypedDict):
     zone: str | None
     labels: list[str | None] | None
     items: _Column | None
+
+@final
+class Watch:
+    def __new__(
+        cls,
+        archive: Archive,
+        stores: bool,
+        text: str | None,
+        path: str | os.PathLike[str],
+        sources: Sequence[tuple[str, str]],
+        options: dict[str, Any],
+        files: Mapping[str, Any],
+    ) -> Self: ...
+    def next_lines(self) -> bytes | None: ...
+    def close(self) -> None: ...
+    def counts(self) -> tuple[int, int, int, int, int] | None: ...
 
 @final
 class Table:

@@ -8,6 +8,7 @@ import numpy as np
 
 from . import _axes
 from ._errors import InvalidError
+from ._plot_clusters import plot_clusters
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,7 +23,7 @@ MOST_CURVES = 10
 LANE = 0.85
 
 
-class _Rows:
+class Rows:
     """A table's rows, or those of some entities."""
 
     def __init__(self, table: Table, entity: Entities | None) -> None:
@@ -50,7 +51,7 @@ class _Rows:
 
 
 def plot_table(table: Table, entity: Entities | None, ax: Axes | None) -> Axes:
-    rows = _Rows(table, entity)
+    rows = Rows(table, entity)
     if rows.has("state", "time_low", "time_high"):
         return _summary(rows, ax)
     for value, height in [("count", "p"), ("length", "p"), ("length", "expected"), ("value", "p")]:
@@ -60,10 +61,14 @@ def plot_table(table: Table, entity: Entities | None, ax: Axes | None) -> Axes:
         return _matches(rows, "start", "p_any", ax)
     if rows.has("time", "p") and not rows.has("state") and not rows.has("from"):
         return _matches(rows, "time", "p", ax)
-    raise InvalidError("plot() draws matches, distributions and summaries; for these columns, use to_pandas().plot()")
+    if (drawn := plot_clusters(rows, ax)) is not None:
+        return drawn
+    raise InvalidError(
+        "plot() draws matches, distributions, summaries, events and clusters; for these columns, use to_pandas().plot()"
+    )
 
 
-def _matches(rows: _Rows, time: str, p: str, ax: Axes | None) -> Axes:
+def _matches(rows: Rows, time: str, p: str, ax: Axes | None) -> Axes:
     """A lane for each entity, with a stem for each step or a bar for each stretch."""
     lanes, title = rows.groups(["entity", "other"], MOST_LANES)
     ax = _axes.axes(ax, max(3.0, 1 + 0.3 * len(lanes)))
@@ -90,7 +95,7 @@ def _matches(rows: _Rows, time: str, p: str, ax: Axes | None) -> Axes:
     return ax
 
 
-def _distributions(rows: _Rows, value: str, height: str, ax: Axes | None) -> Axes:
+def _distributions(rows: Rows, value: str, height: str, ax: Axes | None) -> Axes:
     curves, title = rows.groups(["entity", "state", "start"] if rows.has("start") else [], MOST_CURVES)
     ax, x, y = _axes.axes(ax), rows[value].astype(np.float64), rows[height]
     # Tails that cannot be seen would only squeeze the rest.
@@ -111,7 +116,7 @@ def _distributions(rows: _Rows, value: str, height: str, ax: Axes | None) -> Axe
     return ax
 
 
-def _summary(rows: _Rows, ax: Axes | None) -> Axes:
+def _summary(rows: Rows, ax: Axes | None) -> Axes:
     """Each state's time, with its interval."""
     series, title = rows.groups(["entity", "start"], MOST_CURVES)
     states = {name: number for number, name in enumerate(dict.fromkeys(rows["state"]))}

@@ -6,11 +6,12 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from . import _markhive
+from ._clusters import Exploring
 from ._table import Table, counted
 from ._zones import refuse_bare_times
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Iterator, Mapping
 
     from matplotlib.axes import Axes
 
@@ -24,7 +25,7 @@ def _listed(names: list[str]) -> str:
     return ", ".join(names[:SHOWN_NAMES]) + (", ..." if len(names) > SHOWN_NAMES else "")
 
 
-class _AnyStream:
+class _AnyStream(Exploring):
     """What both kinds of stream can do."""
 
     def __init__(self, stream: _markhive.Stream) -> None:
@@ -89,6 +90,16 @@ class _AnyStream:
 
             notice(explanation)
         return Table(table)
+
+    def match_batches(self, pattern: str, **options: Any) -> Iterator[Table]:
+        """Gives the rows of `match` with these options as they are found, a table at a time and in bounded memory."""
+        import inspect
+
+        inspect.signature(self.match).bind(pattern, **options)
+        if options.get("explain"):
+            raise TypeError("match_batches() takes no `explain`: call explain() with the same options")
+        refuse_bare_times(options, self._stream)
+        return map(Table, iter(self._stream.match_batches(pattern, options).next, None))
 
     def explain(self, pattern: str, **options: Any) -> str:
         """Runs `match` with these options, and gives its plan, its estimate, and the blocks and bytes read."""

@@ -109,7 +109,7 @@ class Table:
         self._table.write(os.path.expanduser(path), {"format": format})
 
     def plot(self, entity: Entities | None = None, ax: Axes | None = None) -> Axes:
-        """Draws matches over time, or a distribution. It needs matplotlib."""
+        """Draws matches over time, a distribution, events or clusters. It needs matplotlib."""
         from ._plot_table import plot_table
 
         return plot_table(self, entity, ax)

@@ -35,6 +35,10 @@ impl<'py> Keywords<'_, 'py> {
         self.typed(name, "a number")
     }
 
+    pub fn numbers(self, name: &str) -> PyResult<Vec<f64>> {
+        Ok(self.typed(name, "a list of numbers")?.unwrap_or_default())
+    }
+
     pub fn count<T: TryFrom<i128>>(self, name: &str) -> PyResult<Option<T>> {
         let fit = |count: i128| {
             T::try_from(count).map_err(|_| match count {

@@ -2,9 +2,11 @@
 
 mod archive;
 mod arrays;
+mod batches;
 mod column;
 mod command;
 mod errors;
+mod explore;
 mod fork;
 mod job;
 mod keywords;
@@ -13,6 +15,7 @@ mod options;
 mod series;
 mod stream;
 mod table;
+mod watch;
 mod worker;
 
 use pyo3::prelude::*;
@@ -21,14 +24,18 @@ use pyo3::prelude::*;
 fn _markhive(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<archive::Archive>()?;
+    module.add_class::<batches::Batches>()?;
     module.add_class::<model::Model>()?;
     module.add_class::<series::Series>()?;
     module.add_class::<stream::Stream>()?;
     module.add_class::<table::Table>()?;
+    module.add_class::<watch::Watch>()?;
     module.add_function(wrap_pyfunction!(command::command, module)?)?;
     module.add_function(wrap_pyfunction!(command::demo, module)?)?;
     module.add_function(wrap_pyfunction!(arrays::import_arrays, module)?)?;
     module.add_function(wrap_pyfunction!(arrays::infer_arrays, module)?)?;
+    module.add_function(wrap_pyfunction!(explore::cluster, module)?)?;
+    module.add_function(wrap_pyfunction!(explore::explore, module)?)?;
     module.add_function(wrap_pyfunction!(series::arrow_file, module)?)?;
     module.add_function(wrap_pyfunction!(series::read_columns, module)?)?;
     Ok(())

@@ -150,6 +150,17 @@ def test_a_bad_pattern_has_the_command_s_message(lab, command):
     assert command("match", "lab.hive", "rooms", "hall ofice").stderr == f"error: {refusal.value}\n"
 
 
+def test_match_batches_gives_the_same_rows_a_part_at_a_time():
+    stream = mh.from_posteriors(np.tile([0.25, 0.75], (4_000_000, 1)), independent=True)
+    sizes = [len(table) for table in stream.match_batches("s1 s2")]
+    assert len(sizes) > 1 and min(sizes) > 0 and sum(sizes) == 3_999_999
+    first = next(stream.match_batches("s1 s2", since=10))
+    assert list(first["time"][:2]) == [10, 11] and first["p"][0] == pytest.approx(0.1875)
+    assert list(stream.match_batches("s1", min_p=0.5)) == []
+    with pytest.raises(mh.InvalidError, match="s3"):
+        stream.match_batches("s3")
+
+
 def test_explain_gives_or_logs_the_plan(lab, caplog):
     plan = lab["rooms"].explain("hall office", plan="scan")
     assert "scan" in plan
@@ -184,12 +195,15 @@ def test_streams_describe_themselves(lab):
 METHODS = {
     "match": mh.Stream.match,
     "summary": mh.Stream.summary,
+    "explore": mh.Stream.explore,
+    "cluster": mh.cluster,
     "import": mh.Archive.import_,
     "drop": mh.Archive.drop,
     **{
         name: getattr(mh.Archive, name)
         for name in ["ingest", "fit", "infer", "sql", "info", "verify", "export", "compact"]
     },
+    "watch": mh.watch,
     "demo": mh.demo,
 }
 # `markhive.open` takes the budget, a table writes itself, and SQL's text is the first argument.

@@ -5,11 +5,15 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 
 use super::drift::Drift;
+use super::rivals::Rivals;
 use crate::matrix::{Matrix, Real};
+use crate::memory::prefetch;
 use crate::metric::euclidean;
 
-/// The rows whose own distances are found together, so that their loads from memory overlap.
-const STRETCH_ROWS: usize = 64;
+/// The rows whose bounds are checked together, which tells ahead of time which of them will be read.
+const STRETCH_ROWS: usize = 1024;
+/// How many rows before its turn a row is prefetched.
+const AHEAD: usize = 3;
 
 pub struct Block<T> {
     pub rows: Range<usize>,
@@ -40,43 +44,38 @@ impl<T: Real> Block<T> {
     /// Gives each row to its nearest centre, and says whether any moved.
     #[inline(always)]
     pub fn assign<S: Simd>(&mut self, simd: S, points: &Matrix<T>, centres: &Matrix<T>, drift: &Drift<T>) -> bool {
-        let (mut has_moved, mut rivals) = (self.is_new, Vec::new());
-        let (mut doubtful, mut distances) = ([0; STRETCH_ROWS], [0.0; STRETCH_ROWS]);
-        let mut next = 0;
-        while next < self.rows.len() {
-            let mut count = 0;
-            while count < STRETCH_ROWS && next < self.rows.len() {
-                let most = self.upper[next] + drift.of_centre[self.labels[next] as usize];
-                doubtful[count] = next;
-                count += usize::from(drift.groups_within(simd, self.lower.row(next), most) != 0);
-                next += 1;
+        let (points, centres, first) = (points.rows(), centres.rows(), self.rows.start);
+        let (mut has_moved, mut rivals) = (self.is_new, Rivals::new(drift));
+        let mut doubtful = [0; STRETCH_ROWS];
+        for start in (0..self.rows.len()).step_by(STRETCH_ROWS) {
+            let (lower, mut count) = (self.lower.rows(), 0);
+            for place in start..self.rows.len().min(start + STRETCH_ROWS) {
+                let most = self.upper[place] + drift.of_centre[self.labels[place] as usize];
+                doubtful[count] = place;
+                count += usize::from(drift.groups_within(simd, lower.get(place), most) != 0);
             }
-            for (distance, &place) in distances.iter_mut().zip(&doubtful[..count]) {
-                [*distance] = euclidean(simd, self.point(points, place), [centres.row(self.labels[place] as usize)]);
-            }
-            for (&distance, &place) in distances.iter().zip(&doubtful[..count]) {
-                let (point, own) = (self.point(points, place), self.labels[place]);
-                let lower = self.lower.row_mut(place);
-                let mut best = (distance, own);
-                drift.open_rivals(simd, lower, best, &mut rivals);
-                for some in rivals.chunks(4) {
-                    let row = |place: usize| centres.row(some[place] as usize);
-                    match some.len() {
-                        1 => contest(some, euclidean(simd, point, [row(0)]), &mut best, lower, drift),
-                        2 => contest(some, euclidean(simd, point, [row(0), row(1)]), &mut best, lower, drift),
-                        3 => contest(some, euclidean(simd, point, [row(0), row(1), row(2)]), &mut best, lower, drift),
-                        _ => {
-                            let four = [row(0), row(1), row(2), row(3)];
-                            contest(some, euclidean(simd, point, four), &mut best, lower, drift);
-                        }
-                    }
+            // Each row's own distance is taken a turn early, so that the branches on it do not wait.
+            let own_distance =
+                |labels: &[u32], place: usize| (points.get(first + place), [centres.get(labels[place] as usize)]);
+            let mut next = 0.0;
+            for turn in 0..=count {
+                if turn + AHEAD < count {
+                    prefetch(simd, points.get(first + doubtful[turn + AHEAD]));
                 }
-                self.upper[place] = best.0 - drift.of_centre[best.1 as usize];
+                let distance = next;
+                if turn < count {
+                    let (point, centre) = own_distance(&self.labels, doubtful[turn]);
+                    [next] = euclidean(simd, point, centre);
+                }
+                let Some(&place) = turn.checked_sub(1).map(|turn| &doubtful[turn]) else { continue };
+                let (point, own) = (points.get(first + place), self.labels[place]);
+                let (distance, best) = rivals.nearest(simd, point, centres, self.lower.row_mut(place), (distance, own));
+                self.upper[place] = distance - drift.of_centre[best as usize];
                 if self.is_new {
-                    self.join(place, point, best.1);
-                } else if best.1 != own {
+                    self.join(place, point, best);
+                } else if best != own {
                     self.leave(place, point);
-                    self.join(place, point, best.1);
+                    self.join(place, point, best);
                     has_moved = true;
                 }
             }
@@ -88,9 +87,10 @@ impl<T: Real> Block<T> {
     /// From each row to its centre.
     #[inline(always)]
     pub fn measure<S: Simd>(&self, simd: S, points: &Matrix<T>, centres: &Matrix<T>) -> Vec<f64> {
-        let mut distances = vec![0.0; self.rows.len()];
-        for (place, (distance, &label)) in distances.iter_mut().zip(&self.labels).enumerate() {
-            [*distance] = euclidean(simd, self.point(points, place), [centres.row(label as usize)]);
+        let (points, centres, mut distances) = (points.rows(), centres.rows(), vec![0.0; self.rows.len()]);
+        for (row, (distance, &label)) in self.rows.clone().zip(distances.iter_mut().zip(&self.labels)) {
+            prefetch(simd, points.get((row + AHEAD).min(self.rows.end - 1)));
+            [*distance] = euclidean(simd, points.get(row), [centres.get(label as usize)]);
         }
         distances
     }
@@ -108,12 +108,8 @@ impl<T: Real> Block<T> {
     pub fn recount(&mut self, points: &Matrix<T>) {
         self.sums.rows_mut(0, self.sizes.len()).fill(0.0);
         self.sizes.fill(0);
-        (0..self.rows.len()).for_each(|place| self.join(place, self.point(points, place), self.labels[place]));
-    }
-
-    #[inline(always)]
-    fn point<'a>(&self, points: &'a Matrix<T>, place: usize) -> &'a [T] {
-        points.row(self.rows.start + place)
+        (0..self.rows.len())
+            .for_each(|place| self.join(place, points.row(self.rows.start + place), self.labels[place]));
     }
 
     #[inline(always)]
@@ -132,20 +128,5 @@ impl<T: Real> Block<T> {
         for (sum, &value) in self.sums.row_mut(cluster).iter_mut().zip(point) {
             *sum -= Into::<f64>::into(value);
         }
-    }
-}
-
-/// Keeps the nearest centre in `best`, or the first of those that tie. Each other bounds its group.
-#[inline(always)]
-fn contest<T: Real, const N: usize>(
-    rivals: &[u32],
-    distances: [f64; N],
-    best: &mut (f64, u32),
-    lower: &mut [T],
-    drift: &Drift<T>,
-) {
-    for rival in distances.into_iter().zip(rivals.iter().copied()) {
-        let loser = if rival < *best { std::mem::replace(best, rival) } else { rival };
-        drift.bound(lower, loser);
     }
 }

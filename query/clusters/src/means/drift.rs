@@ -16,7 +16,7 @@ pub struct Drift<T> {
     /// The sum, over the rounds, of the longest move in each group.
     of_group: Vec<f64>,
     /// The same, with room for rounding, as a padded row.
-    limits: Matrix<T>,
+    limits: Vec<T>,
     groups: Vec<u8>,
 }
 
@@ -26,7 +26,7 @@ impl<T: Real> Drift<T> {
         Self {
             of_centre: vec![0.0; centres.len()],
             of_group: vec![0.0; count],
-            limits: Matrix::zeros(1, count),
+            limits: vec![T::default(); Matrix::<T>::stride_for(count)],
             groups: (0..centres.len()).map(|centre| (centre % count) as u8).collect(),
         }
     }
@@ -43,7 +43,7 @@ impl<T: Real> Drift<T> {
             *drift += moves[group..].iter().step_by(count).copied().fold(0.0, f64::max);
         }
         let room = T::ROUNDING * self.of_group.iter().copied().fold(0.0, f64::max);
-        self.limits.row_mut(0).iter_mut().zip(&self.of_group).for_each(|(limit, drift)| *limit = T::of(drift + room));
+        self.limits.iter_mut().zip(&self.of_group).for_each(|(limit, drift)| *limit = T::of(drift + room));
     }
 
     /// A bit for each group that may hold a centre within `distance` of a row with these bounds.
@@ -51,31 +51,11 @@ impl<T: Real> Drift<T> {
     pub fn groups_within<S: Simd>(&self, simd: S, lower: &[T], distance: f64) -> u64 {
         let (lanes, mut mask) = (T::Native::<S>::LEN, 0);
         let reach = T::Native::<S>::splat(simd, T::of(distance * (1.0 + T::ROUNDING)));
-        for (vector, (lower, limits)) in
-            lower.chunks_exact(lanes).zip(self.limits.row(0).chunks_exact(lanes)).enumerate()
-        {
+        for (vector, (lower, limits)) in lower.chunks_exact(lanes).zip(self.limits.chunks_exact(lanes)).enumerate() {
             let limits = T::Native::<S>::from_slice(simd, limits) + reach;
             mask |= T::Native::<S>::from_slice(simd, lower).simd_le(limits).to_bitmask() << (vector * lanes);
         }
         mask & (u64::MAX >> (MOST_GROUPS - self.group_count()))
-    }
-
-    /// Lists the centres that may be nearer than the row's own, and clears their groups' bounds for [`Self::bound`].
-    #[inline(always)]
-    pub fn open_rivals<S: Simd>(&self, simd: S, lower: &mut [T], (distance, own): (f64, u32), rivals: &mut Vec<u32>) {
-        rivals.clear();
-        let mut mask = self.groups_within(simd, lower, distance);
-        while mask != 0 {
-            let mut centre = mask.trailing_zeros();
-            lower[centre as usize] = T::of(f64::INFINITY);
-            while (centre as usize) < self.groups.len() {
-                if centre != own {
-                    rivals.push(centre);
-                }
-                centre += self.group_count() as u32;
-            }
-            mask &= mask - 1;
-        }
     }
 
     /// Notes a row's distance to a centre that is not its own.

@@ -5,6 +5,7 @@
 
 mod block;
 mod drift;
+mod rivals;
 
 use fearless_simd::{Level, dispatch};
 use markhive_types::{Context, Result};

@@ -10,7 +10,25 @@ use regex_lite::RegexBuilder;
 
 use super::ClusterOptions;
 
-pub fn is_number(kind: &DataType) -> bool {
+/// Integers in a column of such a name say which row it is. The last two are how pandas saves an index.
+const KEY_NAMES: [&str; 7] = ["row", "input_row", "id", "index", "entity", "unnamed: 0", "__index_level_0__"];
+
+/// A user's columns of numbers, but for those that only name its rows. The first column is our own.
+pub fn usual(schema: &Schema) -> Vec<usize> {
+    let name = |column: usize| schema.fields().get(column).map(|field| field.name().to_lowercase());
+    // pandas and R leave the heading of a CSV file's index empty.
+    let lacks_heading = name(1).as_deref() == Some("column1") && name(2).is_some_and(|name| name != "column2");
+    let is_key = |column: usize| {
+        let is_named_so =
+            (column == 1 && lacks_heading) || name(column).is_some_and(|name| KEY_NAMES.contains(&&*name));
+        is_named_so && schema.field(column).data_type().is_integer()
+    };
+    (1..schema.fields().len())
+        .filter(|&column| is_number(schema.field(column).data_type()) && !is_key(column))
+        .collect()
+}
+
+fn is_number(kind: &DataType) -> bool {
     kind.is_numeric() || *kind == DataType::Boolean
 }
 
@@ -55,7 +73,8 @@ pub fn choose(schema: &Schema, usual: Vec<usize>, ignored: &[usize], options: &C
     };
     features.retain(|column| !ignored.contains(column));
     if features.is_empty() {
-        return Err(Error::invalid("no column of numbers is left to be a feature"));
+        let fix = "it needs a column that holds numbers alone, under one line of headings, and is not ignored";
+        return Err(Error::invalid("there is no feature").fix(fix));
     }
     features.iter().try_for_each(|&column| check_is_number(schema, column))?;
     Ok(features)

@@ -21,6 +21,9 @@ const SEARCH_BYTES: usize = 64;
 /// A cluster is too small to vouch for its rows if an even share is more than this many times its size.
 const SMALL: usize = 10;
 
+/// Equal rows may be this far from their mean, for its size.
+const ROUNDING: f64 = 1e-14;
+
 /// Below this mean silhouette, the usual reading is that the rows have no real clusters.
 const WEAK_SILHOUETTE: f64 = 0.25;
 
@@ -162,7 +165,9 @@ impl Grouping {
             rows.into_iter().zip(further).for_each(|(row, distance)| distances[row] = distance);
         }
         let mean = distances.iter().sum::<f64>() / len as f64;
-        distances.iter_mut().filter(|_| mean > 0.0).for_each(|distance| *distance /= mean);
+        let coordinates = (0..sizes.len()).flat_map(|cluster| clusters.centres.centre(cluster));
+        let is_noise = mean <= ROUNDING * coordinates.fold(0.0, |largest, x| x.abs().max(largest));
+        distances.iter_mut().for_each(|distance| *distance = if is_noise { 0.0 } else { *distance / mean });
         Ok(distances)
     }
 }

@@ -22,6 +22,12 @@ pub enum Origin {
     Table(String),
 }
 
+impl Origin {
+    fn placed(&self, error: Error) -> Error {
+        if let Self::Table(name) = self { error.in_file(name) } else { error }
+    }
+}
+
 #[derive(Clone)]
 pub struct Job {
     pub options: ClusterOptions,
@@ -47,9 +53,7 @@ impl Job {
         let all: Vec<usize> = (0..input.fields().len()).collect();
         let usual: Vec<usize> = match &origin {
             Origin::Events(features) => features.clone().collect(),
-            Origin::Table(_) => {
-                all[1..].iter().copied().filter(|&at| features::is_number(input.field(at).data_type())).collect()
-            }
+            Origin::Table(_) => features::usual(&input),
         };
         let label_column =
             options.labels.as_deref().map(|source| label_column(&input, source, context)).transpose()?.flatten();
@@ -59,7 +63,7 @@ impl Job {
         ignored.extend(label_column);
         let features = match threshold_column {
             Some(column) => features::check_is_number(&input, column).map(|()| vec![column])?,
-            None => features::choose(&input, usual.clone(), &ignored, options)?,
+            None => features::choose(&input, usual.clone(), &ignored, options).map_err(|error| origin.placed(error))?,
         };
         let is_other = |column: &usize| features.binary_search(column).is_err();
         let is_key = |column: &usize| if is_table { is_other(column) } else { usual.binary_search(column).is_err() };
@@ -67,7 +71,11 @@ impl Job {
         // The user has a table's features already, and there may be hundreds.
         let shown = match is_table && (options.k.is_some() || options.like.is_some()) {
             true => keys.clone(),
-            false => all.iter().copied().filter(|column| is_key(column) || !is_other(column)).collect(),
+            false => all
+                .iter()
+                .copied()
+                .filter(|column| is_key(column) || !is_other(column) || Some(*column) == label_column)
+                .collect(),
         };
         let (options, context, result) = (options.clone(), context.clone(), input.clone());
         let job = Self {
@@ -110,7 +118,7 @@ impl Job {
 
     /// Names the user's table in an error about its rows.
     pub fn placed(&self, error: Error) -> Error {
-        if let Origin::Table(name) = &self.origin { error.in_file(name) } else { error }
+        self.origin.placed(error)
     }
 
     pub fn one_batch(&self, arrays: Vec<ArrayRef>) -> Rows {

@@ -28,14 +28,16 @@ impl Table {
         let held = Held::take_in(rows, &job.context, |first, batch| {
             let add = |(statistics, &column): (&mut Statistics, &usize)| {
                 let values = numbers(batch.column(column))?;
-                if let Some(place) = values.iter().position(|value| value.abs() > LARGEST) {
+                statistics.add(first, &values, job.options.missing);
+                if statistics.most.max(-statistics.least) > LARGEST
+                    && let Some(place) = values.iter().position(|value| value.abs() > LARGEST)
+                {
                     let (name, row) = (job.name(column), first + place + 1);
                     let cause = format!("`{name:.60}` is {:e} in row {row}, too large for a distance", values[place]);
                     return Err(
                         job.placed(Error::invalid(cause).fix("correct it, or leave the column out with --ignore"))
                     );
                 }
-                statistics.add(first, &values, job.options.missing);
                 Ok(())
             };
             let added: Vec<_> = statistics.par_iter_mut().zip(&job.features).map(add).collect();

@@ -1,5 +1,7 @@
 //! Each feature's statistics, and the weight that they give it.
 
+use std::borrow::Cow;
+
 use markhive_clusters::Axis;
 
 use super::{ClusterOptions, Missing};
@@ -33,19 +35,22 @@ impl Statistics {
     /// Takes in the values of the rows from `first` on.
     pub fn add(&mut self, first: usize, values: &[f64], missing: Option<Missing>) {
         self.first_missing = self.first_missing.or_else(|| Some(first + values.iter().position(|x| x.is_nan())?));
-        let fill = if missing == Some(Missing::Zero) { 0.0 } else { f64::NAN };
-        let present = || values.iter().map(|&x| if x.is_nan() { fill } else { x }).filter(|x| !x.is_nan());
-        let Some(base) = present().next() else { return };
+        let present: Cow<[f64]> = match (self.first_missing, missing) {
+            (None, _) => values.into(),
+            (_, Some(Missing::Zero)) => values.iter().map(|&x| if x.is_nan() { 0.0 } else { x }).collect(),
+            _ => values.iter().copied().filter(|x| !x.is_nan()).collect(),
+        };
+        let Some(&first) = present.first() else { return };
         if self.count == 0.0 {
-            self.base = base;
+            self.base = first;
         }
-        let (mut count, mut sum) = (0.0, 0.0);
-        for x in present() {
-            (count, sum, self.not_zero) = (count + 1.0, sum + (x - self.base), self.not_zero + usize::from(x != 0.0));
-            (self.least, self.most) = (self.least.min(x), self.most.max(x));
-        }
-        let (offset, total) = (sum / count, self.count + count);
-        let (squares, gap) = (present().map(|x| (x - self.base - offset).powi(2)).sum::<f64>(), offset - self.offset);
+        let (base, count) = (self.base, present.len() as f64);
+        self.not_zero += present.iter().filter(|&&x| x != 0.0).count();
+        self.least = reduce(&present, self.least, |x| x, |a, b| if b < a { b } else { a });
+        self.most = reduce(&present, self.most, |x| x, |a, b| if b > a { b } else { a });
+        let (offset, total) = (reduce(&present, 0.0, |x| x - base, |a, b| a + b) / count, self.count + count);
+        let (squares, gap) =
+            (reduce(&present, 0.0, |x| (x - base - offset).powi(2), |a, b| a + b), offset - self.offset);
         self.squares += squares + gap * gap * self.count * count / total;
         (self.offset, self.count) = (self.offset + gap * count / total, total);
     }
@@ -76,4 +81,12 @@ impl Statistics {
         }
         axis
     }
+}
+
+/// Joins the values' terms in several lanes, which the compiler turns into SIMD. `start` may be joined in more than once.
+fn reduce(values: &[f64], start: f64, term: impl Fn(f64) -> f64, join: impl Fn(f64, f64) -> f64) -> f64 {
+    let (chunks, rest) = values.as_chunks::<8>();
+    let lanes =
+        chunks.iter().fold([start; 8], |lanes, chunk| std::array::from_fn(|lane| join(lanes[lane], term(chunk[lane]))));
+    rest.iter().map(|&x| term(x)).chain(lanes).fold(start, join)
 }

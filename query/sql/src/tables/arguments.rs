@@ -6,7 +6,7 @@ use datafusion::sql::sqlparser::ast::{Expr, FunctionArg, FunctionArgExpr, UnaryO
 use markhive_types::{Error, Result, suggestion};
 
 /// The options that may be given more than once.
-const REPEATABLE: [&str; 3] = ["group", "entity", "join"];
+const REPEATABLE: [&str; 9] = ["group", "entity", "join", "by", "roll_up", "drill_down", "slice", "dice", "pattern"];
 
 /// A call's arguments, which are all constants, as text.
 pub struct Arguments {
@@ -66,6 +66,15 @@ impl Arguments {
         self.all(option).next()
     }
 
+    /// The items of a text with commas between them.
+    pub fn list(&self, option: &str) -> Vec<String> {
+        self.text(option).iter().flat_map(|list| list.split(',')).map(str::to_owned).collect()
+    }
+
+    pub fn flag(&self, option: &str) -> Result<bool> {
+        Ok(self.number(option)?.unwrap_or(false))
+    }
+
     pub fn parsed<T: FromStr<Err = Error>>(&self, option: &str) -> Result<Vec<T>> {
         self.all(option).map(|text| text.parse()).collect()
     }
@@ -83,6 +92,7 @@ fn constant(argument: &Expr) -> Option<String> {
         Expr::TypedString(typed) => typed.value.value.clone().into_string(),
         Expr::Value(value) => match &value.value {
             Value::Number(digits, _) => Some(digits.clone()),
+            Value::Boolean(flag) => Some(flag.to_string()),
             other => other.clone().into_string(),
         },
         _ => None,

@@ -11,9 +11,9 @@ use markhive_types::{Error, Result};
 
 use super::arguments::Arguments;
 use super::unpivot::Unpivot;
-use super::{Source, Streams, sources};
+use super::{Access, Source, Streams, exploring, sources};
 
-pub const TABLE_FUNCTIONS: [&str; 15] = [
+pub const TABLE_FUNCTIONS: [&str; 17] = [
     "matches",
     "episodes",
     "match_counts",
@@ -29,13 +29,15 @@ pub const TABLE_FUNCTIONS: [&str; 15] = [
     "sample_paths",
     "marginals",
     "unpivot",
+    "explore",
+    "cluster",
 ];
 
 const SCOPE: &[&str] = &["entity", "since", "until"];
 const BUCKETS: &[&str] = &["per", "origin", "group"];
 
 /// The table that one of [`TABLE_FUNCTIONS`] gives.
-pub fn call(function: &str, arguments: &[FunctionArg], streams: &Streams) -> Result<Arc<dyn Source>> {
+pub fn call(function: &str, arguments: &[FunctionArg], streams: &Streams, access: &Access) -> Result<Arc<dyn Source>> {
     let read = |usage| Arguments::read(format!("{function}({usage})"), arguments);
     let of_pattern = |report| matches(read("'stream', 'pattern'")?, report, streams);
     let of_states = |question| summary(read("'stream'")?, question, streams);
@@ -59,6 +61,8 @@ pub fn call(function: &str, arguments: &[FunctionArg], streams: &Streams) -> Res
         "best_path" => of_steps(Question::BestPath),
         "sample_paths" => sample_paths(read("'stream', n, seed")?, streams),
         "marginals" => marginals(read("'stream'")?, streams),
+        "explore" => exploring::explore(arguments, streams, access),
+        "cluster" => exploring::cluster(arguments, streams, access),
         _ => unpivot(read("'stream'")?, streams),
     }
 }
@@ -114,13 +118,12 @@ fn summary(
     streams: &Streams,
 ) -> Result<Arc<dyn Source>> {
     let [stream] = arguments.expect(&[SCOPE, BUCKETS, &["states", "after", "unit"]])?;
-    let states = arguments.text("states");
     let options = SummaryOptions {
         scope: scope(&arguments),
         per: arguments.parsed("per")?.pop(),
         origin: arguments.text("origin"),
         groups: arguments.parsed("group")?,
-        states: states.iter().flat_map(|list| list.split(',')).map(str::to_owned).collect(),
+        states: arguments.list("states"),
         after: arguments.text("after"),
         unit: arguments.text("unit"),
     };

@@ -16,7 +16,7 @@ use markhive_types::{Context, Error, Result};
 
 pub(crate) use call::Calls;
 pub(crate) use node::Planner;
-pub(crate) use table_argument::make_subquery;
+pub(crate) use table_argument::{is_path, make_subquery};
 
 pub(crate) const FUNCTIONS: [&str; 8] = [
     "uncertain_max",

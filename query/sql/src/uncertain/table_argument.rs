@@ -23,10 +23,8 @@ pub fn make_subquery(function: &str, arguments: &mut [FunctionArg]) -> Result<()
             return Ok(());
         }
         Expr::Identifier(name) => (name.clone().into(), None),
-        // `matches` takes its stream in single quotes, so only what looks like a path is a file.
         Expr::Value(ValueWithSpan { value: Value::SingleQuotedString(text), .. }) => {
-            let is_path = text == "-" || text.contains(['.', '/', '*']);
-            (if is_path { Ident::with_quote('\'', text) } else { Ident::new(text) }.into(), None)
+            (if is_path(text) { Ident::with_quote('\'', text) } else { Ident::new(text) }.into(), None)
         }
         Expr::Function(Function { name, args: FunctionArguments::List(list), .. }) => {
             (name.clone(), Some(TableFunctionArgs { args: list.args.clone(), settings: None }))
@@ -35,6 +33,11 @@ pub fn make_subquery(function: &str, arguments: &mut [FunctionArg]) -> Result<()
     };
     *table = Expr::Subquery(select_all(name, call));
     Ok(())
+}
+
+/// `matches` takes its stream in single quotes, so only what looks like a path is a file.
+pub fn is_path(text: &str) -> bool {
+    text == "-" || text.contains(['.', '/', '*'])
 }
 
 fn parse_query(text: &str) -> Option<Box<Query>> {
