@@ -22,5 +22,5 @@ pub use events::{AFTER_ROWS, BEFORE_ROWS, Events, row_bytes, take_rows};
 pub use key_table::{KeyTable, NO_KEY};
 pub use markhive_hmm::Trigger;
 pub use operator::{Emit, Operator};
-pub use program::{Action, Feed, Input, Program, Shape, Statement};
+pub use program::{Action, Feed, Input, Program, Shape, Statement, Within};
 pub use run::{Bind, Pace, Print, Results, Rules, Source, SourceOptions, WatchOptions, Watched, watch};

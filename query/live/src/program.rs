@@ -30,6 +30,44 @@ pub struct Input {
     /// A column, and the values outside which a row has no effect on the operator. It is given only the rows that have
     /// one of them, so a thousand rules on different keys cost one look-up a row.
     pub only: Option<(usize, Vec<Value>)>,
+    /// A further test of the same kind, which spares those rules the rows that are short of their thresholds.
+    pub within: Option<Within>,
+}
+
+/// A column of numbers, and the range outside which a row has no effect.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Within {
+    pub column: usize,
+    pub least: f64,
+    pub most: f64,
+}
+
+impl Within {
+    /// For the first column that the condition bounds.
+    pub fn of(condition: &Condition) -> Option<Self> {
+        let (column, comparison, value, step) = match condition {
+            Condition::All(parts) => {
+                return parts.iter().filter_map(Self::of).reduce(|all, next| match all.column == next.column {
+                    true => Self { least: all.least.max(next.least), most: all.most.min(next.most), ..all },
+                    false => all,
+                });
+            }
+            // Small integers are exact as floats.
+            &Condition::Compare(column, comparison, Value::Integer(value)) if value.unsigned_abs() < 1 << 52 => {
+                (column, comparison, value as f64, 1.0)
+            }
+            &Condition::Compare(column, comparison, Value::Float(value)) => (column, comparison, value, 0.0),
+            _ => return None,
+        };
+        let (least, most) = match comparison {
+            Comparison::Less => (f64::NEG_INFINITY, value - step),
+            Comparison::LessOrEqual => (f64::NEG_INFINITY, value),
+            Comparison::Greater => (value + step, f64::INFINITY),
+            Comparison::GreaterOrEqual => (value, f64::INFINITY),
+            Comparison::Equal | Comparison::NotEqual => return None,
+        };
+        Some(Self { column, least, most })
+    }
 }
 
 impl Input {
@@ -41,7 +79,11 @@ impl Input {
     /// The same. If the condition pins down several columns, the first of these that it does is taken.
     pub fn preferring(feed: Feed, condition: &Condition, columns: &[usize]) -> Self {
         let rank = |column: usize| columns.iter().position(|&own| own == column).unwrap_or(columns.len());
-        Self { feed, only: pinned(condition).into_iter().min_by_key(|(column, _)| rank(*column)) }
+        Self {
+            feed,
+            only: pinned(condition).into_iter().min_by_key(|(column, _)| rank(*column)),
+            within: Within::of(condition),
+        }
     }
 }
 

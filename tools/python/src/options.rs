@@ -77,7 +77,7 @@ impl Keywords<'_, '_> {
         })
     }
 
-    fn zone(self) -> PyResult<Option<Tz>> {
+    pub fn zone(self) -> PyResult<Option<Tz>> {
         self.text("tz")?.map(|zone| markhive::parse_zone(&zone).map_err(exception)).transpose()
     }
 
@@ -128,16 +128,20 @@ impl Keywords<'_, '_> {
         })
     }
 
-    pub fn ingest_options(self) -> PyResult<IngestOptions> {
-        self.one_of(&["entity_column", "entity_from"])?;
-        self.one_of(&["table", "time_column"])?;
+    pub fn column_types(self) -> PyResult<Vec<(String, markhive::ColumnType)>> {
         let typed = |text: &String| {
             let (column, kind) =
                 text.rsplit_once('=').ok_or_else(|| invalid("write type as {\"price\": \"float\"}"))?;
             Ok((column.to_owned(), parse("type", kind)?))
         };
+        self.pairs("type", '=', || self.texts("type"))?.iter().map(typed).collect()
+    }
+
+    pub fn ingest_options(self) -> PyResult<IngestOptions> {
+        self.one_of(&["entity_column", "entity_from"])?;
+        self.one_of(&["table", "time_column"])?;
         let read = ReadOptions {
-            types: self.pairs("type", '=', || self.texts("type"))?.iter().map(typed).collect::<PyResult<_>>()?,
+            types: self.column_types()?,
             columns: self.list("columns")?,
             records: self.text("records")?,
             filename: self.text("filename")?,

@@ -1,7 +1,7 @@
 //! A watch, which runs on a thread of its own and hands over its results when Python asks for them.
 
 use std::path::PathBuf;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -33,6 +33,8 @@ impl Observer for Notices {
 
 struct Running {
     lines: Receiver<Vec<u8>>,
+    /// The watch waits for word that the lines have been read, so that it commits no result that was never seen.
+    receipts: Sender<()>,
     thread: JoinHandle<Result<Watched>>,
 }
 
@@ -93,17 +95,23 @@ impl Watch {
         fork::check_sql().map_err(exception)?;
         let context = with_files(archive.context().for_one_job(), files).with_observer(notices.clone());
         let (archive, job) = (archive.library().clone().with_context(context.clone()), context.clone());
-        let (text, (sender, lines)) = (text.map(str::to_owned), sync_channel(0));
+        let (text, (sender, lines), (receipts, receipt)) = (text.map(str::to_owned), channel(), channel());
         let print = move |results: &mut Results| {
             let mut text = Vec::new();
             results.write_json(&mut text)?;
-            sender.send(text).map_err(|_| Error::new(ErrorKind::Cancelled, "cancelled"))
+            let read = sender.send(text).ok().and_then(|()| receipt.recv().ok());
+            read.ok_or_else(|| Error::new(ErrorKind::Cancelled, "cancelled"))
         };
         let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
             let rules = text.map_or_else(|| Rules::read(path), |text| Rules::parse(&text))?;
             if stores { archive.watch(&rules, &options, print) } else { rules.watch(&options, &job, print) }
         })?;
-        Ok(Self { running: Mutex::new(Some(Running { lines, thread })), watched: Mutex::default(), notices, context })
+        Ok(Self {
+            running: Mutex::new(Some(Running { lines, receipts, thread })),
+            watched: Mutex::default(),
+            notices,
+            context,
+        })
     }
 
     /// Waits for more lines of JSON. `None` at the end.
@@ -122,6 +130,13 @@ impl Watch {
         }
     }
 
+    /// Says that the last lines have all been read.
+    fn go_on(&self, py: Python<'_>) {
+        py.detach(|| {
+            self.running.lock().unwrap_or_else(PoisonError::into_inner).as_ref().map(|it| it.receipts.send(()))
+        });
+    }
+
     fn close(&self, py: Python<'_>) -> PyResult<()> {
         self.context.cancel();
         self.join(py)
@@ -137,8 +152,9 @@ impl Watch {
 impl Watch {
     fn join(&self, py: Python<'_>) -> PyResult<()> {
         let outcome = py.detach(|| {
-            let Running { lines, thread } = self.running.lock().unwrap_or_else(PoisonError::into_inner).take()?;
-            drop(lines);
+            let Running { lines, receipts, thread } =
+                self.running.lock().unwrap_or_else(PoisonError::into_inner).take()?;
+            drop((lines, receipts));
             Some(thread.join())
         });
         self.pass_on_notices(py)?;

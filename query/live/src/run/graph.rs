@@ -43,6 +43,8 @@ pub struct Graph {
     sources: usize,
     stride: Stride,
     now: i64,
+    /// The most statements that got rows from the sources in one step of the latest advance.
+    pub busy: usize,
     context: Context,
 }
 
@@ -102,7 +104,7 @@ impl Graph {
                     Feed::Statement(earlier) => sources.len() + earlier,
                 };
                 let (schema, key) = &feeds[feed];
-                routes[feed].add((number, place), input.only.as_ref(), schema)?;
+                routes[feed].add((number, place), input, schema)?;
                 nothing.push(Events::empty(schema.clone()));
                 texts.push(key.to_string());
             }
@@ -113,7 +115,7 @@ impl Graph {
             nodes.push(node);
         }
         let (stride, context) = (Stride::new(context), context.clone());
-        Ok(Self { nodes, routes, sources: sources.len(), stride, now: i64::MIN, context })
+        Ok(Self { nodes, routes, sources: sources.len(), stride, now: i64::MIN, busy: 0, context })
     }
 
     pub fn statements(&self) -> impl ExactSizeIterator<Item = &Statement> {
@@ -126,6 +128,7 @@ impl Graph {
 
     /// Takes each source's next events, and moves on to `now`, in steps whose results fit in memory.
     pub fn advance(&mut self, mut sources: Vec<Events>, now: i64, sink: Sink) -> Result<()> {
+        self.busy = 0;
         loop {
             let cut = self.stride.cut(&sources, self.next_timer(), self.now, now);
             for (source, events) in sources.iter_mut().enumerate() {
@@ -133,6 +136,7 @@ impl Graph {
                 self.send(source, &events.slice(0, count))?;
                 *events = events.slice(count, events.len() - count);
             }
+            self.busy = self.busy.max(self.nodes.iter().filter(|node| !node.inputs.is_empty()).count());
             let results = self.step(cut.now)?;
             self.stride.learn(&cut, results.iter().map(|(_, events)| events.len()).sum());
             self.check_memory()?;

@@ -141,7 +141,7 @@ impl<'a> Machine<'a> {
             self.waiting = (self.waiting.0 + events.len(), self.waiting.1 + row_bytes(&events.rows));
             self.ready[lane].push(events);
         }
-        let statements = self.graph.as_ref().map_or(1, |graph| graph.statements().len());
+        let statements = self.graph.as_ref().map_or(1, |graph| graph.busy.max(1));
         let (rows, bytes) = self.waiting;
         let is_enough = rows >= statements * ROWS_PER_STATEMENT || bytes >= self.context.memory() / 64;
         if is_enough { self.flush() } else { Ok(()) }

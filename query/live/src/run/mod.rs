@@ -16,6 +16,7 @@ mod replay;
 mod results;
 mod routes;
 mod sequencer;
+mod spread;
 mod stride;
 
 use std::sync::Arc;

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, Float64Array, Int64Array, StringArray};
-use arrow::datatypes::{DataType, Schema};
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, StringArray};
+use arrow::datatypes::{DataType, Float64Type, Int64Type, Schema};
 use markhive_engine::Value;
 use markhive_types::Result;
 
-use crate::{Events, KeyTable};
+use super::spread::Spread;
+use crate::{Events, Input, KeyTable, Within};
 
 /// A statement, and one of its inputs.
 pub type Reader = (usize, usize);
@@ -24,8 +25,75 @@ struct ByKey {
     keys: KeyTable,
     /// For each key, places in `readers`.
     wanted_by: Vec<Vec<u32>>,
-    /// Each with its rows of the current batch.
-    readers: Vec<(Reader, Vec<u32>)>,
+    readers: Vec<(Reader, Option<Within>)>,
+}
+
+/// A column of numbers.
+enum Numbers<'a> {
+    Integers(&'a [i64]),
+    Floats(&'a [f64]),
+    Other,
+}
+
+impl<'a> Numbers<'a> {
+    fn of(column: &'a ArrayRef) -> Self {
+        match column.data_type() {
+            DataType::Int64 => Self::Integers(column.as_primitive::<Int64Type>().values()),
+            DataType::Float64 => Self::Floats(column.as_primitive::<Float64Type>().values()),
+            _ => Self::Other,
+        }
+    }
+
+    /// Rounding keeps the order, so it can only let in a row too many.
+    #[inline]
+    fn is_outside(&self, row: usize, within: &Within) -> bool {
+        let value = match self {
+            Self::Integers(values) => values[row] as f64,
+            Self::Floats(values) => values[row],
+            Self::Other => return false,
+        };
+        (value < within.least) | (value > within.most)
+    }
+}
+
+impl ByKey {
+    /// Each row with each of the readers that want it.
+    fn picks(&self, events: &Events) -> Result<Vec<(u32, u32)>> {
+        let ids = self.keys.find(&events.rows.columns()[self.column..=self.column], events.len())?;
+        let (numbers, mut picks): (Vec<_>, _) = (events.rows.columns().iter().map(Numbers::of).collect(), Vec::new());
+        for (row, id) in ids.into_iter().enumerate() {
+            for &reader in self.wanted_by.get(id as usize).into_iter().flatten() {
+                let within = self.readers[reader as usize].1.as_ref();
+                if !within.is_some_and(|within| numbers[within.column].is_outside(row, within)) {
+                    picks.push((row as u32, reader));
+                }
+            }
+        }
+        Ok(picks)
+    }
+
+    fn send(&self, events: &Events, give: &mut impl FnMut(Reader, Events)) -> Result<()> {
+        let mut picks = self.picks(events)?;
+        if picks.is_empty() {
+            return Ok(());
+        }
+        let (mut hands, mut takers, mut counts) = (vec![None; self.readers.len()], Vec::new(), Vec::new());
+        for (_, reader) in &mut picks {
+            *reader = *hands[*reader as usize].get_or_insert_with(|| {
+                takers.push(self.readers[*reader as usize].0);
+                counts.push(0);
+                counts.len() as u32 - 1
+            });
+            counts[*reader as usize] += 1;
+        }
+        if counts.iter().all(|&count| count == events.len()) {
+            takers.into_iter().for_each(|reader| give(reader, events.clone()));
+            return Ok(());
+        }
+        let dealt = Spread { picks: &picks, counts: &counts }.events(events)?;
+        takers.into_iter().zip(dealt).for_each(|(reader, events)| give(reader, events));
+        Ok(())
+    }
 }
 
 /// `None` if rows of this type cannot be routed by these values.
@@ -49,9 +117,11 @@ fn as_column(values: &[Value], kind: &DataType) -> Option<ArrayRef> {
 }
 
 impl Routes {
-    pub fn add(&mut self, reader: Reader, only: Option<&(usize, Vec<Value>)>, schema: &Schema) -> Result<()> {
-        let only =
-            only.and_then(|(column, values)| Some((*column, as_column(values, schema.field(*column).data_type())?)));
+    pub fn add(&mut self, reader: Reader, input: &Input, schema: &Schema) -> Result<()> {
+        let only = input
+            .only
+            .as_ref()
+            .and_then(|(column, values)| Some((*column, as_column(values, schema.field(*column).data_type())?)));
         let Some((column, values)) = only else {
             self.unfiltered.push(reader);
             return Ok(());
@@ -70,7 +140,7 @@ impl Routes {
                 wanted_by[id as usize].push(number);
             }
         }
-        readers.push((reader, Vec::new()));
+        readers.push((reader, input.within));
         Ok(())
     }
 
@@ -79,25 +149,11 @@ impl Routes {
     }
 
     /// Calls `give` for each reader that gets any of the events.
-    pub fn send(&mut self, events: &Events, mut give: impl FnMut(Reader, Events)) -> Result<()> {
+    pub fn send(&self, events: &Events, mut give: impl FnMut(Reader, Events)) -> Result<()> {
         if events.is_empty() {
             return Ok(());
         }
         self.unfiltered.iter().for_each(|&reader| give(reader, events.clone()));
-        for ByKey { column, keys, wanted_by, readers } in &mut self.by_key {
-            let ids = keys.find(&events.rows.columns()[*column..=*column], events.len())?;
-            for (row, id) in (0..).zip(ids) {
-                for &reader in wanted_by.get(id as usize).into_iter().flatten() {
-                    readers[reader as usize].1.push(row);
-                }
-            }
-            for (reader, rows) in readers.iter_mut().filter(|(_, rows)| !rows.is_empty()) {
-                give(*reader, if rows.len() == events.len() { events.clone() } else { events.take(rows)? });
-                rows.clear();
-                // One busy key after another would otherwise leave every reader with room for a whole batch.
-                rows.shrink_to(1024);
-            }
-        }
-        Ok(())
+        self.by_key.iter().try_for_each(|route| route.send(events, &mut give))
     }
 }

@@ -44,10 +44,14 @@ impl LineReader {
 pub fn decode_arriving(bytes: Bytes) -> Result<Bytes> {
     let (mut rest, mut start, mut buffer) = (as_utf8(bytes), Vec::new(), [0; 4096]);
     // A CR that ends what has come may be half of a CRLF.
-    let shows_cr = |text: &[u8]| text.last() != Some(&b'\r') && ends_lines_with_cr(text);
+    let shows_cr = |text: &[u8]| ends_lines_with_cr(text.trim_ascii_end());
     while memchr(b'\n', &start).is_none() && !shows_cr(&start) && start.len() < 1 << 16 {
         match rest.read(&mut buffer)? {
-            0 => return Ok(Box::new(Cursor::new(start))),
+            0 => {
+                // A terminal would wait for a second end of input.
+                rest = Box::new(std::io::empty());
+                break;
+            }
             read => start.extend_from_slice(&buffer[..read]),
         }
     }

@@ -223,3 +223,23 @@ fn permissions_links_and_pipes_are_respected() {
     drop(writer);
     assert_eq!(io::read_to_string(reader).unwrap(), text(&[result()], Format::Csv));
 }
+
+#[test]
+fn times_are_spelled_as_their_clock_shows_them() {
+    use markhive_types::time::{Clock, DAY, SECOND, Tz};
+    // From before 1970, through Monrovia's last odd offset, and through a night on which the clocks change.
+    let starts = [i64::MIN + DAY, -30 * SECOND, 736 * DAY, 20_387 * DAY];
+    let steps = [1, 1_000, 250_000_000, 7 * SECOND, 61 * SECOND];
+    let times: Vec<_> = starts
+        .iter()
+        .flat_map(|start| steps.iter().flat_map(move |step| (0..300).map(move |n| start + n * step)))
+        .collect();
+    for zone in [Tz::UTC, Tz::Europe__Berlin, Tz::Asia__Kathmandu, Tz::Africa__Monrovia] {
+        let column = TimestampNanosecondArray::from(times.clone()).with_timezone(zone.name());
+        let (batch, mut text) = (RecordBatch::try_from_iter([("t", Arc::new(column) as _)]).unwrap(), Vec::new());
+        write([Ok(batch.clone())].into_iter(), batch.schema(), Format::Jsonl, &mut text).unwrap();
+        for (line, &time) in String::from_utf8(text).unwrap().lines().zip(&times) {
+            assert_eq!(line, format!("{{\"t\":\"{}\"}}", Clock::Timestamp(zone).show(time)));
+        }
+    }
+}

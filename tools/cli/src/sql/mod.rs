@@ -1,7 +1,7 @@
 //! `markhive sql`.
 
 mod editing;
-mod interrupt;
+pub mod interrupt;
 mod prompt;
 
 use std::io::{IsTerminal, Write};

@@ -2,17 +2,16 @@
 
 use std::time::Duration;
 
-use arrow::array::{BooleanArray, RecordBatch};
-use arrow::compute::filter_record_batch;
+use arrow::array::RecordBatch;
+use arrow::datatypes::DataType;
 use markhive_engine::type_name;
-use markhive_files::{BadLine, JsonLines};
 use markhive_types::{Context, Error, ErrorKind, Result, quoted_list};
 
-use super::Driver;
 use super::pace::SETTLING;
+use super::{Driver, Intake};
 use crate::archive::Checkpoint;
 use crate::row_bytes;
-use crate::run::columns::{Columns, misfits};
+use crate::run::columns::Columns;
 use crate::run::log::Step;
 use crate::run::machine::Binding;
 use crate::run::sequencer::Sequencer;
@@ -76,13 +75,12 @@ impl Driver<'_> {
         };
         // A rule may name a key that the first lines of JSON lack, or need a type that no value has shown yet.
         let is_about_columns = error.kind() != ErrorKind::Cancelled && error.to_string().contains("column");
-        let may_change = |(intake, known): (&super::Intake, &Columns)| {
+        let may_change = |(intake, known): (&Intake, &Columns)| {
             intake.is_live()
                 && (known.has_untyped() || is_about_columns && (intake.may_gain_columns || !intake.has_spoken))
         };
         if is_last_chance || !self.intakes.iter().zip(&self.known).any(may_change) {
-            let is_empty =
-                |(intake, known): (&super::Intake, &Columns)| intake.latest.is_none() && known.clock().is_none();
+            let is_empty = |(intake, known): (&Intake, &Columns)| intake.latest.is_none() && known.clock().is_none();
             if self.intakes.iter().zip(&self.known).all(is_empty) {
                 self.machine.context.notice("the input was empty");
                 return Ok(());
@@ -105,7 +103,7 @@ impl Driver<'_> {
         let as_saved = checkpoint.filter(|checkpoint| checkpoint.states.is_some()).and_then(|checkpoint| {
             let clock = checkpoint.columns.first()?.clock()?;
             let added = self.known[checkpoint.columns.len()..].iter();
-            let added = added.map(|columns| columns.guessed(clock, &arrow::datatypes::DataType::Utf8));
+            let added = added.map(|columns| columns.guessed(clock, &DataType::Utf8));
             self.machine.bind_exactly(checkpoint.columns.iter().cloned().chain(added).collect()).ok()
         });
         let fits_saved = as_saved.is_some();
@@ -239,58 +237,5 @@ impl Driver<'_> {
         machine.flush()?;
         machine.is_silent = false;
         Ok(())
-    }
-
-    /// Sets aside the rows with a value that the rules read, and that the columns they are bound to cannot hold.
-    pub(super) fn fitting_rows(&mut self, lane: usize, rows: RecordBatch) -> Result<RecordBatch> {
-        let (bound, mut faults) = (&self.machine.columns[lane], Vec::new());
-        if rows.schema_ref() == bound.schema() {
-            return Ok(rows);
-        }
-        for (field, column) in rows.schema_ref().fields().iter().zip(rows.columns()) {
-            let name = if field.name() == self.known[lane].time() { bound.time() } else { field.name() };
-            let Some(kind) = bound.kind(name) else { continue };
-            let misfits = misfits(column, kind);
-            if !misfits.is_empty() && (!field.is_nullable() || self.is_read(name)) {
-                let error = Error::invalid(format!("the rules took `{name}` for {}", type_name(kind)))
-                    .fix(format!("give --type {name}={}", type_name(field.data_type())));
-                faults.extend(misfits.into_iter().map(|row| (row, error.clone())));
-            }
-        }
-        let (mut is_kept, mut bad) = (vec![true; rows.num_rows()], Vec::new());
-        for (row, error) in faults.into_iter().filter(|&(row, _)| std::mem::take(&mut is_kept[row])) {
-            let mut line = Vec::new();
-            JsonLines::new(rows.schema_ref(), None).spell(&rows.slice(row, 1), &mut line, |_| {})?;
-            let written = String::from_utf8_lossy(line.trim_ascii_end()).into_owned();
-            bad.push(BadLine { file: self.machine.names[lane].as_str().into(), line: None, error, written });
-        }
-        if bad.is_empty() {
-            return Ok(rows);
-        }
-        self.machine.aside.add_bad(&bad)?;
-        filter_record_batch(&rows, &BooleanArray::from(is_kept)).map_err(Error::limit)
-    }
-
-    /// Whether any statement may use a source's column. It errs towards yes.
-    fn is_read(&self, column: &str) -> bool {
-        let column = column.to_lowercase();
-        let has_word = |text: &str| {
-            let text = text.to_lowercase();
-            let is_in_word = |next: Option<char>| next.is_some_and(char::is_alphanumeric);
-            let mut places = text.match_indices(&column).map(|(start, _)| (start, start + column.len()));
-            places.any(|(start, end)| {
-                !is_in_word(text[..start].chars().last()) && !is_in_word(text[end..].chars().next())
-            })
-        };
-        self.machine.graph.as_ref().is_none_or(|graph| {
-            graph.statements().any(|statement| {
-                // A model names its columns in a file of its own.
-                [&statement.text]
-                    .into_iter()
-                    .chain(statement.shape.schema.fields().iter().map(|it| it.name()))
-                    .any(|it| has_word(it))
-                    || statement.text.to_lowercase().contains("model")
-            })
-        })
     }
 }

@@ -3,6 +3,7 @@
 mod binding;
 mod opening;
 mod pace;
+mod screening;
 
 use std::time::{Duration, Instant};
 
@@ -163,7 +164,7 @@ impl Driver<'_> {
             News::Ended => self.take(Step::Close(lane), None),
             News::Rows(parcel) => {
                 let Parcel { rows, position, .. } = *parcel;
-                let rows = self.fitting_rows(lane, rows)?;
+                let rows = self.screen(lane, rows)?;
                 if rows.num_rows() > 0 {
                     let newest = self.machine.sequencer.lanes[lane].newest;
                     self.take(Step::Rows { lane, count: rows.num_rows() as u64 }, Some(&rows))?;

@@ -22,7 +22,7 @@ const GRACE: i64 = SECOND;
 /// With more timers due than this, time goes as far as it may at once.
 const MOST_TICKS: usize = 64;
 
-fn wall() -> i64 {
+pub fn wall() -> i64 {
     SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64)
 }
 
@@ -56,7 +56,7 @@ impl Driver<'_> {
     /// For a lane that has taken rows, and whose newest was `before` until then.
     pub(super) fn measure_lag(&mut self, lane: usize, before: i64) {
         let newest = self.machine.sequencer.lanes[lane].newest;
-        if newest > before {
+        if newest > before && self.intakes[lane].is_live() {
             self.intakes[lane].bookmark.lag = self.lag_of(newest, self.machine.clock());
         }
     }
