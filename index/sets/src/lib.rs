@@ -8,19 +8,28 @@
 mod bitmaps;
 mod bounds;
 mod btree;
+mod census;
+mod moves;
 pub mod pages;
 mod pieces;
+mod portable;
 mod stretches;
 mod tier;
 mod tile_set;
 
-pub use bitmaps::Bitmaps;
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+pub use bitmaps::{Bitmap, Bitmaps};
 pub use bounds::Bounds;
+pub use census::Census;
+pub use moves::Moves;
+pub use pieces::{Pieces, PiecesWriter};
 pub use stretches::BTree;
 pub use tier::Tier;
 pub use tile_set::{TileSet, members};
 
-use pieces::{Pieces, PiecesWriter};
+use pieces::Family;
 
 /// The bytes fail a checksum, or are not an index.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,10 +42,12 @@ struct Peak {
     value: f32,
 }
 
-/// Collects peaks, and writes all three indexes as one file.
+/// Collects peaks, and writes all the indexes as one file.
 #[derive(Default)]
 pub struct IndexBuilder {
     by_key: Vec<Vec<Peak>>,
+    by_move: BTreeMap<u32, Vec<Peak>>,
+    lacks_moves: bool,
 }
 
 impl IndexBuilder {
@@ -48,22 +59,48 @@ impl IndexBuilder {
         self.by_key[usize::from(key)].push(Peak { tile, value });
     }
 
+    /// Records those of a move's tiles and values that reach [`Tier::LIKELY`]. Each move's tiles must come in order.
+    pub fn push_move(&mut self, key: u32, peaks: impl Iterator<Item = (u32, f32)>) {
+        let mut likely = peaks.filter(|&(_, value)| value >= Tier::LIKELY.floor()).peekable();
+        if !self.lacks_moves && likely.peek().is_some() {
+            self.by_move.entry(key).or_default().extend(likely.map(|(tile, value)| Peak { tile, value }));
+        }
+    }
+
+    /// Says that some tiles' moves will not be recorded, so that the index must have none.
+    pub fn forget_moves(&mut self) {
+        self.lacks_moves = true;
+        self.by_move.clear();
+    }
+
     pub fn finish(self) -> Vec<u8> {
         let mut pieces = PiecesWriter::default();
         let keys = || (0..=u16::MAX).zip(&self.by_key).filter(|(_, peaks)| !peaks.is_empty());
-        keys().for_each(|(key, peaks)| bitmaps::write(&mut pieces, key, peaks));
-        keys().for_each(|(key, peaks)| bounds::write(&mut pieces, key, peaks));
+        for (key, peaks) in keys() {
+            bitmaps::write(&mut pieces, |tier| bitmaps::piece(key, tier), (0..=Tier::CERTAIN.0).map(Tier), peaks);
+        }
+        keys().for_each(|(key, peaks)| bounds::write(&mut pieces, Family::Bounds.piece(key.into()), peaks));
+        moves::write(&mut pieces, &self.by_move);
         stretches::write(&mut pieces, keys().map(|(key, peaks)| (key, peaks.as_slice())));
         pieces.finish()
     }
 }
 
 /// An index file whose table of contents has been checked. Each other piece is checked when it is read.
-pub struct Index<B>(Pieces<B>);
+pub struct Index<B>(Pieces<B>, OnceLock<Census>);
 
 impl<B: AsRef<[u8]>> Index<B> {
     pub fn open(bytes: B) -> Result<Self, Damaged> {
-        Pieces::open(bytes).map(Self)
+        Ok(Self(Pieces::open(bytes)?, OnceLock::new()))
+    }
+
+    pub fn census(&self) -> &Census {
+        self.1.get_or_init(|| Census::of(self.0.view()))
+    }
+
+    /// `None` if it was built without them.
+    pub fn moves(&self) -> Result<Option<Moves<'_>>, Damaged> {
+        Moves::of(self.0.view())
     }
 
     pub fn bitmaps(&self) -> Bitmaps<'_> {

@@ -18,6 +18,9 @@ pub enum Family {
     Extents = 4,
     Values = 5,
     Attachment = 6,
+    MoveKeys = 16,
+    MoveBitmap = 17,
+    MoveBounds = 18,
 }
 
 impl Family {
@@ -32,7 +35,7 @@ impl Family {
 pub struct Entry {
     piece: u32,
     offset: u32,
-    len: u32,
+    pub len: u32,
     checksum: u32,
     /// A figure that is known without reading the piece.
     pub summary: u32,
@@ -98,6 +101,13 @@ impl<'a> View<'a> {
     pub fn last(&self, family: Family) -> Option<&'a Entry> {
         let end = self.entries.partition_point(|entry| entry.piece >> 24 <= family as u32);
         self.entries[..end].last().filter(|entry| entry.piece >> 24 == family as u32)
+    }
+
+    /// The number within the family, and the summary, of each of its pieces in order.
+    pub fn summaries(&self, family: Family) -> impl Iterator<Item = (u32, u32)> {
+        let first = family.piece(0);
+        let from_first = self.entries[self.entries.partition_point(|entry| entry.piece < first)..].iter();
+        from_first.map(move |entry| (entry.piece - first, entry.summary)).take_while(|&(number, _)| number < 1 << 24)
     }
 
     /// Reads a piece that must exist.

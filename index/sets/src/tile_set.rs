@@ -65,6 +65,17 @@ impl TileSet {
         }
     }
 
+    pub fn clear(&mut self, blocks: Range<usize>) {
+        self.0[blocks].fill(0);
+    }
+
+    /// The tiles of `block` that lie just so many `tiles` after a member.
+    #[inline]
+    pub fn shifted(&self, block: usize, tiles: usize) -> u64 {
+        let word = |back: usize| block.checked_sub(back).map_or(0, |source| u128::from(self.0[source]));
+        ((word(tiles / 64) << 64 | word(tiles / 64 + 1)) << (tiles % 64) >> 64) as u64
+    }
+
     pub fn intersect(&mut self, other: &Self) {
         self.0.iter_mut().zip(&other.0).for_each(|(own, other)| *own &= other);
     }
@@ -126,6 +137,7 @@ mod tests {
                 let expected = (nearest..=farthest.min(tile)).any(|distance| set.contains(tile - distance));
                 assert_eq!(later.contains(tile), expected);
             }
+            assert!((0..5).all(|block| set.shifted(block, nearest) == set.later(nearest, nearest).blocks()[block]));
             assert_eq!(set.last_in(nearest..farthest), (nearest..farthest).rfind(|&tile| set.contains(tile)));
         }
     }

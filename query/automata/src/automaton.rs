@@ -108,6 +108,20 @@ impl Automaton {
         self.nodes.is_empty()
     }
 
+    /// Whether all mass goes from one source through each node in turn, a step at a time. Then no `p` exceeds the mass
+    /// that any node had on the way.
+    pub fn is_chain(&self) -> bool {
+        let is_link = |(number, node): (usize, &Node)| {
+            let accepts = node.accepts.or(node.accepts_at_end).is_some();
+            node.is_source == (number == 0)
+                && node.opens.is_none()
+                && node.loops.is_empty()
+                && node.inflows.iter().all(|link| link.from + 1 == number)
+                && accepts == (number + 1 == self.nodes.len())
+        };
+        self.nodes.iter().enumerate().all(is_link)
+    }
+
     /// The same forward automaton, but mass leaves it once accepted, so that `p` is that of a first match.
     pub fn first_matches(&self) -> Self {
         debug_assert_eq!(self.direction, Direction::Forward);

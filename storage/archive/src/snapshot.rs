@@ -9,14 +9,14 @@ use std::io;
 use bytes::Bytes;
 use markhive_types::{Error, ErrorKind, Result, suggestion};
 
-use crate::{Archive, FileEntry, Manifest, StreamEntry};
+use crate::{Archive, FileEntry, Manifest, Pager, StreamEntry};
 
 /// An archive as one commit left it.
 pub struct Snapshot {
     archive: Archive,
     manifest: Manifest,
     /// A failure waits for whoever uses that file, so that a damaged stream can still be dropped or replaced.
-    files: HashMap<String, io::Result<Bytes>>,
+    files: HashMap<String, io::Result<(Bytes, Pager)>>,
 }
 
 impl Snapshot {
@@ -30,7 +30,7 @@ impl Snapshot {
             let wanted = manifest.streams.iter().filter(|(name, _)| stream.is_none_or(|stream| stream == *name));
             let files: HashMap<_, _> = wanted
                 .flat_map(|(_, entry)| entry.files())
-                .map(|file| (file.name.clone(), archive.store.read(&file.name)))
+                .map(|file| (file.name.clone(), archive.store.read_paged(&file.name)))
                 .collect();
             // A file that has vanished was cleaned up after a newer commit, if there is one.
             if files.values().any(Result::is_err)
@@ -63,13 +63,18 @@ impl Snapshot {
     pub fn file(&self, file: &FileEntry) -> Result<Bytes> {
         let damaged = |how: &str| Error::damaged(format_args!("this file {how}, so its stream"));
         let error = match self.files.get(&file.name) {
-            Some(Ok(bytes)) if bytes.len() as u64 == file.bytes => return Ok(bytes.clone()),
-            Some(Ok(bytes)) => damaged(&format!("has {} bytes instead of {}", bytes.len(), file.bytes)),
+            Some(Ok((bytes, _))) if bytes.len() as u64 == file.bytes => return Ok(bytes.clone()),
+            Some(Ok((bytes, _))) => damaged(&format!("has {} bytes instead of {}", bytes.len(), file.bytes)),
             Some(Err(error)) if error.kind() == io::ErrorKind::NotFound => damaged("is missing"),
             Some(Err(error)) => Error::new(ErrorKind::Io(error.kind()), error),
             None => Error::new(ErrorKind::NotFound, "this file is not in the snapshot"),
         };
         Err(error.in_file(self.path_of(file)))
+    }
+
+    /// Takes advice on how that file will be read.
+    pub fn pager(&self, file: &FileEntry) -> Pager {
+        self.files.get(&file.name).and_then(|read| Some(read.as_ref().ok()?.1.clone())).unwrap_or_default()
     }
 
     /// Where a file is, for messages.

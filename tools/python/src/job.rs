@@ -23,8 +23,17 @@ const BAR_DELAY: Duration = Duration::from_millis(500);
 
 /// Runs `work` in a context that has the memory budget and the files of `context`.
 pub fn run<T: Send>(py: Python<'_>, context: &Context, work: impl FnOnce(&Context) -> Result<T> + Send) -> PyResult<T> {
+    run_part(py, &context.for_one_job(), work)
+}
+
+/// The same for a part of a job that has a `context` of its own, which Ctrl-C cancels.
+pub fn run_part<T: Send>(
+    py: Python<'_>,
+    context: &Context,
+    work: impl FnOnce(&Context) -> Result<T> + Send,
+) -> PyResult<T> {
     let news = Arc::new(News::default());
-    let context = &context.for_one_job().with_observer(news.clone());
+    let context = &context.clone().with_observer(news.clone());
     let mut display = Display { news: &news, began: Instant::now(), bar: None };
     let work = move || catch_unwind(AssertUnwindSafe(|| fork::with_live_threads(|| work(context))));
     let worker = Worker::take(py)?;

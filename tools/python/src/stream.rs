@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::archive::Archive;
+use crate::batches::Batches;
 use crate::errors::{exception, invalid};
 use crate::job;
 use crate::keywords::Keywords;
@@ -97,6 +98,13 @@ impl Stream {
         job::run(py, self.archive.context(), |job| {
             let (rows, plan) = self.stream.clone().with_context(job.clone()).matches_explained(pattern, &options)?;
             Ok((Table::collect(rows, job)?, explains.then(|| plan.to_string())))
+        })
+    }
+
+    fn match_batches(&self, pattern: &str, options: &Bound<'_, PyDict>) -> PyResult<Batches> {
+        let (py, options) = (options.py(), Keywords(options).match_options()?);
+        Batches::plan(py, self.archive.context(), |job| {
+            Ok(self.stream.clone().with_context(job.clone()).matches_explained(pattern, &options)?.0)
         })
     }
 

@@ -2,177 +2,155 @@
 
 use std::ops::Range;
 
-use markhive_automata::Need;
-use markhive_sets::{Bitmaps, Damaged, Tier, TileSet};
+use markhive_automata::{Automaton, Need};
+use markhive_sets::TileSet;
+use markhive_types::Result;
 use markhive_types::chain::{BLOCK, StateId, TILE};
-use markhive_types::{Error, Result};
 
+use super::clues::Clue;
+use super::cost::{Effort, Load};
+use super::look_ups::LookUps;
 use super::{Plan, Selection};
 use crate::MarkovStream;
 
-/// Auto skips a need that holds in more than this share of the tiles: reading it would cost more than it saves.
-const SELECTIVE: f64 = 0.2;
-/// Auto takes the B+-tree when no more than this share of a segment is selected, since it reads only that part.
-const NARROW: f64 = 0.02;
-const MOST_RESETS: usize = 16;
-
-/// What the indexes say of one segment.
+/// What the indexes say of one segment, and what the rest of the query will cost there.
 #[derive(Default)]
 pub struct Candidates {
     /// The plan that was used, unless no step of the segment is selected.
     pub plan: Option<Plan>,
-    /// The tiles in which a match that is likely enough can end. Any can, if there is no set.
-    pub tiles: Option<TileSet>,
+    /// In order, the blocks in which a match that is likely enough can end, each with those tiles. Any can, if there is
+    /// no list.
+    pub blocks: Option<Vec<(usize, u64)>>,
     /// For each block, a bound on `p`. Empty if unknown.
     pub bounds: Vec<f32>,
     /// Tiles that hold a step before which nothing matters.
     pub resets: Option<TileSet>,
     pub index_bytes: usize,
+    /// Whether the query's other automaton is the cheaper here.
+    pub takes_rival: bool,
+    pub effort: Effort,
+    pub load: Load,
+    /// The estimated nanoseconds of the look-ups, and of a scan in place of this plan.
+    pub look_up_cost: f64,
+    pub scan_cost: f64,
 }
 
 impl Candidates {
     /// The tiles of a block that the indexes leave.
     pub fn tiles_in(&self, block: usize) -> u64 {
-        self.tiles.as_ref().map_or(u64::MAX, |set| set.blocks()[block])
+        self.among(block..block + 1).next().map_or(0, |(_, tiles)| tiles)
+    }
+
+    /// Those of `blocks` that the indexes leave, with their tiles.
+    pub fn among(&self, blocks: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
+        let listed = self.blocks.as_deref().unwrap_or_default();
+        let listed = listed[listed.partition_point(|&(block, _)| block < blocks.start)..].iter().copied();
+        let unlisted = if self.blocks.is_none() { blocks.clone() } else { 0..0 };
+        listed.take_while(move |&(block, _)| block < blocks.end).chain(unlisted.map(|block| (block, u64::MAX)))
     }
 
     pub fn can_reach(&self, block: usize, p: f64) -> bool {
         self.bounds.get(block).is_none_or(|&bound| f64::from(bound) >= p)
+    }
+
+    /// The estimated nanoseconds of computing what is left.
+    pub fn work(&self) -> f64 {
+        self.effort.work(&self.load)
     }
 }
 
 pub struct Search<'a> {
     pub stream: &'a MarkovStream,
     pub needs: Vec<Need>,
-    pub resets: &'a [StateId],
     pub least_p: f64,
-    /// Whether to read bounds even where tiers say nearly as much, as when the threshold will rise.
-    pub always_bounds: bool,
     pub plan: Plan,
+    /// What will be run on the candidates, if it is a pattern.
+    pub automaton: Option<&'a Automaton>,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Steps at which each need's sum reaches `least_p`.
+    Matches,
+    /// The same, by a threshold that will rise, so that bounds are worth more.
+    Ranking,
+    /// Steps at which one of a need's states reaches `least_p` alone.
+    States,
 }
 
 /// The part of one segment that is selected.
 #[derive(Clone, Default)]
-struct Part {
+pub struct Part {
     /// From the first selected step to the last.
-    steps: Option<Range<usize>>,
+    pub steps: Range<usize>,
+    /// How many steps are selected, and in how many stretches.
+    pub selected: u64,
+    pub stretches: usize,
     /// Steps that continue a run from another segment, so that the index knows nothing of what came before them.
-    continuations: Vec<usize>,
+    pub continuations: Vec<usize>,
 }
 
 impl<'a> Search<'a> {
+    /// Looks for the steps at which a pattern with these needs can reach `least_p`.
+    pub fn new(stream: &'a MarkovStream, needs: Vec<Need>, least_p: f64, plan: Plan) -> Self {
+        Self { stream, needs, least_p, plan, automaton: None, purpose: Purpose::Matches }
+    }
+
     /// Looks for the steps at which any one of `states` is possible, and reaches `least_p`.
     pub fn for_states(stream: &'a MarkovStream, states: Vec<StateId>, least_p: f64) -> Self {
-        // A need's threshold is shared out among its states, and here each must reach all of it.
-        let least_p = least_p * states.len() as f64;
         let needs = vec![Need { states, nearest: 0, farthest: 0 }];
-        Self { stream, needs, resets: &[], least_p, always_bounds: least_p > 0.0, plan: Plan::Auto }
+        Self { purpose: Purpose::States, ..Self::new(stream, needs, least_p, Plan::Auto) }
     }
 
     pub fn run(&self, selection: &Selection) -> Result<Vec<Candidates>> {
+        let (clues, mut scratch) = (Clue::all(&self.needs), TileSet::empty(0));
+        let in_segment = |(segment, part): (usize, &Part)| {
+            if part.steps.is_empty() {
+                return Ok(Candidates::default());
+            }
+            let scan = self.scan(segment, part);
+            match self.plan {
+                Plan::Scan => Ok(scan),
+                _ => LookUps::new(self, segment, part, scan, &mut scratch)?.run(&clues),
+            }
+        };
+        self.parts(selection).iter().enumerate().map(in_segment).collect()
+    }
+
+    fn parts(&self, selection: &Selection) -> Vec<Part> {
         let mut parts = vec![Part::default(); self.stream.segments().len()];
         for span in self.stream.spans() {
-            let end = span.first + span.steps.len() as u64;
-            let mut selected = selection.from(span.first).take_while(|range| range.start < end);
-            let Some(first) = selected.next() else { continue };
-            let last = selected.last().map_or(first.end, |range| range.end).min(end);
-            let [first, last] = [first.start, last].map(|position| span.steps.start + (position - span.first) as usize);
-            let part = &mut parts[span.segment];
-            part.steps =
-                Some(part.steps.take().map_or(first..last, |steps| steps.start.min(first)..steps.end.max(last)));
-            if self.stream.run_at(span.first).start < span.first {
+            let (end, part) = (span.first + span.steps.len() as u64, &mut parts[span.segment]);
+            let stretches = part.stretches;
+            for range in selection.from(span.first).take_while(|range| range.start < end) {
+                let [first, last] = [range.start, range.end.min(end)]
+                    .map(|position| span.steps.start + (position - span.first) as usize);
+                let start = if part.steps.is_empty() { first } else { part.steps.start.min(first) };
+                part.steps = start..part.steps.end.max(last);
+                part.selected += (last - first) as u64;
+                part.stretches += 1;
+            }
+            if part.stretches > stretches && self.stream.run_at(span.first).start < span.first {
                 part.continuations.push(span.steps.start);
             }
         }
-        parts.iter().enumerate().map(|(segment, part)| self.in_segment(segment, part)).collect()
+        parts
     }
 
-    fn in_segment(&self, segment: usize, part: &Part) -> Result<Candidates> {
-        let Some(steps) = part.steps.clone().filter(|_| self.plan != Plan::Scan) else {
-            return Ok(Candidates { plan: part.steps.is_some().then_some(Plan::Scan), ..Candidates::default() });
-        };
-        let (index, blocks) = (self.stream.index(segment)?, self.stream.segments()[segment].blocks());
-        let plan = match self.plan {
-            Plan::Auto if steps.len() as f64 <= NARROW * (blocks * BLOCK) as f64 => Plan::Btree,
-            Plan::Auto => Plan::Bitmap,
-            forced => forced,
-        };
-        let mut found = Candidates::default();
-        let mut look_up = |states: &[StateId], tier, first_step: usize| {
-            let mut set = TileSet::empty(blocks);
-            for &state in states {
-                found.index_bytes += match plan {
-                    Plan::Btree => index.btree().add_to(
-                        &mut set,
-                        state,
-                        tier,
-                        (first_step / TILE) as u32..steps.end.div_ceil(TILE) as u32,
-                    ),
-                    _ => index.bitmaps().add_to(&mut set, state, tier),
-                }
-                .map_err(|Damaged| self.stream.damaged_index(segment))?;
-            }
-            Ok::<_, Error>(set)
-        };
-
-        let farthest = self.needs.iter().map(|need| need.farthest).max().unwrap_or(0);
-        let mut tiles: Option<TileSet> = None;
-        for alike in
-            self.worthwhile_needs(index.bitmaps(), blocks).chunk_by(|a, b| (&a.0.states, a.1) == (&b.0.states, b.1))
-        {
-            let likely = look_up(&alike[0].0.states, alike[0].1, steps.start.saturating_sub(farthest))?;
-            for (need, _) in alike {
-                let ends = likely.later(need.nearest / TILE, need.farthest.div_ceil(TILE));
-                tiles.get_or_insert_with(|| TileSet::full(blocks)).intersect(&ends);
-            }
-        }
-        let certain = |&state: &StateId| index.bitmaps().count(state, Tier::CERTAIN) > 0;
-        let resets: Vec<_> = self.resets.iter().copied().filter(certain).take(MOST_RESETS).collect();
-        found.resets = (!resets.is_empty()).then(|| look_up(&resets, Tier::CERTAIN, 0)).transpose()?;
-
-        // Tiers test a set's members one by one, and bounds test their sum.
-        for need in self.needs.iter().filter(|need| self.always_bounds || (need.states.len() > 1 && self.least_p > 0.0))
-        {
-            let mut sums = vec![0.0; blocks];
-            for &state in &need.states {
-                found.index_bytes +=
-                    index.bounds().add_to(&mut sums, state).map_err(|Damaged| self.stream.damaged_index(segment))?;
-            }
-            found.bounds.resize(blocks, 1.0);
-            tighten(&mut found.bounds, &sums, need);
-        }
-        for &step in &part.continuations {
-            tiles.iter_mut().for_each(|tiles| tiles.insert(step / TILE..(step + farthest).div_ceil(TILE)));
-            found
-                .bounds
-                .iter_mut()
-                .take((step + farthest).div_ceil(BLOCK))
-                .skip(step / BLOCK)
-                .for_each(|bound| *bound = 1.0);
-        }
-        let is_used = tiles.is_some() || found.resets.is_some() || self.plan != Plan::Auto;
-        Ok(Candidates { plan: Some(if is_used { plan } else { Plan::Scan }), tiles, ..found })
-    }
-
-    /// The needs to look up, each with the tier that one of its terms must reach.
-    fn worthwhile_needs(&self, statistics: Bitmaps, blocks: usize) -> Vec<(&Need, Tier)> {
-        let mut needs: Vec<_> =
-            self.needs.iter().map(|need| (need, Tier::covering(self.least_p / need.terms() as f64))).collect();
-        needs.retain(|&(need, tier)| {
-            let count: u64 = need.states.iter().map(|&state| statistics.count(state, tier)).sum();
-            self.plan != Plan::Auto || count as f64 <= SELECTIVE * (blocks * BLOCK / TILE) as f64
-        });
-        needs.sort_by_key(|&(need, tier)| (&need.states, tier));
-        needs
+    /// The plan that uses no index.
+    fn scan(&self, segment: usize, part: &Part) -> Candidates {
+        let tiles = part.selected as f64 / TILE as f64;
+        let run_tiles = self.stream.steps() as f64 / (self.stream.runs() * TILE as u64) as f64;
+        let blocks = (part.selected as f64 / BLOCK as f64).floor() + part.stretches as f64;
+        let load = Load { blocks, tiles, selected: tiles, rewind: run_tiles / 2.0 };
+        let effort = self.automaton.map_or(Effort::ROWS, |automaton| effort_in(self.stream, segment, automaton));
+        Candidates { plan: Some(Plan::Scan), effort, load, scan_cost: effort.work(&load), ..Candidates::default() }
     }
 }
 
-/// Lowers `bounds` to what `need` allows, given the sum of its states' largest marginals in each block.
-fn tighten(bounds: &mut [f32], sums: &[f32], need: &Need) {
-    let distances = (need.farthest - need.nearest + 1) as f32;
-    for (block, bound) in bounds.iter_mut().enumerate() {
-        let sources =
-            block.saturating_sub(need.farthest.div_ceil(BLOCK))..(block + 1).saturating_sub(need.nearest / BLOCK);
-        *bound = bound.min(distances * sums[sources].iter().copied().fold(0.0, f32::max));
-    }
+/// A scan must work even if the index is damaged, so it then does without statistics.
+pub fn effort_in(stream: &MarkovStream, segment: usize, automaton: &Automaton) -> Effort {
+    let census = stream.index(segment).ok().map(|index| index.census());
+    Effort::of(automaton, census, stream.segments()[segment].steps().div_ceil(TILE) as f64)
 }

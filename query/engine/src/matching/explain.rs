@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use markhive_automata::Direction;
+use markhive_automata::{Automaton, Direction};
 use markhive_types::chain::{TILE, each_tile};
 
-use super::Query;
+use super::{Candidates, Query};
 use crate::{Reading, Share};
 
 /// Prints a query's plan and estimate, and what has been read of its stream since that was opened.
@@ -72,6 +72,12 @@ impl fmt::Display for Explanation {
     }
 }
 
+fn described(automaton: &Automaton) -> String {
+    let direction = if automaton.direction == Direction::Forward { "forward" } else { "reversed" };
+    let looping: usize = automaton.stages.iter().filter(|stage| stage.is_loop).map(|stage| stage.nodes.len()).sum();
+    format!("{direction}, {} states, {looping} in loops", automaton.nodes.len())
+}
+
 impl Query {
     fn candidate_steps(&self) -> u64 {
         let visits = self.selection.from(0).flat_map(|positions| self.visits(positions));
@@ -95,10 +101,21 @@ impl Query {
             if plans.is_empty() { "nothing to read".to_owned() } else { plans.join(", ") }
         )?;
 
-        let direction = if automaton.direction == Direction::Forward { "forward" } else { "reversed" };
-        let looping: usize = automaton.stages.iter().filter(|stage| stage.is_loop).map(|stage| stage.nodes.len()).sum();
-        writeln!(f, "automaton: {direction}, {} states, {looping} in loops", automaton.nodes.len())?;
+        write!(f, "automaton: {}", described(automaton))?;
+        if let Some(rival) = &self.rival {
+            let segments = candidates.iter().filter(|found| found.takes_rival).count();
+            write!(f, "; on {segments} of {} segments, {}", candidates.len(), described(rival))?;
+        }
+        writeln!(f)?;
         writeln!(f, "estimate:  a match can end at {} of {} steps", self.candidate_steps(), stream.steps())?;
+        let milliseconds = |cost: fn(&Candidates) -> f64| candidates.iter().map(cost).sum::<f64>() / 1e6;
+        writeln!(
+            f,
+            "cost:      about {:.3} ms to look up and {:.3} ms to compute, against {:.3} ms to scan",
+            milliseconds(|found| found.look_up_cost),
+            milliseconds(Candidates::work),
+            milliseconds(|found| found.scan_cost)
+        )?;
 
         let (mut blocks, mut bytes) = ([0, 0], [0, 0]);
         for segment in stream.segments() {
@@ -106,11 +123,12 @@ impl Query {
             blocks = [blocks[0] + blocks_read, blocks[1] + segment.blocks()];
             bytes = [bytes[0] + bytes_read, bytes[1] + segment.bytes()];
         }
-        let index_bytes: usize = candidates.iter().map(|found| found.index_bytes).sum();
+        let index_bytes: usize =
+            candidates.iter().map(|found| found.index_bytes).sum::<usize>() + self.gaps.index_bytes();
         write!(
             f,
-            "read:      {} of {} blocks, {} of {} bytes, and {index_bytes} bytes of index",
-            blocks[0], blocks[1], bytes[0], bytes[1]
+            "read:      {} of {} blocks, {} of {} bytes, and {index_bytes} bytes of index{}",
+            blocks[0], blocks[1], bytes[0], bytes[1], self.gaps
         )
     }
 }

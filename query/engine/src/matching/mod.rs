@@ -2,21 +2,30 @@
 
 mod across;
 mod any_match;
+pub(crate) mod bounded;
 mod buckets;
 mod candidates;
+mod clues;
 pub(crate) mod compile;
+mod cost;
 mod counts;
 mod episodes;
 mod events;
 mod explain;
 mod first;
+mod gaps;
+mod jumps;
+mod late_start;
 mod layouts;
+mod look_ups;
 mod options;
 mod ranking;
 mod reports;
 mod selection;
 mod steps;
 mod tallying;
+mod top;
+mod visits;
 mod walker;
 mod waves;
 
@@ -42,6 +51,7 @@ pub(crate) use reports::narrowed_matches;
 pub(crate) use selection::{Selection, no_entity};
 pub(crate) use tallying::tallied;
 
+use self::candidates::Purpose;
 use crate::filtered::refuse_if_filtered;
 use crate::narrowing::Narrowing;
 use crate::stream::BlocksRead;
@@ -57,11 +67,14 @@ pub(crate) const SLACK: f64 = 2e-5;
 struct Query {
     stream: Arc<MarkovStream>,
     automaton: Arc<Automaton>,
+    /// A second one, for the segments in which it is the cheaper.
+    rival: Option<Arc<Automaton>>,
     /// If the automaton must look far back, one that need not, and bounds its `p`.
     ending: Option<Arc<Automaton>>,
     selection: Selection,
     /// For each segment.
     candidates: Vec<Candidates>,
+    gaps: gaps::Gaps,
     min_p: f64,
     keeps_digits: bool,
     context: Context,
@@ -116,7 +129,7 @@ fn indexed_matches(
 ) -> Result<(Rows, Explanation)> {
     let min_p = options.checked_min_p()?.max(narrowing.min_p);
     let pattern = parse(stream, pattern, options)?;
-    let automaton = Arc::new(compile::automaton(&pattern, stream, options)?);
+    let mut automaton = Arc::new(compile::favourite(&pattern, stream, options)?);
     let mut selection = Selection::new(stream, &options.entities, &narrowing)?;
     if automaton.never_matches() || options.top == Some(0) {
         selection = Selection::default();
@@ -124,32 +137,41 @@ fn indexed_matches(
     // In a filtered stream a later reading can revive a state that an earlier step ruled out, so only the marginal
     // of a match's last step says anything of it.
     let is_filtered = stream.lag().is_some();
+    let gives_steps = options.per.is_none() && options.report != Report::Episodes;
     let search = Search {
         stream,
         needs: pattern.needs().into_iter().filter(|need| !is_filtered || need.farthest == 0).collect(),
-        resets: if automaton.warm_up.is_none() && !is_filtered { &automaton.resets } else { &[] },
         least_p: if options.per.is_some() { 0.0 } else { min_p * (1.0 - SLACK) },
-        always_bounds: options.top.is_some() && options.per.is_none(),
         plan: options.plan,
+        automaton: Some(&automaton),
+        purpose: if gives_steps && options.top.is_some() { Purpose::Ranking } else { Purpose::Matches },
     };
-    let candidates = search.run(&selection)?;
+    let mut candidates = search.run(&selection)?;
+    let mut rival = compile::rival(&pattern, &automaton, stream, &mut candidates, gives_steps).map(Arc::new);
+    if let Some(only) = rival.take_if(|_| candidates.iter().all(|found| found.takes_rival || found.load.blocks == 0.0))
+    {
+        automaton = only;
+    }
     let ending = automaton.warm_up.is_none().then(|| pattern.ending_automaton()).flatten().map(Arc::new);
     let query = Arc::new(Query {
         stream: stream.clone(),
         automaton,
+        rival,
         ending,
         selection,
         candidates,
+        gaps: gaps::Gaps::new(stream, options.plan),
         min_p,
         keeps_digits: narrowing.keeps_digits,
         context: context.clone(),
         budget: Budget::new(context.clone()),
         blocks_read: BlocksRead::new(stream),
     });
-    let rows = match options.per {
-        None if options.report == Report::Episodes => episodes::rows(query.clone(), &pattern, options)?,
-        None => steps::rows(query.clone(), options.top),
-        Some(_) => buckets::rows(query.clone(), &pattern, options)?,
+    let rows = match (options.per, options.top) {
+        (None, _) if options.report == Report::Episodes => episodes::rows(query.clone(), &pattern, options)?,
+        (None, None) => steps::rows(query.clone()),
+        (None, Some(count)) => top::rows(query.clone(), count)?,
+        (Some(_), _) => buckets::rows(query.clone(), &pattern, options)?,
     };
     Ok((rows, Explanation::of_markov(query)))
 }

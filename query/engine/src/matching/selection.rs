@@ -12,6 +12,15 @@ use crate::narrowing::{Narrowing, Period};
 #[derive(Default)]
 pub struct Selection(pub Vec<Range<u64>>);
 
+/// From ranges that are in order.
+impl FromIterator<Range<u64>> for Selection {
+    fn from_iter<I: IntoIterator<Item = Range<u64>>>(ranges: I) -> Self {
+        let mut selection = Self::default();
+        ranges.into_iter().for_each(|range| selection.push(range));
+        selection
+    }
+}
+
 impl Selection {
     pub fn all(stream: &MarkovStream) -> Self {
         let mut selection = Self::default();

@@ -15,6 +15,9 @@ use crate::stream::Window;
 
 /// A walk of more steps costs more than scouting its goal first.
 const LONG_WALK: u64 = 64;
+const VERY_LONG_WALK: u64 = 2 * BLOCK as u64;
+/// After so many visits in a row that no scout ruled out, only one in so many is scouted.
+const TRUSTING: u64 = 16;
 
 /// Steps of one block whose `p` is wanted.
 pub struct Visit {
@@ -50,24 +53,11 @@ impl Query {
                 let run_start = self.stream.run_at(position).start;
                 let reset = (!automaton.resets.is_empty()).then(|| self.last_reset(&visit, run_start)).flatten();
                 let restart = reset.unwrap_or(run_start);
-                let gaps = self.gaps_within(automaton, &(restart..position));
+                let gaps = (position - restart > LEAST_GAP as u64).then(|| self.gaps.of(automaton)).flatten();
                 gaps.and_then(|gaps| gaps.last_reset(restart..gaps.latest_landing(position))).unwrap_or(restart)
             }
         };
         visit
-    }
-
-    /// How many of `positions`, which lie in one run, a pass computes if it can jump every gap.
-    pub fn walk_cost(&self, automaton: &Arc<Automaton>, positions: Range<u64>) -> u64 {
-        match self.gaps_within(automaton, &positions) {
-            Some(gaps) => gaps.busy_steps(positions),
-            None => positions.end.saturating_sub(positions.start),
-        }
-    }
-
-    fn gaps_within(&self, automaton: &Arc<Automaton>, positions: &Range<u64>) -> Option<Arc<GapMap>> {
-        let is_long = automaton.warm_up.is_none() && positions.end > positions.start + LEAST_GAP as u64;
-        is_long.then(|| self.gaps.of(automaton)).flatten()
     }
 
     /// The start of the last tile, before the visit and from `earliest` on, that resets the automaton.
@@ -91,6 +81,8 @@ pub struct Walker {
     next: Option<u64>,
     /// Rules out visits that would be a long walk for nothing.
     scout: Option<Box<Self>>,
+    /// The visits since it last did.
+    finds: u64,
 }
 
 impl Walker {
@@ -102,6 +94,7 @@ impl Walker {
             gaps: query.gaps.of(automaton),
             next: None,
             scout: None,
+            finds: 0,
         }
     }
 
@@ -126,14 +119,19 @@ impl Walker {
     /// Reports the offset and `p` of each wanted step whose `p` is above `floor`.
     pub fn walk(&mut self, query: &Query, visit: &Visit, floor: f64, report: impl FnMut(usize, f64)) -> Result<()> {
         let distance = visit.positions().start - self.start_for(visit);
-        if let Some(scout) = self.scout.as_mut().filter(|_| distance > LONG_WALK) {
-            let (ending, mut found) = (query.visit(scout.automaton(), visit.window.clone(), visit.tiles), false);
-            scout.go(query, &ending, floor, |_, _| found = true)?;
-            if !found {
-                return Ok(());
-            }
+        // A scout that keeps finding something is sent out only now and then, or before a very long walk.
+        let may_pay = self.finds < TRUSTING || self.finds.is_multiple_of(TRUSTING) || distance > VERY_LONG_WALK;
+        self.finds += 1;
+        let Some(scout) = self.scout.as_mut().filter(|_| distance > LONG_WALK && may_pay) else {
+            return self.go(query, visit, floor, report);
+        };
+        let (ending, mut tiles) = (query.visit(scout.automaton(), visit.window.clone(), visit.tiles), 0);
+        scout.go(query, &ending, floor, |offset, _| tiles |= 1 << (offset / TILE))?;
+        if tiles == 0 {
+            self.finds = 0;
+            return Ok(());
         }
-        self.go(query, visit, floor, report)
+        self.go(query, &query.visit(self.automaton(), visit.window.clone(), tiles), floor, report)
     }
 
     fn start_for(&self, visit: &Visit) -> u64 {
@@ -141,11 +139,17 @@ impl Walker {
     }
 
     fn go(&mut self, query: &Query, visit: &Visit, floor: f64, report: impl FnMut(usize, f64)) -> Result<()> {
+        self.pass.ignore_below(floor);
         let (mut start, goal) = (self.start_for(visit), visit.positions().start);
-        if self.next.take() != Some(start) {
-            self.state.restart();
+        let Self { pass, state, gaps, next, .. } = self;
+        let gaps = gaps.as_deref().filter(|map| map.looks_far_back());
+        if let Some(map) = gaps {
+            start = query.late_start(map, start..goal, floor)?.unwrap_or(start);
         }
-        let Self { pass, state, gaps, .. } = self;
+        let goes_on = next.take() == Some(start);
+        if !goes_on {
+            state.restart();
+        }
         let mut walk = |state: &mut PassState, positions| {
             query.stream.windows(positions).try_for_each(|window| {
                 let last_tile = 1 << ((window.steps.end - 1) / TILE);
@@ -155,8 +159,9 @@ impl Walker {
                 advance(pass, state, query, &window, if is_far { 0 } else { last_tile }).map(drop)
             })
         };
-        if let Some(map) = gaps.as_deref().filter(|map| map.looks_far_back()) {
-            let jumpable = start.max(visit.restart + 1)..map.latest_landing(goal);
+        if let Some(map) = gaps {
+            // A pass that has not begun, or that meets a new run, takes one step first.
+            let jumpable = start + u64::from(!goes_on || start == visit.restart)..map.latest_landing(goal);
             let journey = Journey { stream: &query.stream, map, position: start, jumpable, wants_p: false };
             start = journey.make(state, &mut walk)?;
         }

@@ -6,16 +6,18 @@ use std::sync::{LazyLock, Mutex};
 use std::thread;
 
 use markhive_types::Result;
-use markhive_types::chain::BLOCK;
+use markhive_types::chain::{BLOCK, TILE};
 
-use super::Query;
+use super::{Candidates, Query, Selection};
 
 /// The cost, in steps, of looking at a block at all.
 pub const OVERHEAD: u64 = 128;
-/// The cost, times the automaton's nodes, that repays starting a thread.
-const WORTH_A_THREAD: u64 = 100_000;
-/// How many nodes outside loops cost as much as one inside.
-const LOOP_WEIGHT: usize = 16;
+/// The nanoseconds of work that repay starting a thread.
+const WORTH_A_THREAD: f64 = 150e3;
+/// The nanoseconds of work after which the first rows go out. Each later wave may take twice as long as the last.
+const FIRST_WAVE: f64 = 100e6;
+/// In nanoseconds a step, for tasks that do more than the model counts, such as buckets.
+const LEAST_PACE: f64 = 0.25;
 const SHARES_PER_THREAD: u64 = 8;
 
 pub static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
@@ -48,27 +50,47 @@ pub struct Waves<W: Work> {
     work: W,
     /// The first is the one that the last wave ended with, so that a long run goes on where it was.
     workers: Vec<W::Worker>,
+    /// What to report on, if not all that the query selects.
+    selection: Option<Selection>,
     position: u64,
+    /// About how many nanoseconds a step of a task's cost takes, and how many the next wave may.
+    pace: f64,
+    patience: f64,
     ready: std::vec::IntoIter<Result<W::Output>>,
 }
 
 impl<W: Work> Waves<W> {
     pub fn new(work: W) -> Self {
-        Self { workers: vec![work.worker()], work, position: 0, ready: Vec::new().into_iter() }
+        let (pace, ready) = (pace(&work.query().candidates), Vec::new().into_iter());
+        Self { workers: vec![work.worker()], work, selection: None, position: 0, pace, patience: FIRST_WAVE, ready }
+    }
+
+    pub fn over(work: W, selection: Selection) -> Self {
+        Self { selection: Some(selection), ..Self::new(work) }
     }
 
     /// The next wave's tasks, each costed with the steps that must be walked to reach it.
     fn plan_wave(&mut self) -> Result<Vec<Task<W::Item>>> {
         let query = self.work.query();
         let most = (query.context.memory() as u64 / 256).min(4 << 20);
-        let (mut tasks, mut total) = (Vec::new(), 0);
-        for task in query.selection.from(self.position).flat_map(|positions| self.work.tasks(positions)) {
+        let (longest, mut tasks) = ((self.patience / self.pace) as u64, Vec::new());
+        self.patience *= 2.0;
+        let (mut total, mut with_walks) = (0, 0);
+        for task in self
+            .selection
+            .as_ref()
+            .unwrap_or(&query.selection)
+            .from(self.position)
+            .flat_map(|positions| self.work.tasks(positions))
+        {
             let mut task = task?;
             total += task.cost;
-            task.cost += task.positions.start - task.restart.max(self.position);
+            let walked = task.positions.start - task.restart.max(self.position);
+            task.cost += walked;
+            with_walks += task.cost;
             self.position = task.positions.end;
             tasks.push(task);
-            if total >= most {
+            if total >= most || with_walks >= longest {
                 return Ok(tasks);
             }
         }
@@ -78,10 +100,9 @@ impl<W: Work> Waves<W> {
 
     fn run_wave(&mut self, tasks: &[Task<W::Item>]) -> Vec<Result<W::Output>> {
         let total: u64 = tasks.iter().map(|task| task.cost).sum();
-        let stages = self.work.query().automaton.stages.iter();
-        let weight: usize = stages.map(|stage| stage.nodes.len() * if stage.is_loop { LOOP_WEIGHT } else { 1 }).sum();
-        let worth = total.saturating_mul(weight as u64) / WORTH_A_THREAD;
-        let threads = if worth < 2 { 1 } else { CORES.min(worth as usize) };
+        // A few short walks are of the steps near matches, where a loop is at its busiest.
+        let pace = self.work.query().candidates.iter().map(|found| found.effort.loop_pace()).fold(self.pace, f64::max);
+        let threads = CORES.min((total as f64 * pace / WORTH_A_THREAD) as usize).max(1);
         if threads == 1 {
             return vec![self.work.run(&mut self.workers[0], tasks)];
         }
@@ -109,6 +130,15 @@ impl<W: Work> Waves<W> {
         self.workers.swap(0, done.last().map_or(0, |&(_, number, _)| number));
         done.into_iter().map(|(.., output)| output).collect()
     }
+}
+
+/// The cost model's nanoseconds for each step that the query's tasks will count.
+fn pace(candidates: &[Candidates]) -> f64 {
+    let (work, steps) = candidates.iter().fold((0.0, 1.0), |(work, steps), found| {
+        let tiles = found.effort.tiles(&found.load);
+        (work + found.work(), steps + found.load.blocks * OVERHEAD as f64 + tiles * TILE as f64)
+    });
+    (work / steps).max(LEAST_PACE)
 }
 
 /// Cuts `tasks` into shares of about `size`, only where starting afresh repeats little.

@@ -6,11 +6,15 @@ mod blocks_read;
 mod details;
 mod inference;
 mod layers;
+mod loss;
 mod order;
+mod pace;
 mod part;
 mod partition;
 mod readings;
+mod residence;
 mod siblings;
+mod span_file;
 mod windows;
 
 use std::fmt;
@@ -30,11 +34,15 @@ pub use details::{Correlations, MaxGap};
 pub(crate) use details::{Details, GapRange};
 pub use inference::Method;
 pub(crate) use inference::{Inference, Selection};
+pub use loss::Loss;
 pub(crate) use markhive_archive::segment::{BlockTimes, Segment, Tail};
 use order::Order;
 pub(crate) use order::Span;
+use pace::Pace;
 pub(crate) use readings::READINGS;
+use residence::Residence;
 use siblings::Siblings;
+pub(crate) use span_file::{LEAST_SPANNED_BLOCKS, SPANS, SpanFile};
 pub(crate) use windows::Window;
 
 /// The role of the derived file that holds a segment's indexes.
@@ -53,9 +61,12 @@ pub struct MarkovStream {
     details: Details,
     states: Names,
     segments: Vec<Segment>,
+    paces: Vec<Pace>,
+    residence: Residence,
     indexes: Vec<IndexFile>,
     /// Only inferred segments have readings.
     readings: Vec<Option<ReadingsFile>>,
+    span_files: Vec<Option<SpanFile>>,
     order: Order,
     siblings: Siblings,
 }
@@ -70,7 +81,7 @@ impl MarkovStream {
         let entry = snapshot.stream(name)?;
         let details = Details::of(entry, name)?;
         let (pool, mut segments, mut indexes) = (MatrixPool::default(), Vec::new(), Vec::new());
-        let mut readings = Vec::new();
+        let (mut readings, mut span_files) = (Vec::new(), Vec::new());
         for segment in &entry.segments {
             let path = snapshot.path_of(&segment.data);
             segments.push(Segment::open(&path, snapshot.file(&segment.data)?, &pool)?);
@@ -82,10 +93,30 @@ impl MarkovStream {
             });
             let open = |file| ReadingsFile::open(&snapshot.path_of(file), snapshot.file(file)?);
             readings.push(segment.derived.get(READINGS).map(open).transpose()?);
+            let spans = |file| snapshot.file(file).map(|bytes| SpanFile::new(snapshot.path_of(file), bytes));
+            span_files.push(segment.derived.get(SPANS).map(spans).transpose()?);
         }
+        let paced = entry.segments.iter().zip(&segments);
+        let mapped =
+            paced.clone().map(|(entry, segment)| (snapshot.pager(&entry.data), entry.data.bytes, segment.blocks()));
+        let residence = Residence::new(mapped);
+        let paces = paced.map(|(entry, segment)| Pace::new(snapshot.pager(&entry.data), segment.blocks())).collect();
         let (states, order) = (details.states.iter().collect(), Order::of(&segments, &readings)?);
         let (name, entry, siblings) = (name.to_owned(), entry.clone(), Siblings::of(snapshot));
-        Ok(Self { name, entry, details, states, segments, indexes, readings, order, siblings })
+        Ok(Self {
+            name,
+            entry,
+            details,
+            states,
+            segments,
+            paces,
+            residence,
+            indexes,
+            readings,
+            span_files,
+            order,
+            siblings,
+        })
     }
 
     pub fn name(&self) -> &str {

@@ -10,7 +10,10 @@ impl MarkovStream {
     /// For rewriting those segments. An entity's first step here may continue a run from an earlier one.
     pub(crate) fn part(mut self, segments: Range<usize>) -> Result<Self> {
         self.entry.segments = self.entry.segments.drain(segments.clone()).collect();
+        self.residence.keep_only(segments.clone());
+        self.paces = self.paces.drain(segments.clone()).collect();
         self.indexes = self.indexes.drain(segments.clone()).collect();
+        self.span_files = self.span_files.drain(segments.clone()).collect();
         self.readings = self.readings.drain(segments.clone()).collect();
         self.segments = self.segments.drain(segments).collect();
         self.order = Order::of(&self.segments, &self.readings)?;

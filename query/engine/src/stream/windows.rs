@@ -49,10 +49,17 @@ impl MarkovStream {
         })
     }
 
+    /// Comes before any read of the window's block.
+    #[inline]
+    pub(super) fn note_read(&self, window: &Window) {
+        self.paces[window.segment].note(window.block);
+        self.residence.note(window.segment, window.block);
+    }
+
     /// Errors from the chain's columns name no file, until they go through [`Segment::locate`](super::Segment::locate).
     #[inline]
     pub(crate) fn chain(&self, window: &Window) -> Result<HeldChain<'_>> {
-        self.paces[window.segment].note(window.block);
+        self.note_read(window);
         let end = window.first + window.steps.len() as u64;
         let held = self.segments[window.segment].chain(window.block, window.steps.clone())?;
         Ok(held.closing_run(self.run_at(end - 1).end == end))

@@ -109,10 +109,59 @@ fn a_rare_move_between_common_states_is_found_without_reading_the_rest() {
 }
 
 #[test]
-fn the_forward_automaton_is_taken_where_the_reversed_one_is_large() {
+fn each_segment_gets_the_cheaper_automaton_even_within_a_run() {
+    let mut run = Run::steady(&[0.4, 0.3, 0.3], &vec![vec![0.4, 0.3, 0.3]; 3], 30_000);
+    // In the second segment `s2` is never possible, so that the forward automaton rests.
+    run.tables[14_999..].fill(vec![vec![0.9, 0.1, 0.0]; 3]);
+    run.marginals[15_000..].fill(vec![0.9, 0.1, 0.0]);
     let fixture = Fixture::default();
-    let stream = fixture.store("s", &world_of(3, [Run::steady(&[0.4, 0.3, 0.3], &vec![vec![0.4, 0.3, 0.3]; 3], 6000)]));
-    let pattern = "s2 .{8} s1 [s0 s1 s2]{0,9}";
-    let (_, explanation) = ask(&stream, pattern, &MatchOptions::default());
-    assert!(explanation.contains("automaton: forward"), "{explanation}");
+    let stream = fixture.store_in_parts("s", &world_of(3, [run]), &[15_000]);
+    let options = MatchOptions { plan: Plan::Scan, min_p: Some(1e-4), ..Default::default() };
+    let pattern = "s2 [s0 s1]{5} s1 [s0 s1]{0,6}";
+    let (rows, explanation) = ask(&stream, pattern, &options);
+    assert!(explanation.contains("automaton: reversed") && explanation.contains("segments, forward"), "{explanation}");
+
+    // Too little is selected here to repay a second automaton.
+    let near_edge = MatchOptions { since: Some("14990".into()), until: Some("15020".into()), ..options };
+    let (expected, explanation) = ask(&stream, pattern, &near_edge);
+    assert!(!explanation.contains("forward") && expected.last().unwrap().1 > 15_005, "{explanation}");
+    assert_eq!(rows.last().unwrap().1, expected.last().unwrap().1);
+    for (row, expected) in rows.iter().rev().zip(expected.iter().rev()) {
+        assert!(row.1 == expected.1 && (row.2 - expected.2).abs() <= TOLERANCE, "{row:?} is not {expected:?}");
+    }
+}
+
+#[test]
+fn factored_moves_of_a_sparse_matrix_are_indexed_without_losing_a_row() {
+    const STATES: usize = 8;
+    let mut rng = Random::seed_from_u64(5);
+    let ring = |from: usize| {
+        (0..STATES).map(move |to| [0.8, 0.1, 0.0, 0.0, 0.0, 0.0, 0.0, 0.1][(to + STATES - from) % STATES])
+    };
+    let matrix: Vec<Vec<f64>> = (0..STATES).map(|from| ring(from).collect()).collect();
+    let mut run = Run::steady(&[1.0 / STATES as f64; STATES], &matrix, 1);
+    for step in 0..4000 {
+        let weights: Vec<_> = (0..STATES).map(|_| rng.random::<f64>().powi(3) + 0.01).collect();
+        let row = |row: &Vec<f64>| {
+            let odds = row.iter().zip(&weights).map(|(p, weight)| p * weight);
+            odds.clone().map(|odd| odd / odds.clone().sum::<f64>()).collect()
+        };
+        let table: Vec<Vec<f64>> = matrix.iter().map(row).collect();
+        let marginal = |to: usize| run.marginals[step].iter().zip(&table).map(|(p, row)| p * row[to]).sum();
+        run.marginals.push((0..STATES).map(marginal).collect());
+        run.tables.push(table);
+    }
+    let fixture = Fixture::default();
+    let stream = fixture.store("s", &World { form: Form::Matrix(matrix), ..world_of(STATES, [run]) });
+    for pattern in ["s1 s2", "s0 s7{3}", "[^s4] s4", "s3 s2 s1", "s5 [s4 s6]"] {
+        for min_p in [0.01, 0.1, 0.25] {
+            let options = |plan| MatchOptions { plan, min_p: Some(min_p), ..Default::default() };
+            assert_eq!(ask(&stream, pattern, &options(Plan::Bitmap)).0, ask(&stream, pattern, &options(Plan::Scan)).0);
+        }
+    }
+    let steps_left = |plan| {
+        let options = MatchOptions { plan, min_p: Some(0.25), ..Default::default() };
+        matches(&stream, "s1 s2", &options, &Context::default()).unwrap().1.candidate_steps()
+    };
+    assert!((1..steps_left(Plan::Btree) / 2).contains(&steps_left(Plan::Bitmap)));
 }

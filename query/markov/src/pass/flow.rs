@@ -80,6 +80,15 @@ impl Flow {
         lanes.release(self.tracks.extract_if(.., |track| track.tiles == 0));
     }
 
+    /// Drops the tiles in which the node's whole mass stays under `floor`, if it is all on one state.
+    pub fn drop_below(&mut self, block: &Block, lanes: &mut Lanes, floor: f64) {
+        let [track] = &mut self.tracks[..] else { return };
+        dispatch!(block.level, simd => for tile in each_tile(track.tiles) {
+            track.tiles &= !(u64::from(Wide::load(simd, track.tile(tile)).lanes_above(floor) == 0) << tile);
+        });
+        lanes.release(self.tracks.pop_if(|track| track.tiles == 0));
+    }
+
     pub fn release(&mut self, lanes: &mut Lanes) {
         lanes.release(self.tracks.drain(..));
         self.levels.clear();

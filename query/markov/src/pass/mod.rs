@@ -37,6 +37,8 @@ use crate::spans::summed;
 const SHORT: usize = 32;
 /// Mass that is dropped, which also keeps denormals out. It takes 1e13 drops to lose 1e-7.
 const NEGLIGIBLE: f64 = 1e-20;
+/// A lower floor drops too little to repay looking.
+const LEAST_FLOOR: f64 = 1e-4;
 
 /// A node's mass at the last step: `mass`, plus `level` times the marginal.
 #[derive(Clone, Debug, Default)]
@@ -132,6 +134,8 @@ pub struct Pass {
     at_ends: Option<Vec<(usize, f64)>>,
     /// For a filtered stream, a column of ones for each state.
     ones: Option<Arc<OwnedColumns>>,
+    /// The mass that may be dropped, if the automaton is a chain.
+    floor: Option<f64>,
     level: Level,
 }
 
@@ -143,6 +147,7 @@ impl Pass {
             p: lanes.track(0),
             at_ends: automaton.nodes.iter().any(|node| node.accepts != node.accepts_at_end).then(Vec::new),
             ones: None,
+            floor: automaton.is_chain().then_some(0.0),
             level: Level::new(),
             lanes,
             many: loops::Many::default(),
@@ -156,7 +161,12 @@ impl Pass {
         let head = |key| Head { key, tiles: u64::MAX, before: 1.0, ..Head::default() };
         let heads = (0..).take(automaton.representatives.len()).map(head).collect();
         let ones = OwnedColumns { heads, values: vec![[1.0; TILE]; BLOCK / TILE] };
-        Self { ones: Some(Arc::new(ones)), ..Self::new(automaton, budget) }
+        Self { ones: Some(Arc::new(ones)), floor: None, ..Self::new(automaton, budget) }
+    }
+
+    /// Lets any `p` of `floor` or less come out lower still, from now on.
+    pub fn ignore_below(&mut self, floor: f64) {
+        self.floor = self.floor.map(|_| floor);
     }
 
     pub fn automaton(&self) -> &Arc<Automaton> {
@@ -245,6 +255,10 @@ impl Pass {
             // Mass shrinks slowly enough to look for what is left only now and then.
             if block.automaton.depth > SHORT && number % 8 == 7 {
                 own[0].drop_negligible(block, &mut self.lanes);
+            }
+            let is_due = number.is_power_of_two() && number + 1 < nodes.len();
+            if let Some(floor) = self.floor.filter(|&floor| is_due && floor >= LEAST_FLOOR) {
+                own[0].drop_below(block, &mut self.lanes, floor);
             }
             own[0].hand_over(block, &mut self.lanes, &mut carries[0]);
         }

@@ -4,11 +4,12 @@ use std::fmt;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use memmap2::Mmap;
 
-use super::{Lock, NewFile, Store};
+use super::{Lock, NewFile, Pager, Store};
 
 /// Keeps files in a directory, and reads them by mapping them.
 pub struct DirectoryStore {
@@ -29,17 +30,18 @@ impl fmt::Display for DirectoryStore {
 }
 
 impl Store for DirectoryStore {
-    #[expect(unsafe_code, reason = "a map has no safe constructor")]
     fn read(&self, name: &str) -> io::Result<Bytes> {
+        Ok(self.read_paged(name)?.0)
+    }
+
+    #[expect(unsafe_code, reason = "a map has no safe constructor")]
+    fn read_paged(&self, name: &str) -> io::Result<(Bytes, Pager)> {
         let file = File::open(self.path.join(name))?;
         // SAFETY: the bytes must not change while they are mapped. Only sealed files are read, and markhive never
         // opens one for writing again; removing it, or renaming another over it, leaves the map as it was. A foreign
         // program that rewrites or truncates the file can break this, and the reader may then die of SIGBUS.
-        let map = unsafe { Mmap::map(&file) }?;
-        // So that a file that has left the page cache comes back in huge pages. It is only advice, and may be refused.
-        #[cfg(target_os = "linux")]
-        let _ = map.advise(memmap2::Advice::HugePage);
-        Ok(Bytes::from_owner(map))
+        let map = Arc::new(unsafe { Mmap::map(&file) }?);
+        Ok((Bytes::from_owner(Mapped(map.clone())), Pager::of(map)))
     }
 
     fn create(&self, name: &str) -> io::Result<Box<dyn NewFile>> {
@@ -111,6 +113,14 @@ impl Store for DirectoryStore {
 impl NewFile for File {
     fn sync(self: Box<Self>) -> io::Result<()> {
         self.sync_all()
+    }
+}
+
+struct Mapped(Arc<Mmap>);
+
+impl AsRef<[u8]> for Mapped {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod directory;
 mod memory;
+mod pager;
 
 use std::fmt;
 use std::fs::File;
@@ -12,6 +13,7 @@ use bytes::Bytes;
 
 pub use directory::DirectoryStore;
 pub use memory::MemoryStore;
+pub use pager::{Access, Pager};
 
 /// Holds a lock until it is dropped, or until its process dies.
 pub type Lock = Box<dyn Send + Sync>;
@@ -28,6 +30,11 @@ pub trait NewFile: Write + Send + Sync {
 pub trait Store: fmt::Display + Send + Sync {
     /// A sealed file's contents, aligned to 64 bytes. They stay readable after the file is removed.
     fn read(&self, name: &str) -> io::Result<Bytes>;
+
+    /// The same, with a way to say how they will be read.
+    fn read_paged(&self, name: &str) -> io::Result<(Bytes, Pager)> {
+        Ok((self.read(name)?, Pager::default()))
+    }
 
     /// Starts a file, and fails if the name is taken.
     fn create(&self, name: &str) -> io::Result<Box<dyn NewFile>>;
