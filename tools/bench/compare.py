@@ -6,6 +6,7 @@ Every ratio is the fastest peer's time over markhive's, from this one run. It ex
 
 from __future__ import annotations
 
+import argparse
 import shutil
 import statistics
 import sys
@@ -16,6 +17,7 @@ from pathlib import Path
 import duckdb
 import markov
 import pyarrow.parquet as pq
+from drawn_patterns import compare_drawn
 from harness import Markhive, prepare, print_table, verdict
 from workloads import WORKLOADS
 
@@ -111,7 +113,11 @@ def print_matches(jobs: list[Job], layout: str) -> None:
 
 
 def main() -> int:
-    markhive, root = prepare(__doc__, "markov", markov.make)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--drawn", action="store_true", help="time random patterns, at thresholds from 0 to 0.9")
+    markhive, root = prepare(__doc__, "markov", markov.make, parser)
+    if (args := parser.parse_args()).drawn:
+        return verdict(compare_drawn(markhive, root, args.seed))
     header = ["Workload", "Transitions", "DuckDB", *LAYOUTS, "Bytes a step", "Bytes a step, inferred"]
     print_table("import", header, [load(markhive, root / name) for name in WORKLOADS])
     jobs = []

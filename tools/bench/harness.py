@@ -51,9 +51,14 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]
         print(f"| {' | '.join(row)} |", flush=True)
 
 
-def prepare(description: str, name: str, make: Callable[[Path, float, int], None]) -> tuple[Markhive, Path]:
-    """Reads the arguments, and gives the program and the folder of inputs, which are made if they are not there."""
-    parser = argparse.ArgumentParser(description=description)
+def prepare(
+    description: str, name: str, make: Callable[[Path, float, int], None], parser: argparse.ArgumentParser | None = None
+) -> tuple[Markhive, Path]:
+    """Reads the arguments, and gives the program and the folder of inputs, which are made if they are not there.
+
+    A script with options of its own passes their `parser`, and then parses with it again.
+    """
+    parser = parser or argparse.ArgumentParser(description=description)
     parser.add_argument("--markhive", type=Path, required=True, help="the program")
     parser.add_argument("--dir", type=Path, required=True, help="where the inputs are made, and kept for next time")
     parser.add_argument("--scale", type=float, default=1.0)
