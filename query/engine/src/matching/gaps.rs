@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use markhive_automata::Automaton;
 use markhive_markov::{Drift, Memory};
-use markhive_sets::{Bitmaps, Damaged, Tier, TileSet};
+use markhive_sets::{Census, Damaged, Tier, TileSet};
 use markhive_types::Result;
 use markhive_types::chain::{BLOCK, StateId, TILE};
 
@@ -96,6 +96,8 @@ impl Gap<'_> {
 struct Terrain {
     /// The tiles in which only the background is possible.
     quiet: TileSet,
+    /// The others.
+    busy: TileSet,
     drift: Drift,
     resets: bool,
 }
@@ -105,7 +107,6 @@ pub struct GapMap {
     stream: Arc<MarkovStream>,
     automaton: Arc<Automaton>,
     pub memory: Memory,
-    /// Smallest first.
     kinds: OnceLock<Vec<Vec<StateId>>>,
     /// For each segment.
     terrains: Vec<OnceLock<Result<Option<Terrain>, Damaged>>>,
@@ -132,37 +133,25 @@ impl GapMap {
         self.automaton.warm_up.is_none()
     }
 
+    /// The states after which nothing before matters, in order.
+    pub fn resets(&self) -> &[StateId] {
+        &self.automaton.resets
+    }
+
     /// The last position at which a jump may end, for `p` to be right at `goal`.
     pub fn latest_landing(&self, goal: u64) -> u64 {
         goal.saturating_sub(self.memory.fading as u64)
     }
 
     fn kinds(&self) -> &[Vec<StateId>] {
-        self.kinds.get_or_init(|| {
-            let mut kinds = self.memory.kinds(&self.automaton);
-            kinds.sort_by_key(Vec::len);
-            kinds
-        })
+        self.kinds.get_or_init(|| self.memory.kinds(&self.automaton))
     }
 
     /// The segment's commonest kind, unless the others leave it hardly any gaps.
-    fn background(&self, segment: usize, bitmaps: Bitmaps) -> Option<usize> {
-        let kinds = self.kinds();
-        let tiles = self.stream.segments()[segment].steps().div_ceil(TILE) as f64;
-        let share = |&state: &StateId| bitmaps.count(state, Tier::POSSIBLE) as f64 / tiles;
-        let (largest, others) = kinds.split_last()?;
-        let mut totals: Vec<f64> = others.iter().map(|kind| kind.iter().map(share).sum()).collect();
-        // The largest kind may have thousands of states, so they are counted only until it leads.
-        let (rival, mut total) = (totals.iter().copied().fold(0.0, f64::max), 0.0);
-        for state in largest {
-            total += share(state);
-            if total > rival {
-                break;
-            }
-        }
-        totals.push(total);
-        let background = (0..totals.len()).max_by(|&a, &b| totals[a].total_cmp(&totals[b]))?;
-        self.outside(background).all(|state| share(state) <= CROWDED).then_some(background)
+    fn background(&self, segment: usize, census: &Census) -> Option<usize> {
+        let background = (0..self.kinds().len()).max_by_key(|&kind| census.possible(&self.kinds()[kind]))?;
+        let most = CROWDED * self.stream.segments()[segment].steps().div_ceil(TILE) as f64;
+        self.outside(background).all(|&state| census.possible(&[state]) as f64 <= most).then_some(background)
     }
 
     fn outside(&self, background: usize) -> impl Iterator<Item = &StateId> {
@@ -171,21 +160,22 @@ impl GapMap {
 
     fn terrain(&self, segment: usize) -> Result<Option<&Terrain>> {
         let terrain = self.terrains[segment].get_or_init(|| {
-            let bitmaps = self.stream.index(segment).map_err(|_| Damaged)?.bitmaps();
-            let Some(background) = self.background(segment, bitmaps) else { return Ok(None) };
+            let index = self.stream.index(segment).map_err(|_| Damaged)?;
+            let Some(background) = self.background(segment, index.census()) else { return Ok(None) };
             let mut busy = TileSet::empty(self.stream.segments()[segment].blocks());
             for &state in self.outside(background) {
-                self.index_bytes.fetch_add(bitmaps.add_to(&mut busy, state, Tier::POSSIBLE)?, Ordering::Relaxed);
+                self.index_bytes
+                    .fetch_add(index.bitmaps().add_to(&mut busy, state, Tier::POSSIBLE)?, Ordering::Relaxed);
             }
             let drift = self.memory.drift(&self.automaton, self.kinds()[background][0]);
             let quiet = TileSet::from_blocks(busy.blocks().iter().map(|tiles| !tiles).collect());
-            Ok(Some(Terrain { quiet, resets: drift.resets(), drift }))
+            Ok(Some(Terrain { quiet, busy, resets: drift.resets(), drift }))
         });
         terrain.as_ref().map(Option::as_ref).map_err(|Damaged| self.stream.damaged_index(segment))
     }
 
     /// The parts of `positions` that lie together in a segment.
-    fn parts(&self, positions: Range<u64>) -> impl DoubleEndedIterator<Item = Span> {
+    pub fn parts(&self, positions: Range<u64>) -> impl DoubleEndedIterator<Item = Span> {
         let all = if positions.is_empty() { &[] } else { self.stream.spans() };
         let first = all.partition_point(|part| part.first + part.steps.len() as u64 <= positions.start);
         let end = all.partition_point(|part| part.first < positions.end);
@@ -200,12 +190,12 @@ impl GapMap {
     /// The first gap that is worth a jump, cut to `positions`. They lie in one run, after its first step.
     pub fn first_in(&self, positions: Range<u64>) -> Result<Option<Gap<'_>>> {
         for part in self.parts(positions).filter(|part| part.steps.len() >= LEAST_GAP) {
-            let Some(Terrain { quiet, drift, .. }) = self.terrain(part.segment)? else { continue };
+            let Some(Terrain { quiet, busy, drift, .. }) = self.terrain(part.segment)? else { continue };
             let whole = Gap { segment: part.segment, steps: part.steps, first: part.first, drift };
             // The step before a part is always beside it, if only as a ghost.
             let mut tiles = (whole.steps.start - 1) / TILE..whole.steps.end.div_ceil(TILE);
-            while let Some(first) = first_tile(quiet, &tiles, true) {
-                tiles.start = first_tile(quiet, &(first..tiles.end), false).unwrap_or(tiles.end);
+            while let Some(first) = first_tile(quiet, &tiles) {
+                tiles.start = first_tile(busy, &(first..tiles.end)).unwrap_or(tiles.end);
                 let steps = whole.steps.start.max(first * TILE + 1)..whole.steps.end.min(tiles.start * TILE);
                 if steps.len() >= LEAST_GAP {
                     return Ok(Some(Gap { first: whole.from(steps.start).first, steps, ..whole }));
@@ -226,13 +216,14 @@ impl GapMap {
         None
     }
 
-    /// How many of `positions`, which lie in one run, are in no gap.
-    pub fn busy_steps(&self, positions: Range<u64>) -> u64 {
-        let (mut steps, mut next) = (positions.end.saturating_sub(positions.start), positions.start + 1);
-        while let Ok(Some(gap)) = self.first_in(next..positions.end) {
-            (steps, next) = (steps - gap.steps.len() as u64, gap.end());
-        }
-        steps
+    /// The end of the last of a segment's `steps` that may not be in a gap.
+    pub fn busy_end(&self, segment: usize, steps: Range<usize>) -> Result<Option<usize>> {
+        let tiles = steps.start / TILE..steps.end.div_ceil(TILE);
+        let last = match self.terrain(segment)? {
+            Some(terrain) => terrain.busy.last_in(tiles),
+            None => tiles.last(),
+        };
+        Ok(last.map(|tile| steps.end.min((tile + 1) * TILE)))
     }
 
     pub fn count_jump(&self, steps: Range<usize>) {
@@ -243,12 +234,12 @@ impl GapMap {
     }
 }
 
-/// The first of `tiles` that is in `set`, or the first that is not.
-fn first_tile(set: &TileSet, tiles: &Range<usize>, is_member: bool) -> Option<usize> {
-    let (flip, first_block) = (if is_member { 0 } else { u64::MAX }, tiles.start / 64);
-    let words = set.blocks().get(first_block..tiles.end.div_ceil(64))?;
-    let (block, word) = match (words.first()? ^ flip) & u64::MAX << (tiles.start % 64) {
-        0 => words[1..].iter().position(|&word| word != flip).map(|found| (found + 1, words[found + 1] ^ flip))?,
+/// The first of `tiles` that is in `set`.
+fn first_tile(set: &TileSet, tiles: &Range<usize>) -> Option<usize> {
+    let first_block = tiles.start / 64;
+    let (first, rest) = set.blocks().get(first_block..tiles.end.div_ceil(64))?.split_first()?;
+    let (block, word) = match first & u64::MAX << (tiles.start % 64) {
+        0 => rest.iter().position(|&word| word != 0).map(|found| (found + 1, rest[found]))?,
         word => (0, word),
     };
     Some((first_block + block) * 64 + word.trailing_zeros() as usize).filter(|&tile| tile < tiles.end)

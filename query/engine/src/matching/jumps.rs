@@ -52,7 +52,8 @@ impl Journey<'_> {
     }
 
     fn forgets(&self, gap: &Gap) -> Result<bool> {
-        self.stream.span_file(gap.segment).map_or(Ok(false), |spans| spans.forgets(&gap.steps))
+        let Some(spans) = self.stream.span_file(gap.segment) else { return Ok(false) };
+        Ok(spans.last_forgetting(gap.steps.clone())?.is_some())
     }
 
     /// Takes the state from the gap's start as far as it can, and returns the step that it is then ready for.

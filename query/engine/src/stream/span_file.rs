@@ -89,11 +89,11 @@ impl SpanFile {
         Error::damaged("the span index").in_file(&self.path)
     }
 
-    /// Whether the state at the last of `steps` is known to be independent of that before the first.
-    pub fn forgets(&self, steps: &Range<usize>) -> Result<bool> {
+    /// The last stretch within `steps` whose last state is independent of the state before it.
+    pub fn last_forgetting(&self, steps: Range<usize>) -> Result<Option<Range<usize>>> {
         let stretches = &self.open()?.forgetting;
-        let first = stretches.partition_point(|stretch| (stretch.start as usize) < steps.start);
-        Ok(stretches.get(first).is_some_and(|stretch| stretch.end as usize <= steps.end))
+        let earlier = &stretches[..stretches.partition_point(|stretch| stretch.end as usize <= steps.end)];
+        Ok(earlier.last().map(|last| last.start as usize..last.end as usize).filter(|last| last.start >= steps.start))
     }
 
     /// The longest product that begins with the first of `blocks`, and lies within them.

@@ -12,6 +12,8 @@ use super::{Blocks, FAN_OUT, SpanProduct, Spans};
 /// The operations that a block earns: so many for each step, and for each stored tile.
 const EARNED_BY_STEP: usize = 24;
 const EARNED_BY_TILE: usize = 4;
+/// Once a block has one forgetting stretch, more are sought until it has cost so much for each stored tile.
+const EXTRA_BY_TILE: usize = 8;
 /// How many blocks' earnings may be saved up, or spent on one.
 const SAVED_BLOCKS: usize = 16;
 /// A block has at most one forgetting stretch for so many steps.
@@ -72,8 +74,8 @@ impl Search<'_, '_> {
 }
 
 /// Takes the blocks of a stream that is not filtered, in order.
+#[derive(Default)]
 pub struct SpanBuilder {
-    states: usize,
     spans: Spans,
     blocks: usize,
     /// The operations that may still be spent. A debt is repaid before the next search.
@@ -82,22 +84,12 @@ pub struct SpanBuilder {
     remembered: bool,
     /// For each level, the product of its groups since the last group of the next level ended.
     running: Vec<Option<SpanProduct>>,
-    level: Level,
 }
 
 impl SpanBuilder {
-    /// For a stream with so many states.
-    pub fn new(states: usize) -> Self {
-        let (spans, running, level) = (Spans::default(), Vec::new(), Level::new());
-        Self { states, spans, blocks: 0, credit: 0, remembered: false, running, level }
-    }
-
     /// `chain` is a whole block, in memory.
     pub fn push(&mut self, chain: &Chain, widths: &Widths) {
-        let heads = chain.marginals.heads();
-        // A jump needs some state to be impossible, and stays inside one run.
-        let has_gaps = heads.len() < self.states || heads.iter().any(|head| head.tiles != u64::MAX);
-        let is_worthwhile = has_gaps && chain.steps.len() == BLOCK && chain.run_starts.is_empty();
+        let is_worthwhile = chain.steps.len() == BLOCK && chain.run_starts.is_empty();
         let product = is_worthwhile.then(|| self.search(chain, widths.as_flattened())).flatten();
         self.stack(product, stored_tiles(chain.marginals) * size_of::<Tile>() / LEAST_SAVING);
         self.blocks += 1;
@@ -120,12 +112,12 @@ impl SpanBuilder {
         self.credit = (self.credit + earned as isize).min(most_work as isize);
         let can_spend = self.credit > 0;
         let can_store = chain.marginals.heads().iter().filter(|head| head.before > 0.0).count() <= MOST_STORED_ROWS;
-        let mut search = Search { chain, graph: None, work: 0, most_work, level: self.level };
+        let mut search = Search { chain, graph: None, work: 0, most_work, level: Level::new() };
 
         // Any stretch that forgets will do, so each search starts where the fewest states are possible.
         let (mut next, mut product) = (0, None);
         while next < BLOCK - SPACING / 2 {
-            let is_rich = self.credit - search.work as isize > most_work as isize / 2;
+            let is_rich = self.credit > most_work as isize / 2 && search.work < EXTRA_BY_TILE * tiles;
             let choices = next..(next + if is_rich { SPACING } else { 3 * SPACING }).min(BLOCK - SPACING / 4);
             let narrowest = choices.min_by_key(|&step| widths[step]).unwrap_or(next);
             let is_first = next == 0;

@@ -44,10 +44,15 @@ impl Background {
 
     /// A run in which the rare states are possible only in the `bursts`.
     pub fn run(self, rng: &mut Random, steps: usize, bursts: &[Range<usize>]) -> Run {
+        let is_burst = |step: usize| bursts.iter().any(|burst| burst.contains(&step));
+        self.weighted(rng, steps, |step, state| f64::from(state >= RARE || is_burst(step)))
+    }
+
+    /// A run in which each move is weighed by about the `weight` of its step and the state that it leads to.
+    pub fn weighted(self, rng: &mut Random, steps: usize, weight: impl Fn(usize, usize) -> f64) -> Run {
         let matrix = self.matrix();
         let mut weights = |step: usize| -> Vec<f64> {
-            let is_burst = bursts.iter().any(|burst| burst.contains(&step));
-            (0..STATES).map(|state| f64::from(state >= RARE || is_burst) * rng.random_range(0.8..1.0)).collect()
+            (0..STATES).map(|state| weight(step, state) * rng.random_range(0.8..1.0)).collect()
         };
         let first = rescaled(weights(0));
         let mut run = Run { marginals: vec![first.clone()], tables: Vec::new(), weights: vec![first] };

@@ -122,13 +122,18 @@ fn jumps_agree_with_the_scan_and_the_reference() {
             let Some((found, _)) = steps(&stream, &pattern, Plan::Auto) else { continue };
             let Some(exact) = exact_p(&world, &mut reference) else { continue };
             assert_close(&found, &exact, (seed, &pattern));
+            let (likely, _) =
+                ask(&stream, &pattern, &MatchOptions { min_p: Some(0.05), ..Default::default() }).unwrap();
+            let likely = likely.by(&["entity", "time"], "p");
+            let is_right = |(step, &p): (_, &f64)| likely.get(step).map_or(p < 0.05001, |own| (own - p).abs() < 1e-5);
+            assert!(exact.iter().all(is_right), "seed {seed}, `{pattern}`");
 
             let (long, since) = (&world.runs[2].run, rng.random_range(0..9000));
             let (per, entities) = (Some(Per::All), vec!["e1".to_owned()]);
             let options = MatchOptions { per, entities, since: Some(since.to_string()), ..MatchOptions::default() };
             let Some((answer, _)) = ask(&stream, &pattern, &options) else { continue };
             let Some(exact) = reference.p_any(long, since..long.marginals.len()) else { continue };
-            let found = answer.numbers("p_any")[0].unwrap();
+            let found = answer.numbers("p_any").first().map_or(0.0, |p| p.unwrap());
             assert!((found - exact).abs() < 1e-5, "seed {seed}, `{pattern}`: p_any is {found}, not {exact}");
         }
         assert!(jumped > 20, "seed {seed} jumped only {jumped} blocks");
@@ -139,8 +144,8 @@ fn jumps_agree_with_the_scan_and_the_reference() {
 fn counters_keep_moving_in_a_gap() {
     let (fixture, rng) = (Fixture::default(), &mut Random::seed_from_u64(1));
     for background in [Background::Forgetful, Background::BlockDiagonal] {
-        let bursts = [10..20, 1500..1510, 3520..3530, 4400..4410, 9000..9010];
-        let stream = fixture.store("s", &world(Form::Transitions, vec![("e", background.run(rng, 9100, &bursts))]));
+        let bursts = [10..20, 1500..1510, 3520..3530, 12_120..12_130, 13_000..13_010];
+        let stream = fixture.store("s", &world(Form::Transitions, vec![("e", background.run(rng, 13_100, &bursts))]));
         for pattern in
             ["s0 [^s0]{2015,} s2", "s0 [^s0]{1485} [^s1]* s2", "s0 [^s1]* s2 .{880} s2", "s0 ([^s0]{97})* s2"]
         {
@@ -181,5 +186,33 @@ fn a_match_that_a_gap_makes_impossible_has_no_row() {
     for (pattern, rows) in [("s0 .* s5", 0), ("s0 .* s4", 10)] {
         let (answer, explanation) = ask(&stream, pattern, &late).unwrap();
         assert_eq!((answer.0.num_rows(), figure(&explanation, "jumped:")), (rows, 18), "{pattern}");
+    }
+}
+
+#[test]
+fn a_pass_starts_late_only_where_the_chain_forgets() {
+    let (fixture, rng) = (Fixture::default(), &mut Random::seed_from_u64(5));
+    // Every state is always possible, and `s0` or `s1` is likely every 300 steps, but never certain.
+    let forgetful = Background::Forgetful.weighted(rng, 40_000, |step, state| match state {
+        0 | 1 if step % 300 == 299 => [300.0, 40.0][(state + step / 300) % 2],
+        _ => 1.0,
+    });
+    // Here the same holds of the marginals, but two paths in five never leave `s3` after their first step.
+    let stay = |to: usize| (0..STATES).map(|state| f64::from(state == to)).collect::<Vec<_>>();
+    let table = [3, 1, 2, 3, 4, 5, 6].map(stay);
+    let stubborn = Run::steady(&[0.4, 0.6, 0.0, 0.0, 0.0, 0.0, 0.0], &table, 40_000);
+    for (run, most_blocks) in [(forgetful, 10), (stubborn, 40)] {
+        let world = world(Form::Transitions, vec![("e", run)]);
+        let expression = sequence([one_of(&[0]), repeated(none_of(&[1]), 0), one_of(&[RARE])]);
+        let mut exact = exact_p(&world, &mut Reference::new(&expression)).unwrap().split_off("e,39990");
+        exact.retain(|step, _| step.starts_with("e,3999") && step.len() == 7);
+        let late = MatchOptions { since: Some("39990".into()), min_p: Some(1e-3), ..MatchOptions::default() };
+        for cuts in [&[][..], &[38_500]] {
+            let stream = fixture.store_in_parts("s", &world, cuts);
+            let (answer, explanation) = ask(&stream, &expression.to_string(), &late).unwrap();
+            assert_eq!(answer.0.num_rows(), 10);
+            assert_close(&answer.by(&["entity", "time"], "p"), &exact, most_blocks);
+            assert!(figure(&explanation, "read:") <= most_blocks, "{explanation}");
+        }
     }
 }

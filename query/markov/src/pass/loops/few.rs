@@ -10,27 +10,29 @@ use markhive_types::chain::{Column, TILE, each_tile, tiles_of};
 
 use super::graph::{Graph, NOWHERE};
 use crate::pass::NEGLIGIBLE;
-use crate::pass::edges::{Edges, RowId};
+use crate::pass::edges::{Edge, RowId};
 use crate::pass::wide::{Values, Wide};
 
 const MOST_PAIRS: usize = 7;
 /// How many tiles ahead to ask memory for.
-const AHEAD: usize = 4;
+const AHEAD: usize = 6;
 
 /// An edge out of a pair's state.
 struct Term<'a> {
     factor: f64,
     column: Column<'a>,
-    /// The pairs that it leads to, as bits.
-    targets: u64,
-    /// In a filtered stream, the row whose scale it takes.
-    scaled_by: Option<RowId>,
 }
 
 /// The edges out of each pair.
 pub struct Few<'a> {
     terms: Vec<Term<'a>>,
     rows: Vec<Range<usize>>,
+    /// By the pair that it leaves and the pair that it reaches, each arc's place in `values`.
+    arcs: [[usize; MOST_PAIRS]; MOST_PAIRS],
+    /// Zeros, for where there is no arc, and then each term's values in the tile in hand.
+    values: Vec<Values>,
+    /// In a filtered stream, the row whose scale the arcs into each pair take.
+    scaled_by: [Option<RowId>; MOST_PAIRS],
 }
 
 impl<'a> Few<'a> {
@@ -39,31 +41,32 @@ impl<'a> Few<'a> {
         if graph.pairs.len() > MOST_PAIRS {
             return Ok(None);
         }
-        let mut few = Self { terms: Vec::with_capacity(MOST_PAIRS * MOST_PAIRS), rows: Vec::with_capacity(MOST_PAIRS) };
+        let (mut rows, mut arcs) = (Vec::with_capacity(MOST_PAIRS), [[0; MOST_PAIRS]; MOST_PAIRS]);
         let mut found = Vec::with_capacity(MOST_PAIRS * MOST_PAIRS);
-        while few.rows.len() < graph.pairs.len() {
-            let (pair, first) = (few.rows.len(), found.len());
+        while rows.len() < graph.pairs.len() {
+            let (pair, first) = (rows.len(), found.len());
             let exits = graph.exits(pair);
             for (place, edge) in graph.edges.row_edges(exits.row).enumerate().filter(|_| exits.links > 0) {
-                let mut targets = 0;
+                found.push(graph.edges.edge(edge));
                 for link in 0..exits.links {
-                    let to = graph.target(pair, exits, link, place);
-                    if graph.pairs.len() > MOST_PAIRS {
-                        return Ok(None);
+                    match graph.target(pair, exits, link, place) {
+                        _ if graph.pairs.len() > MOST_PAIRS => return Ok(None),
+                        NOWHERE => {}
+                        to => arcs[pair][to as usize] = found.len(),
                     }
-                    targets |= if to == NOWHERE { 0 } else { 1 << to };
                 }
-                found.push((edge, targets));
             }
-            few.rows.push(first..found.len());
+            rows.push(first..found.len());
         }
-        for (edge, targets) in found {
-            let edge = graph.edges.edge(edge);
-            let scaled_by = (graph.block.is_filtered && targets != 0).then(|| graph.scaled_row(&edge)).transpose()?;
-            let column = graph.edges.adjacency.column(&edge)?;
-            few.terms.push(Term { factor: edge.factor, column, targets, scaled_by });
+        let mut scaled_by = [None; MOST_PAIRS];
+        for row in arcs.iter().filter(|_| graph.block.is_filtered) {
+            for (to, &arc) in row.iter().enumerate().filter(|&(_, &arc)| arc > 0) {
+                scaled_by[to] = Some(graph.scaled_row(&found[arc - 1])?);
+            }
         }
-        Ok(Some(few))
+        let term = |edge: &Edge| Ok(Term { factor: edge.factor, column: graph.edges.adjacency.column(edge)? });
+        let terms = found.iter().map(term).collect::<Result<Vec<_>>>()?;
+        Ok(Some(Self { values: vec![[0.0; TILE]; terms.len() + 1], terms, rows, arcs, scaled_by }))
     }
 
     pub fn covers(&self, graph: &Graph) -> bool {
@@ -71,7 +74,7 @@ impl<'a> Few<'a> {
     }
 
     /// Carries the live mass and the inflow over `steps`.
-    pub fn advance(&self, graph: &mut Graph, steps: Range<usize>) {
+    pub fn advance(&mut self, graph: &mut Graph, steps: Range<usize>) {
         dispatch!(graph.block.level, simd => match self.rows.len() {
             0 => {}
             1 => self.run::<_, 1>(simd, graph, steps),
@@ -85,7 +88,7 @@ impl<'a> Few<'a> {
     }
 
     #[inline(always)]
-    fn run<S: Simd, const N: usize>(&self, simd: S, graph: &mut Graph, steps: Range<usize>) {
+    fn run<S: Simd, const N: usize>(&mut self, simd: S, graph: &mut Graph, steps: Range<usize>) {
         let mut mass = [0.0; N];
         graph.live.drain(..).for_each(|(pair, live)| mass[pair] += live);
         // By the pair that they leave, then the pair that they reach.
@@ -93,7 +96,7 @@ impl<'a> Few<'a> {
         let mut histories = [[0.0; TILE]; N];
         for tile in each_tile(tiles_of(&steps)) {
             for from in 0..N {
-                self.weigh(simd, graph.edges, from, tile, &mut weights[from]);
+                self.weigh(simd, graph, from, tile, &mut weights[from]);
                 Wide::load(simd, graph.inflow(from, tile)).store(&mut histories[from]);
             }
             for lane in steps.start.saturating_sub(tile * TILE)..TILE.min(steps.end - tile * TILE) {
@@ -117,28 +120,27 @@ impl<'a> Few<'a> {
 
     #[inline(always)]
     fn weigh<S: Simd, const N: usize>(
-        &self,
+        &mut self,
         simd: S,
-        edges: &Edges,
+        graph: &Graph,
         from: usize,
         tile: usize,
         weights: &mut [Values; N],
     ) {
-        let terms = &self.terms[self.rows[from].clone()];
-        let mut sum = Wide::splat(simd, 0.0);
-        for term in terms {
+        let (row, mut sum) = (self.rows[from].clone(), Wide::splat(simd, 0.0));
+        for (term, kept) in self.terms[row.clone()].iter().zip(&mut self.values[row.start + 1..]) {
             term.column.prefetch_after(tile, AHEAD);
-            sum = sum + Wide::widen(simd, term.column.tile(tile)) * term.factor;
+            let values = Wide::widen(simd, term.column.tile(tile)) * term.factor;
+            values.store(kept);
+            sum = sum + values;
         }
         let scale = sum.inverse();
-        for term in terms {
-            for to in each_tile(term.targets) {
-                let scale = match term.scaled_by {
-                    Some(row) => Wide::load(simd, edges.known_scale(row, tile)),
-                    None => scale,
-                };
-                (Wide::widen(simd, term.column.tile(tile)) * term.factor * scale).store(&mut weights[to]);
-            }
+        for (to, weight) in weights.iter_mut().enumerate() {
+            let scale = match self.scaled_by[to] {
+                Some(row) => Wide::load(simd, graph.edges.known_scale(row, tile)),
+                None => scale,
+            };
+            (Wide::load(simd, &self.values[self.arcs[from][to]]) * scale).store(weight);
         }
     }
 }

@@ -50,7 +50,7 @@ pub struct Graph<'t, 'a> {
     pub fed: Vec<u64>,
     /// The pairs that hold mass at the last step. One that is listed twice holds the sum.
     pub live: Vec<(usize, f64)>,
-    /// The tiles whose edges were last asked of memory.
+    /// The tiles whose edges have been asked of memory.
     pub prefetched: u64,
 }
 

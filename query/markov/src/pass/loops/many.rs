@@ -4,15 +4,16 @@ use std::ops::Range;
 
 use fearless_simd::{Simd, dispatch};
 use markhive_types::Result;
-use markhive_types::chain::TILE;
+use markhive_types::chain::{TILE, tiles_of};
 
 use super::graph::{Graph, NOWHERE};
 use crate::pass::NEGLIGIBLE;
 use crate::pass::edges::RowId;
 use crate::pass::wide::{Values, Wide};
 
-/// How many tiles to ask memory for at a time.
-const AHEAD: usize = 12;
+/// Memory is asked for so many tiles, when one of the next few has not been asked for.
+const AHEAD: usize = 10;
+const SOON: usize = 3;
 
 /// One pair's mass: at the step before the tile, then at each of its steps.
 type History = [f64; TILE + 1];
@@ -49,9 +50,11 @@ impl Many {
     pub fn advance(&mut self, graph: &mut Graph, steps: Range<usize>) -> Result<()> {
         let (tile, lanes) = (steps.start / TILE, steps.start % TILE..(steps.end - 1) % TILE + 1);
         dispatch!(graph.block.level, simd => {
-            if graph.prefetched >> tile & 1 == 0 {
-                graph.prefetched = ((1 << AHEAD) - 1) << tile;
-                graph.edges.adjacency.columns.prefetch(graph.prefetched);
+            let next = |count: usize| (((1 << count) - 1) << tile) & tiles_of(&graph.block.chain.steps) & !graph.prefetched;
+            if next(SOON) != 0 {
+                let tiles = next(AHEAD);
+                graph.prefetched |= tiles;
+                graph.edges.adjacency.columns.prefetch(tiles);
             }
             self.enter(graph, tile, lanes.start);
             self.connect(simd, graph, tile)?;

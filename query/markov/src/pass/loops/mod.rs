@@ -50,7 +50,7 @@ pub fn run(mut graph: Graph, many: &mut Many, carries: &mut [Carry], settled: &m
             let done =
                 if few.is_some() && rest.levels.is_empty() { first | before_any(!(disturbed | first)) } else { first };
             let within = start..steps.end.min((done.ilog2() as usize + 1) * TILE);
-            match &few {
+            match &mut few {
                 Some(few) => few.advance(&mut graph, within),
                 None => many.advance(&mut graph, within)?,
             }

@@ -6,6 +6,7 @@
 
 use markhive_automata::FilterId;
 use markhive_types::Result;
+use markhive_types::chain::TILE;
 
 use super::graph::{Graph, Pair};
 use crate::pass::{NEGLIGIBLE, marginal_before};
@@ -60,7 +61,7 @@ impl Rest {
         let is_quiet = self.busy_tiles(graph) & tile == 0
             && graph.live.iter().all(|&(pair, _)| self.busy_for(graph, graph.pairs[pair].node) & tile == 0);
         match (is_quiet, self.levels.is_empty()) {
-            (true, true) => self.split(graph, step),
+            (true, true) if self.stays_quiet(graph, step, tile) => self.split(graph, step),
             (true, false) => {
                 if self.is_settled(graph, step, ALLOWANCE / f64::from(*settled + 1))? {
                     graph.live.clear();
@@ -68,9 +69,18 @@ impl Rest {
                 }
                 Ok(())
             }
-            (false, true) => Ok(()),
+            (_, true) => Ok(()),
             (false, false) => self.add_levels(graph, step, 1.0).map(|()| self.levels.clear()),
         }
+    }
+
+    /// Whether the mass has long enough to settle, for a split to be worth its cost.
+    fn stays_quiet(&mut self, graph: &Graph, step: usize, tile: u64) -> bool {
+        let busy = graph
+            .live
+            .iter()
+            .fold(self.disturbed, |busy, &(pair, _)| busy | self.busy_for(graph, graph.pairs[pair].node));
+        busy & (tile << 1 | tile << 2) == 0 && step + TILE < graph.block.chain.steps.end
     }
 
     fn is_settled(&self, graph: &Graph, step: usize, allowance: f64) -> Result<bool> {
