@@ -92,7 +92,10 @@ def test_compaction_converts_compresses_and_rounds(lab, caplog):
 
     lab.compact("rooms", epsilon=0.01, into="small")
     assert lab["small"].info()["loss"]["epsilon"] == 0.01
-    for rows in [lab["small"].match("hall office"), lab.sql("FROM match(small, 'hall office') WHERE upper > 0.01")]:
+    for rows in [
+        lab["small"].match("hall office"),
+        lab.sql("SELECT * FROM matches(small, 'hall office') WHERE upper > 0.01"),
+    ]:
         assert np.all((rows["lower"] <= exact) & (exact <= rows["upper"]) & (rows["upper"] - rows["lower"] < 0.05))
     assert "of the approximation" not in caplog.text
     lab.sql("SELECT sum(p) FROM small")

@@ -108,6 +108,17 @@ fn a_leak_that_is_always_pruned_still_adds_up() {
 }
 
 #[test]
+fn bounds_on_a_bucket_do_not_widen_with_every_bout() {
+    let (fixture, table) = (Fixture::default(), [vec![0.6, 0.4], vec![0.1, 0.9]]);
+    let (original, lossy) = (fixture.store("s", &steady(&[0.2, 0.8], &table, 3000)), fixture.lossy(1e-3));
+    let options = MatchOptions { per: Some(Per::All), ..MatchOptions::default() };
+    let [exact, found] = [original, lossy].map(|stream| ask(&stream, "s1 s0{12}", &options));
+    for columns in [P_ANY, EXPECTED] {
+        assert!(check(&found, BUCKET, columns, &exact.by(BUCKET, columns[1]), 0.0, columns[1]) < 0.1);
+    }
+}
+
+#[test]
 fn bounds_stay_close_over_long_counters_and_gaps() {
     let table = [vec![0.999, 0.001, 0.0], vec![0.05, 0.95, 0.0], vec![0.0, 0.0, 1.0]];
     let sticky = steady(&[0.5, 0.2, 0.3], &table, 3000);

@@ -6,6 +6,8 @@ use crate::matching::tidy;
 
 /// How far the original stream's own answers may be from the exact ones.
 const PRECISION: f64 = 1e-5;
+/// What rounding may do to a difference of sums.
+const CANCELLATION: f64 = 1e-13;
 /// Keeps denormals out.
 const TINY: f64 = 1e-100;
 
@@ -33,6 +35,17 @@ impl Interval {
         self.with(Self::ONE, least)
     }
 
+    pub fn complement(self) -> Self {
+        Self { lower: 1.0 - self.upper, p: 1.0 - self.p, upper: 1.0 - self.lower }
+    }
+
+    /// Narrowed by other bounds on the same value, which come of a subtraction.
+    #[inline]
+    pub fn within(self, other: Self) -> Self {
+        let lower = greatest(self.lower, other.lower - CANCELLATION);
+        Self { lower, p: self.p, upper: least(self.upper, greatest(other.upper, 0.0) + CANCELLATION) }
+    }
+
     /// Rounded, and widened so that it also holds what a query of the original prints. Zero stays zero.
     pub fn shown(self) -> Self {
         let room = if self.upper > 0.0 { PRECISION * self.upper.max(1.0) } else { 0.0 };
@@ -45,6 +58,26 @@ impl AddAssign for Interval {
     #[inline]
     fn add_assign(&mut self, other: Self) {
         *self = self.with(other, |a, b| a + b);
+    }
+}
+
+/// A probability that is split into parts, such as a state's into the nodes of a deterministic automaton.
+///
+/// Errors that move mass from one part to another cancel when those parts merge, but their bounds add. The whole is
+/// known much better, and so puts a limit to that.
+#[derive(Clone, Copy)]
+pub struct Whole {
+    pub total: Interval,
+    /// The sum of the parts' bounds.
+    pub parts: Interval,
+}
+
+impl Whole {
+    /// Narrows the sum of some parts to what the others leave.
+    #[inline]
+    pub fn narrow(&self, some: Interval) -> Interval {
+        let others = self.parts.with(some, |all, some| all - some);
+        some.within(Interval { lower: self.total.lower - others.upper, upper: self.total.upper - others.lower, ..some })
     }
 }
 

@@ -3,6 +3,7 @@
 //! Invariant: a row is chosen by its upper bound. The index is built from the original's marginals, so a step that it
 //! rules out could not have been a row of the original.
 
+mod graph;
 mod interval;
 mod pass;
 mod rows;
@@ -21,7 +22,7 @@ use super::{Bar, Candidates, Explanation, MatchOptions, Plan, Report, SLACK, Sea
 use crate::narrowing::Narrowing;
 use crate::parallel::in_order;
 use crate::{MarkovStream, Rows, columns};
-use pass::Graph;
+use graph::Graph;
 use rows::{Row, Task};
 
 /// The steps in a task, unless a cut there would repeat much work; and about the most rows that it makes at once.

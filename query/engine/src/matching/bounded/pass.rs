@@ -7,36 +7,12 @@
 use std::mem;
 
 use markhive_archive::segment::{LossyBlock, Pair};
-use markhive_automata::{Automaton, Link};
+use markhive_automata::Automaton;
 use markhive_types::chain::StateId;
 use markhive_types::{Context, Result};
 
-use super::interval::{Interval, Mixer, Weight};
-
-/// An automaton, with its links listed by the node that they lead to.
-pub struct Graph {
-    pub automaton: Automaton,
-    incoming: Vec<Vec<Link>>,
-    accepting: Vec<usize>,
-}
-
-impl Graph {
-    pub fn new(automaton: Automaton) -> Self {
-        let nodes = &automaton.nodes;
-        let mut incoming = vec![Vec::new(); nodes.len()];
-        nodes
-            .iter()
-            .flat_map(|node| node.inflows.iter().chain(&node.loops))
-            .for_each(|link| incoming[link.to].push(*link));
-        let accepting = (0..nodes.len()).filter(|&node| nodes[node].accepts.or(nodes[node].accepts_at_end).is_some());
-        Self { accepting: accepting.collect(), incoming, automaton }
-    }
-
-    #[inline]
-    fn admits(&self, filter: Option<usize>, state: StateId) -> bool {
-        filter.is_some_and(|filter| self.automaton.filters[filter].contains(state))
-    }
-}
+use super::graph::Graph;
+use super::interval::{Interval, Mixer, Weight, Whole};
 
 /// All that is known at one step.
 #[derive(Clone, Default)]
@@ -46,6 +22,28 @@ pub struct Layer {
     pruned: f64,
     /// By the state's place, and then by node.
     shares: Vec<Interval>,
+    /// For each state, the sum of its shares. Empty unless the automaton is deterministic.
+    wholes: Vec<Whole>,
+}
+
+impl Layer {
+    pub fn remaining(&self) -> Interval {
+        let totals: Vec<_> = self.wholes.iter().map(|whole| whole.total).collect();
+        Mixer::new(&self.marginal, self.pruned).mean(&totals)
+    }
+
+    /// Sums the last state's shares. Their `total` is that sum, unless it is known better.
+    fn add_whole(&mut self, nodes: usize, total: Option<Interval>) {
+        let mut parts = Interval::ZERO;
+        self.shares[self.shares.len() - nodes..].iter().for_each(|&share| parts += share);
+        self.wholes.push(Whole { total: total.unwrap_or(parts), parts });
+    }
+
+    /// Narrows a sum of some of a state's shares.
+    #[inline]
+    fn narrow(&self, place: Option<usize>, sum: Interval) -> Interval {
+        place.and_then(|place| self.wholes.get(place)).map_or(sum, |whole| whole.narrow(sum)).at_most_one()
+    }
 }
 
 /// What a step follows.
@@ -66,6 +64,8 @@ pub struct Pass {
     origins: Vec<(StateId, Option<usize>)>,
     weights: Vec<Weight>,
     values: Vec<Interval>,
+    /// For each origin, the sum of its values over all nodes.
+    moving: Vec<Interval>,
 }
 
 impl Pass {
@@ -84,6 +84,7 @@ impl Pass {
         self.layer.states.clear();
         self.layer.marginal.clear();
         self.layer.shares.clear();
+        self.layer.wholes.clear();
         self.layer.pruned = block.pruned(step);
         let nodes = &graph.automaton.nodes;
         for into in pairs.chunk_by(|a, b| a.to == b.to) {
@@ -100,6 +101,9 @@ impl Pass {
                     };
                     if begins || node.is_source { Interval::ONE } else { Interval::ZERO }
                 })),
+            }
+            if graph.is_deterministic && arrival != Arrival::NextStep {
+                self.layer.add_whole(nodes.len(), None);
             }
             let add = |sum: Weight, pair: &Pair| Weight { p: sum.p + pair.p, error: sum.error + pair.error };
             self.layer.marginal.push(into.iter().fold(Weight::default(), add));
@@ -138,6 +142,7 @@ impl Pass {
         let (kind, nodes) =
             (|state: StateId| graph.automaton.representatives[usize::from(state)], graph.incoming.len());
         if let Some(alike) = self.layer.states.iter().position(|&other| kind(other) == kind(state)) {
+            self.layer.wholes.extend(self.layer.wholes.get(alike).copied());
             return self.layer.shares.extend_from_within(alike * nodes..(alike + 1) * nodes);
         }
         self.origins.clear();
@@ -152,6 +157,8 @@ impl Pass {
         let Automaton { nodes, filters, .. } = &graph.automaton;
         let mixer = Mixer::new(&self.weights, pruned);
         self.values.resize(self.origins.len(), Interval::ZERO);
+        self.moving.clear();
+        self.moving.resize(self.origins.len(), Interval::ZERO);
         for (node, links) in nodes.iter().zip(&graph.incoming) {
             let mut links = links.iter().filter(|link| filters[link.current].contains(state)).peekable();
             if node.is_source || links.peek().is_none() {
@@ -164,11 +171,22 @@ impl Pass {
                 for (value, &(from, place)) in self.values.iter_mut().zip(&self.origins) {
                     if filters[link.previous].contains(from) {
                         *value += place.map_or(unseen, |place| self.previous.shares[place * nodes.len() + link.from]);
-                        *value = value.at_most_one();
                     }
                 }
             }
+            for ((value, moving), &(_, place)) in self.values.iter_mut().zip(&mut self.moving).zip(&self.origins) {
+                *moving += *value;
+                *value = self.previous.narrow(place, *value);
+            }
             self.layer.shares.push(mixer.mean(&self.values));
+        }
+        if graph.is_complete {
+            self.layer.add_whole(nodes.len(), Some(Interval::ONE));
+        } else if graph.is_deterministic {
+            for (moving, &(_, place)) in self.moving.iter_mut().zip(&self.origins) {
+                *moving = self.previous.narrow(place, *moving);
+            }
+            self.layer.add_whole(nodes.len(), Some(mixer.mean(&self.moving)));
         }
     }
 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 use arrow::array::ArrayRef;
 use markhive_types::Result;
 
+use super::graph::Graph;
 use super::interval::Interval;
-use super::pass::Graph;
 use super::walk::Walker;
 use super::{Job, TASK_STEPS};
 use crate::columns;
@@ -81,7 +81,7 @@ impl Job {
             let (mut sum, mut largest) = (Interval::ZERO, Interval::ZERO);
             task.walker.walk(self, &self.graph, start..start + 1, |_, p| (sum, largest) = (p, p))?;
             task.first_matches.take_over(&task.walker);
-            let (mut firsts, mut last) = (sum, end);
+            let (mut firsts, mut latest, mut last) = (sum, sum, end);
             for stretch in std::iter::once(start + 1..end).chain(stretches) {
                 last = stretch.end;
                 task.walker.walk(self, &self.graph, stretch, |_, p| {
@@ -89,7 +89,16 @@ impl Job {
                     largest = largest.with(p, f64::max);
                 })?;
             }
-            task.first_matches.walk(self, first_matches, start + 1..last, |_, p| firsts += p)?;
+            task.first_matches.walk(self, first_matches, start + 1..last, |_, p| {
+                firsts += p;
+                latest = p;
+            })?;
+            if self.graph.is_complete {
+                // A path has then left the automaton only if it matched before the last step.
+                let mut matched = task.first_matches.remaining().complement();
+                matched += latest;
+                firsts = firsts.within(matched);
+            }
             let in_run = firsts.with(largest, f64::max).with(sum, f64::min).at_most_one();
             p_any = p_any.with(in_run, |a, b| a + (1.0 - a) * b);
             expected += sum;

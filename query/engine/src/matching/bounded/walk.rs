@@ -6,8 +6,9 @@ use markhive_types::Result;
 use markhive_types::chain::{TILE, each_tile, tiles_of};
 
 use super::Job;
+use super::graph::Graph;
 use super::interval::Interval;
-use super::pass::{Arrival, Graph, Pass};
+use super::pass::{Arrival, Pass};
 
 impl Job {
     /// The stretches of `positions` in which the original may have a match that is likely enough.
@@ -38,6 +39,11 @@ impl Walker {
     pub fn take_over(&mut self, other: &Self) {
         self.pass.layer.clone_from(&other.pass.layer);
         self.next = other.next;
+    }
+
+    /// The probability of being at any node of a deterministic automaton, at the last step.
+    pub fn remaining(&self) -> Interval {
+        self.pass.layer.remaining()
     }
 
     /// Reports each of `positions`, with bounds on its `p`.
