@@ -50,14 +50,17 @@ def whole_numbers(ax: Axes) -> None:
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
+def zone(table: Table, column: str) -> str | None:
+    return table.head(0)._table.column(table.columns.index(column))["zone"]
+
+
 def time_axis(ax: Axes, table: Table, column: str) -> None:
     """Labels the x axis with times like those of this column, in its zone."""
-    empty = table.head(0)
-    zone = empty._table.column(empty.columns.index(column))["zone"]
-    if empty[column].dtype.kind == "M":
-        locator = matplotlib.dates.AutoDateLocator(tz=zone)
+    tz = zone(table, column)
+    if table.head(0)[column].dtype.kind == "M":
+        locator = matplotlib.dates.AutoDateLocator(tz=tz)
         ax.xaxis.set_major_locator(locator)
-        ax.xaxis.set_major_formatter(matplotlib.dates.ConciseDateFormatter(locator, tz=zone))
+        ax.xaxis.set_major_formatter(matplotlib.dates.ConciseDateFormatter(locator, tz=tz))
     else:
         whole_numbers(ax)
-    ax.set_xlabel(f"time ({zone})" if zone else "time")
+    ax.set_xlabel(f"time ({tz})" if tz else "time")

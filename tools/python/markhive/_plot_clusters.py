@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import datetime
+import zoneinfo
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -41,9 +43,16 @@ def plot_clusters(rows: Rows, ax: Axes | None) -> Axes | None:
 
 
 def _names(rows: Rows) -> list[str]:
-    keys = ["entity", "start"] if rows.has("start", "total") else ["row"]
-    names, _ = rows.groups(keys, len(rows.table))
-    return [name for _, name in sorted((row, name) for name, own in names.items() for row in own)]
+    if not rows.has("start", "total"):
+        return [f"row {row}" for row in rows["row"]]
+    starts, entities = rows["start"], rows["entity"]
+    if starts.dtype.kind == "M":
+        zone = zoneinfo.ZoneInfo(_axes.zone(rows.table, "start") or "UTC")
+        seconds = starts.astype("datetime64[s]").astype(np.int64).tolist()
+        starts = np.array([f"{datetime.datetime.fromtimestamp(second, zone):%Y-%m-%d %H:%M}" for second in seconds])
+    if len(set(entities)) == 1:
+        return [str(start) for start in starts]
+    return [f"{entity}, {start}" for entity, start in zip(entities, starts, strict=True)]
 
 
 def _bars(names: Sequence[str], lengths: ArrayLike, label: str, ax: Axes | None) -> Axes:

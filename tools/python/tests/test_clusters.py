@@ -210,6 +210,6 @@ def test_plots_show_each_report(water):
     assert [len(line.get_xdata()) for line in drawn(cluster=2).lines] == [8, 2]
     assert [bar.get_width() for bar in drawn(cluster=2, describe=True).patches] == [8, 2]
     assert drawn(thresholds="fixture=washer", at=[0, 65]).lines[0].get_ydata().tolist() == [2, 1]
-    assert len(drawn(like=4, top=3).patches) == 3
+    assert [text.get_text() for text in drawn(like=4, top=1).get_yticklabels()] == ["2026-03-08 00:00"]
     scores = drawn(cluster=2, labels=[day in (4, 8) for day in range(1, 11)], scores=True)
     assert [bar.get_width() for bar in scores.patches] == pytest.approx([1] * 4)
