@@ -149,15 +149,15 @@ impl Detection {
         let Self { plan, detector, keys, held: Held { pools, .. }, times, .. } = self;
         if times.sweep.is_some_and(|sweep| sweep <= times.now) || are_loose(pools, detector.bytes()) {
             times.sweep = None;
-            detector.sweep(times.now, |key| keys.free(key));
             let mut leaves = vec![None; plan.event.nodes.len()];
             plan.leaves.iter().enumerate().for_each(|(at, leaf)| leaves[leaf.node] = Some(at));
             let mut wanted: Vec<_> = pools.iter().map(|pool| vec![false; pool.end() as usize]).collect();
-            detector.each_part(|part| {
+            let keep = |part: &mut Part| {
                 if let Some(leaf) = leaves[part.node as usize] {
                     wanted[leaf][part.value as usize] = true;
                 }
-            });
+            };
+            detector.sweep(times.now, keep, |key| keys.free(key));
             let numbers = pools.iter_mut().zip(&wanted).map(|(pool, wanted)| pool.keep(wanted));
             let numbers = numbers.collect::<Result<Vec<_>>>()?;
             detector.each_part(|part| {
@@ -183,7 +183,17 @@ impl Operator for Detection {
         let arrivals = self.admit(inputs)?;
         let place_of = |&(leaf, row): &(u32, u32)| arrivals.events[leaf as usize].place(row as usize);
         let key_of = |&(leaf, row): &(u32, u32)| arrivals.keys[leaf as usize][row as usize];
-        for rows in Events::merged(&arrivals.events).chunk_by_mut(|a, b| place_of(a) == place_of(b)) {
+        let mut order = Events::merged(&arrivals.events);
+        let keys: Vec<_> = order.iter().map(key_of).collect();
+        let (mut unfetched, mut fetched_ahead) = (keys.chunks(Detector::FETCHED_KEYS), 0_usize);
+        for rows in order.chunk_by_mut(|a, b| place_of(a) == place_of(b)) {
+            while fetched_ahead < rows.len()
+                && let Some(keys) = unfetched.next()
+            {
+                self.detector.fetch(keys);
+                fetched_ahead += keys.len();
+            }
+            fetched_ahead -= rows.len();
             let at = moment(place_of(&rows[0]));
             self.run_timers(at, emit)?;
             self.make_room(at, emit)?;

@@ -1,6 +1,7 @@
 //! One event's state for every key, and its timers.
 
 use std::cmp::Reverse;
+use std::hint::black_box;
 
 use markhive_types::{Context, Result};
 use rustc_hash::FxHashSet;
@@ -14,6 +15,8 @@ use super::{Event, Moment, Occurrence, Operator, Part};
 
 /// The state may seem to grow by so much, or to double, before it is counted again.
 const UNCOUNTED_BYTES: usize = 256 << 10;
+/// The state of fewer keys stays in the processor's cache.
+const CACHED_KEYS: usize = 4096;
 
 /// All that a [`Detector`] remembers.
 #[derive(Default, Serialize, Deserialize)]
@@ -117,7 +120,8 @@ impl Detector {
         found.extend(occurred[event.root()].drain(..).map(|occurrence| (key, occurrence)));
         if state.common.bytes > 2 * self.counted_bytes + UNCOUNTED_BYTES {
             self.count();
-            self.context.afford(self.counted_bytes / 4, "the state of a composite event")?;
+            // It may have half the budget now, since it may double before the next count.
+            self.context.afford(self.counted_bytes / 2, "the state of a composite event")?;
         }
         Ok(())
     }
@@ -180,37 +184,75 @@ impl Detector {
         &self.state.active
     }
 
-    /// Drops what has expired by `now`, and tells `free` of each key that is left with nothing.
-    pub fn sweep(&mut self, now: i64, mut free: impl FnMut(u32)) {
-        let earliest = self.earliest(now);
-        let Self { state: Saved { queues, active, is_active, .. }, spans, .. } = self;
-        active.retain(|&key| {
-            let queues = &mut queues[key as usize * spans.len()..][..spans.len()];
-            for (queue, span) in queues.iter_mut().zip(&*spans) {
-                queue.retain(|Waiting { occurrence, .. }| match *span {
-                    Some(span) => occurrence.end.time >= now.saturating_sub(span),
-                    None => occurrence.start.time >= earliest,
-                });
-                if queue.capacity() > 4 * queue.len() + 4 {
-                    queue.shrink_to(2 * queue.len());
+    /// Drops what has expired by `now`. Shows `keep` each part that is left, and tells `free` of each key with none.
+    pub fn sweep(&mut self, now: i64, mut keep: impl FnMut(&mut Part), mut free: impl FnMut(u32)) {
+        let (earliest, mut bytes, mut keys) = (self.earliest(now), 0, std::mem::take(&mut self.state.active));
+        keys.sort_unstable();
+        for keys in keys.chunks(Self::FETCHED_KEYS) {
+            self.fetch(keys);
+            let Self { state: Saved { queues, active, is_active, .. }, spans, .. } = self;
+            for &key in keys {
+                let queues = &mut queues[key as usize * spans.len()..][..spans.len()];
+                for (queue, span) in queues.iter_mut().zip(&*spans) {
+                    queue.retain_mut(|waiting| {
+                        let is_alive = match *span {
+                            Some(span) => waiting.occurrence.end.time >= now.saturating_sub(span),
+                            None => waiting.occurrence.start.time >= earliest,
+                        };
+                        if is_alive {
+                            bytes += waiting.bytes();
+                            waiting.each_part(&mut keep);
+                        }
+                        is_alive
+                    });
+                    if queue.capacity() > 4 * queue.len() + 4 {
+                        queue.shrink_to(2 * queue.len());
+                    }
                 }
+                is_active[key as usize] = queues.iter().any(|queue| !queue.is_empty());
+                if is_active[key as usize] { active.push(key) } else { free(key) }
             }
-            is_active[key as usize] = queues.iter().any(|queue| !queue.is_empty());
-            if !is_active[key as usize] {
-                free(key);
-            }
-            is_active[key as usize]
-        });
-        self.count();
+        }
+        (self.counted_bytes, self.state.common.bytes) = (bytes, bytes);
     }
 
-    /// Shows every part that waits, so that its row can be kept or numbered anew.
+    /// Shows every part that waits, so that its row can be numbered anew.
     pub fn each_part(&mut self, mut visit: impl FnMut(&mut Part)) {
         let (Saved { queues, active, .. }, slots) = (&mut self.state, self.spans.len());
         for &key in &*active {
-            let waiting = queues[key as usize * slots..][..slots].iter_mut().flatten();
-            waiting.flat_map(Waiting::parts_mut).filter(|part| part.value != Part::MISSING).for_each(&mut visit);
+            for queue in &mut queues[key as usize * slots..][..slots] {
+                queue.iter_mut().for_each(|waiting| waiting.each_part(&mut visit));
+            }
         }
+    }
+
+    /// How many keys are worth giving to [`Self::fetch`] at once.
+    pub const FETCHED_KEYS: usize = 64;
+
+    /// Reads the state of keys that will soon have a step. With many keys each read misses the processor's cache, and
+    /// here the misses overlap, where in the steps they would come one after another.
+    pub fn fetch(&self, keys: &[u32]) {
+        if self.state.is_active.len() < CACHED_KEYS {
+            return;
+        }
+        let slots = self.spans.len();
+        let queues_of =
+            |key: u32| self.state.queues.get(key as usize * slots..(key as usize + 1) * slots).unwrap_or_default();
+        let mut sum = 0;
+        for &key in keys {
+            queues_of(key).iter().for_each(|queue| sum ^= queue.len() as u64);
+        }
+        for &key in keys {
+            for queue in queues_of(key) {
+                if let (Some(first), Some(last)) = (queue.front(), queue.back()) {
+                    sum ^= first.occurrence.start.turn
+                        ^ first.occurrence.parts().len() as u64
+                        ^ first.serial
+                        ^ last.serial;
+                }
+            }
+        }
+        black_box(sum);
     }
 
     pub fn bytes(&self) -> usize {

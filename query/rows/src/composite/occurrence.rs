@@ -28,10 +28,11 @@ impl Part {
     pub const MISSING: i64 = i64::MIN;
 }
 
+/// Most that wait have one or two, and need no allocation.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Parts {
-    /// Spares a leaf's occurrence an allocation.
     One(Part),
+    Two([Part; 2]),
     Many(Vec<Part>),
 }
 
@@ -50,7 +51,11 @@ impl Occurrence {
 
     #[inline]
     pub(super) fn joining(start: Moment, end: Moment, pieces: &[&[Part]]) -> Self {
-        Self { start, end, parts: Parts::Many(pieces.concat()) }
+        let parts = match *pieces {
+            [&[first], [], &[second]] | [&[first], &[second]] => Parts::Two([first, second]),
+            _ => Parts::Many(pieces.concat()),
+        };
+        Self { start, end, parts }
     }
 
     /// Has each of the parts once, in order of arrival.
@@ -64,13 +69,16 @@ impl Occurrence {
     pub fn parts(&self) -> &[Part] {
         match &self.parts {
             Parts::One(part) => std::slice::from_ref(part),
+            Parts::Two(parts) => parts,
             Parts::Many(parts) => parts,
         }
     }
 
-    pub(super) fn parts_mut(&mut self) -> &mut [Part] {
+    #[inline]
+    fn parts_mut(&mut self) -> &mut [Part] {
         match &mut self.parts {
             Parts::One(part) => std::slice::from_mut(part),
+            Parts::Two(parts) => parts,
             Parts::Many(parts) => parts,
         }
     }
@@ -93,6 +101,7 @@ pub(super) struct Collected {
 }
 
 impl Waiting {
+    #[inline]
     pub fn gathered(&self) -> &[Part] {
         self.collected.as_ref().map_or(&[], |collected| &collected.gathered)
     }
@@ -101,15 +110,20 @@ impl Waiting {
         self.collected.as_ref()?.sample.as_deref()
     }
 
-    pub fn parts_mut(&mut self) -> impl Iterator<Item = &mut Part> {
-        let collected = self.collected.iter_mut().flat_map(|collected| {
-            let Collected { gathered, sample } = &mut **collected;
-            gathered.iter_mut().chain(sample.iter_mut().flatten())
-        });
-        self.occurrence.parts_mut().iter_mut().chain(collected)
+    /// Leaves out missing samples.
+    #[inline]
+    pub fn each_part(&mut self, visit: &mut impl FnMut(&mut Part)) {
+        let mut each =
+            |parts: &mut [Part]| parts.iter_mut().filter(|part| part.value != Part::MISSING).for_each(&mut *visit);
+        each(self.occurrence.parts_mut());
+        if let Some(collected) = &mut self.collected {
+            each(&mut collected.gathered);
+            each(collected.sample.as_deref_mut().unwrap_or_default());
+        }
     }
 
     /// With its timer, and room to spare in its queue.
+    #[inline]
     pub fn bytes(&self) -> usize {
         2 * size_of::<Self>() + size_of_val(self.occurrence.parts()) + size_of_val(self.gathered())
     }

@@ -19,7 +19,7 @@ use crate::errors::unwrap;
 use crate::expressions::{Scalar, planner_in};
 use crate::row_patterns::{Live, is_row_pattern};
 use crate::syntax::words::is_one_of;
-use crate::syntax::{self, Command, Fault, Part, Query, Text, stood_for, walk};
+use crate::syntax::{self, Command, Fault, Part, Query, Text, bracketed, opens, stood_for, walk};
 use crate::tables::{self, condition};
 
 /// The column that says when a match became certain.
@@ -42,9 +42,22 @@ fn too_much() -> Error {
         .fix("name it with CREATE STREAM, and do the rest in another statement")
 }
 
+/// Each match is put out once, so `ISTREAM(...)` or `RSTREAM(...)` around the SELECT list changes nothing.
+fn without_stream_operator(tokens: &[TokenWithSpan]) -> Vec<TokenWithSpan> {
+    match tokens {
+        [select, _, rest @ ..] if opens(&tokens[1..], &["ISTREAM", "RSTREAM"]) => {
+            let (list, after) = rest.split_at(bracketed(rest));
+            [std::slice::from_ref(select), list.get(1..list.len() - 1).unwrap_or_default(), after].concat()
+        }
+        _ => tokens.to_vec(),
+    }
+}
+
 pub(super) fn parse(tokens: &[TokenWithSpan], text: &Arc<Text>) -> Parsed<Box<dyn Definition>> {
     let refusal = || Fault::At(too_much(), tokens[0].span.start);
-    let Command::Query(mut query) = syntax::command(tokens, text)? else { return Err(refusal()) };
+    let Command::Query(mut query) = syntax::command(&without_stream_operator(tokens), text)? else {
+        return Err(refusal());
+    };
     let mut tables = Vec::new();
     walk(&mut query.tree, |part| {
         if let Part::Table(table) = part

@@ -19,7 +19,7 @@ use markhive_types::{Error, Result};
 use self::row_patterns::Extracted;
 
 pub(crate) use command::{Command, KEYWORDS};
-pub(crate) use row_patterns::{Clause, label, stood_for};
+pub(crate) use row_patterns::{Clause, bracketed, label, opens, stood_for};
 pub(crate) use text::{Fault, Text};
 pub(crate) use walk::{Part, find_in, rewrite, try_walk, walk};
 

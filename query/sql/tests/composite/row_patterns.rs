@@ -107,6 +107,7 @@ fn query(pattern: &str) -> String {
 fn a_match_comes_with_the_row_that_makes_it_certain() {
     let rows = rows_of(&[(10, 0), (11, 1), (12, 1), (13, 2), (40, 2)]);
     assert_eq!(places(&run_whole(&query("(A B)"), &rows)), [(10, 11, 2)]);
+    assert_eq!(run_whole(&query("(A B)").replacen('*', "ISTREAM(*)", 1), &rows), run_whole(&query("(A B)"), &rows));
     assert_eq!(places(&run_whole(&query("(A B+?) WITHIN 9"), &rows)), [(10, 11, 2)]);
     assert_eq!(places(&run_whole(&query("(A B+) WITHIN 9"), &rows)), [(10, 13, 4)]);
     assert_eq!(places(&run_whole(&query("(A B+) WITHIN 2"), &rows)), [(10, 12, AFTER_ROWS)]);

@@ -17,6 +17,7 @@ fn mistakes_are_refused_with_their_line() {
         (event("A*(s AS a, s AS b, s AS c) POLICY recent"), "without bound"),
         (event("SEQ(s, s) WITHIN 5"), "two parts are called `s`"),
         (event("SEQ(s AS a) WITHIN 5"), "two parts or more"),
+        (event("s a OR s b"), "write OR(a, b)"),
         (event("SEK(s AS a, s AS b)"), "no operator `SEK`"),
         (event("ANY(3, s AS a, s AS b)"), "cannot take 3 of 2"),
         (event("NOT(s AS a, s AS b)"), "three parts"),

@@ -21,6 +21,8 @@ const POLICIES: [(&str, Policy); 5] = [
     ("all", Policy::All),
 ];
 const OPERATORS: [&str; 9] = ["OR", "AND", "ANY", "SEQ", "NOT", "A", "A*", "P", "P*"];
+/// The words that can follow a part's name.
+const NO_ALIASES: [&str; 10] = ["AS", "WHERE", "SAMPLE", "PER", "WITHIN", "POLICY", "IF", "DO", "OR", "AND"];
 
 /// An event as it is written, with its options.
 pub struct Written {
@@ -161,12 +163,20 @@ impl Reader<'_, '_> {
             }
             _ => return Ok(self.parser.expected("a stream, a timer or an operator such as SEQ", first)?),
         };
+        if let next = self.parser.peek_token()
+            && is_one_of(&next.token, &["OR", "AND"])
+        {
+            let error = Error::invalid("an operator comes before its parts").fix(format!("write {next}(a, b)"));
+            return Err(Fault::At(error, next.span.start));
+        }
         let condition = take(self.parser, &["WHERE"]).then(|| self.parser.parse_expr()).transpose()?;
         Ok(Part { form, place, alias, conditions: condition.into_iter().collect() })
     }
 
     fn alias(&mut self) -> Parsed<Option<Ident>> {
-        Ok(take(self.parser, &["AS"]).then(|| self.parser.parse_identifier()).transpose()?)
+        let next = &self.parser.peek_token_ref().token;
+        let is_bare = matches!(next, Token::Word(_)) && !is_one_of(next, &NO_ALIASES);
+        Ok((take(self.parser, &["AS"]) || is_bare).then(|| self.parser.parse_identifier()).transpose()?)
     }
 
     fn timer(&mut self) -> Parsed<Form> {

@@ -84,25 +84,35 @@ impl Written {
             hidden.push(bare);
         }
         if !tree.clocks.is_empty() {
-            inputs.extend((0..scope.sources().len()).map(|source| Input { feed: Feed::Source(source), only: None }));
+            inputs.extend((0..scope.sources().len()).map(|source| Input {
+                feed: Feed::Source(source),
+                only: None,
+                within: None,
+            }));
         }
         if tree.event.is_unbounded() {
             scope.unbounded("nothing limits how long this event's parts wait", "add WITHIN")?;
         }
         let keys = leaves.first().map_or(&[][..], |leaf: &Leaf| &leaf.keys);
         let key_types: Vec<_> = keys.iter().map(|key| key.data_type().clone()).collect();
-        let key_names = self.keys.iter().zip(keys).map(|((written, alias), key)| match (alias, key.columns()) {
-            (Some(alias), _) => alias.value.clone(),
-            (None, &[only]) if column(written).is_some() => leaves[0].schema.field(only).name().clone(),
-            (None, _) => written.to_string(),
-        });
-        let (schema, shown) = results(&tree, key_names.zip(key_types.clone()).collect(), &hidden)?;
+        let key_fields = (0..keys.len()).map(|key| self.key_field(key, &leaves)).collect();
+        let (schema, shown) = results(&tree, key_fields, &hidden)?;
         let entity = matches!(key_types[..], [DataType::Utf8 | DataType::Int64]).then_some(0);
         let shape =
             Shape { name: scope.name(), schema: schema.clone(), clock: tree.clock, entity, time: keys.len() + 1 };
         let Tree { event, clocks, .. } = tree;
         let plan = Plan { event, leaves, clocks, conditions: sorted.between, key_types, schema, shown };
         Ok(Bound { shape, inputs, operator: Box::new(Detection::new(plan, scope.context)?), actions: Vec::new() })
+    }
+
+    fn key_field(&self, key: usize, leaves: &[Leaf]) -> Field {
+        let (written, alias) = &self.keys[key];
+        let own = |leaf: &Leaf| {
+            column(written).and(leaf.keys[key].columns().first()).map(|&at| leaf.schema.field(at).clone())
+        };
+        let name = alias.as_ref().map(|alias| alias.value.clone()).or_else(|| Some(own(&leaves[0])?.name().clone()));
+        let is_nullable = leaves.iter().any(|leaf| own(leaf).is_none_or(|field| field.is_nullable()));
+        Field::new(name.unwrap_or_else(|| written.to_string()), leaves[0].keys[key].data_type().clone(), is_nullable)
     }
 
     fn bind_keys(
@@ -135,29 +145,30 @@ fn column(key: &Expr) -> Option<&Ident> {
 }
 
 /// The keys, the start, the end, and each part's columns but those that are `hidden`.
-fn results(tree: &Tree, keys: Vec<(String, DataType)>, hidden: &[Vec<usize>]) -> Result<(SchemaRef, Vec<Shown>)> {
+fn results(tree: &Tree, keys: Vec<Field>, hidden: &[Vec<usize>]) -> Result<(SchemaRef, Vec<Shown>)> {
     let time = time_field("", tree.clock).data_type().clone();
     let (mut fields, mut shown) = (keys, Vec::new());
-    fields.extend(["start", "end"].map(|name| (name.to_owned(), time.clone())));
+    fields.extend(["start", "end"].map(|name| time_field(name, tree.clock)));
     for (node, is_list) in tree.event.shown(tree.event.root()) {
-        let kind = |kind: &DataType| if is_list { DataType::new_list(kind.clone(), true) } else { kind.clone() };
+        let field = |name: String, kind: &DataType| {
+            Field::new(name, if is_list { DataType::new_list(kind.clone(), true) } else { kind.clone() }, true)
+        };
         if let Some(at) = tree.streams.iter().position(|stream| stream.node == node) {
             let Stream { alias, shape, .. } = &tree.streams[at];
             let columns: Vec<_> = (0..shape.schema.fields().len()).filter(|own| !hidden[at].contains(own)).collect();
             let own = columns.iter().map(|&column| shape.schema.field(column));
-            fields.extend(own.map(|field| (format!("{}_{}", alias.value, field.name()), kind(field.data_type()))));
+            fields.extend(own.map(|own| field(format!("{}_{}", alias.value, own.name()), own.data_type())));
             shown.push(Shown { node, is_list, columns });
         } else if let Some((_, name)) = tree.timer_names.iter().find(|timer| timer.0 == node) {
-            fields.push((name.clone(), kind(&time)));
+            fields.push(field(name.clone(), &time));
             shown.push(Shown { node, is_list, columns: Vec::new() });
         }
     }
     let mut seen = HashSet::new();
-    if let Some((twice, _)) = fields.iter().find(|(name, _)| !seen.insert(name)) {
+    if let Some(twice) = fields.iter().map(Field::name).find(|&name| !seen.insert(name)) {
         return Err(
             Error::invalid(format!("the event would have two columns `{twice}`")).fix("choose another name with AS")
         );
     }
-    let fields: Vec<_> = fields.into_iter().map(|(name, kind)| Field::new(name, kind, true)).collect();
     Ok((Arc::new(Schema::new(fields)), shown))
 }

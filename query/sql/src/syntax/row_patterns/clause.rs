@@ -129,9 +129,10 @@ impl Clause {
 fn short_interval(parser: &mut Parser) -> Option<Expr> {
     let [Token::Number(number, _), Token::Word(unit)] = parser.peek_tokens() else { return None };
     let Ok(Duration::Nanoseconds(length)) = format!("{number}{}", unit.value).parse() else { return None };
-    (0..2).for_each(|_| parser.advance_token());
+    let span = parser.next_token().span;
+    parser.advance_token();
     Some(Expr::Interval(Interval {
-        value: Box::new(Expr::value(Value::SingleQuotedString(format!("{length} nanoseconds")))),
+        value: Box::new(Expr::Value(Value::SingleQuotedString(format!("{length} nanoseconds")).with_span(span))),
         leading_field: None,
         leading_precision: None,
         last_field: None,

@@ -124,7 +124,7 @@ fn plain_word(text: &str) -> Token {
 }
 
 /// Whether the tokens begin with one of the words and a bracket.
-fn opens(tokens: &[TokenWithSpan], words: &[&str]) -> bool {
+pub(crate) fn opens(tokens: &[TokenWithSpan], words: &[&str]) -> bool {
     matches!(tokens, [word, next, ..] if next.token == Token::LParen && is_one_of(&word.token, words))
 }
 
@@ -133,7 +133,7 @@ fn nesting(token: &TokenWithSpan) -> isize {
 }
 
 /// How many tokens there are up to and with the bracket that closes the first. All of them, if none does.
-fn bracketed(tokens: &[TokenWithSpan]) -> usize {
+pub(crate) fn bracketed(tokens: &[TokenWithSpan]) -> usize {
     let mut depth = 0;
     let close = tokens.iter().position(|token| {
         depth += nesting(token);
