@@ -15,7 +15,7 @@ use crate::pass::wide::{Values, Wide};
 
 const MOST_PAIRS: usize = 7;
 /// How many tiles ahead to ask memory for.
-const AHEAD: usize = 6;
+const AHEAD: usize = 8;
 
 /// An edge out of a pair's state.
 struct Term<'a> {
@@ -36,8 +36,9 @@ pub struct Few<'a> {
 }
 
 impl<'a> Few<'a> {
-    /// Follows every edge of the block from the graph's pairs, unless that leads to too many.
-    pub fn of(graph: &mut Graph<'_, 'a>) -> Result<Option<Self>> {
+    /// Follows every edge of the block from the graph's pairs, unless that leads to too many. `tile` is the first
+    /// that will be computed.
+    pub fn of(graph: &mut Graph<'_, 'a>, tile: usize) -> Result<Option<Self>> {
         if graph.pairs.len() > MOST_PAIRS {
             return Ok(None);
         }
@@ -64,7 +65,8 @@ impl<'a> Few<'a> {
                 scaled_by[to] = Some(graph.scaled_row(&found[arc - 1])?);
             }
         }
-        let term = |edge: &Edge| Ok(Term { factor: edge.factor, column: graph.edges.adjacency.column(edge)? });
+        let (columns, soon) = (graph.edges.adjacency.columns, ((1 << AHEAD) - 1) << tile);
+        let term = |edge: &Edge| Ok(Term { factor: edge.factor, column: columns.fetch(edge.position, soon)? });
         let terms = found.iter().map(term).collect::<Result<Vec<_>>>()?;
         Ok(Some(Self { values: vec![[0.0; TILE]; terms.len() + 1], terms, rows, arcs, scaled_by }))
     }

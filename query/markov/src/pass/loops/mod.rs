@@ -44,7 +44,7 @@ pub fn run(mut graph: Graph, many: &mut Many, carries: &mut [Carry], settled: &m
             let start = steps.start.max(first.trailing_zeros() as usize * TILE);
             rest.prepare(&mut graph, start, first, settled)?;
             if !few.as_ref().is_some_and(|few| few.covers(&graph)) {
-                few = Few::of(&mut graph)?;
+                few = Few::of(&mut graph, start / TILE)?;
             }
             // A few pairs go on through the tiles in which there can be no rest.
             let done =
