@@ -30,6 +30,7 @@ fn info_describes_a_stream() {
         "zone": "Europe/Berlin", "step": "30s", "layout": "separated", "encodings": { "factored": 1 },
         "correlations": ["estimated"], "segments": 1, "bytes": bytes, "index_bytes": size("index"),
         "inference": null, "lag": null, "particles": null, "approximate": false, "model": null, "refit_every": null,
+        "compressed": false, "loss": null,
     }]);
     assert_eq!(json!(info(&fixture.archive, None).unwrap()), expected);
 
@@ -93,7 +94,7 @@ fn compaction_keeps_the_answers_and_then_only_cleans_up() {
     }
 
     let files = fixture.stored_files();
-    assert_eq!(files.len(), 4);
+    assert_eq!(files.len(), 5);
     fixture.file("archive/0123456789abcdef-0.markov", "left by a killed writer");
     assert!(!compacted().rewritten);
     assert_eq!(fixture.stored_files(), files);
