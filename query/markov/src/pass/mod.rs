@@ -351,7 +351,8 @@ fn each_state(
 
 /// The marginal of the step before `step`, rescaled so that mass placed on it is kept exactly.
 fn marginal_before(marginals: Columns, step: usize) -> Result<Vec<(StateId, f64)>> {
-    let mut marginal = Vec::new();
+    let mut marginal = Vec::with_capacity(marginals.heads().len());
+    marginals.prefetch(step.checked_sub(1).map_or(0, |before| 1 << (before / TILE)));
     for (position, head) in marginals.heads().iter().enumerate() {
         let p = match step.checked_sub(1) {
             None => head.before,

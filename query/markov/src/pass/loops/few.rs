@@ -15,7 +15,7 @@ use crate::pass::wide::{Values, Wide};
 
 const MOST_PAIRS: usize = 7;
 /// How many tiles ahead to ask memory for.
-const AHEAD: usize = 8;
+const AHEAD: usize = 12;
 
 /// An edge out of a pair's state.
 struct Term<'a> {

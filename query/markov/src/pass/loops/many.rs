@@ -12,7 +12,7 @@ use crate::pass::edges::RowId;
 use crate::pass::wide::{Values, Wide};
 
 /// Memory is asked for so many tiles, when one of the next few has not been asked for.
-const AHEAD: usize = 10;
+const AHEAD: usize = 6;
 const SOON: usize = 3;
 
 /// One pair's mass: at the step before the tile, then at each of its steps.
