@@ -3,5 +3,5 @@
 mod features;
 mod hierarchy;
 
-pub use features::{Cell, Numbers, Space, Table, Tally, tally};
+pub use features::{Cell, Numbers, Space, SparePages, Table, Tally, tally};
 pub use hierarchy::{Axis, Hierarchy, NodeId, Ranges, Refinements, refine};

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arrow::array::{Array, ArrayRef};
+use markhive_explore::SparePages;
 use markhive_sets::members;
 use rustc_hash::FxHashMap;
 
@@ -17,7 +18,11 @@ const ARRAY_BYTES: usize = 256;
 /// What was used longest ago goes first. But a scan never pushes out what has been used since it began, so one that is
 /// larger than the cache keeps its first part for the next time, instead of nothing.
 #[derive(Clone)]
-pub struct ColumnCache(Arc<Mutex<Contents>>);
+pub struct ColumnCache {
+    contents: Arc<Mutex<Contents>>,
+    /// The memory of dropped tables of features, which is kept for as long. It takes at most half as much again.
+    pub(crate) spare: SparePages,
+}
 
 /// A column of one row group, in one form. It has up to 64 arrays, which are found and dropped together.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -68,7 +73,8 @@ struct Contents {
 
 impl ColumnCache {
     pub fn new(bytes: usize) -> Self {
-        Self(Arc::new(Mutex::new(Contents { capacity: bytes, free: bytes, ..Contents::default() })))
+        let contents = Contents { capacity: bytes, free: bytes, ..Contents::default() };
+        Self { contents: Arc::new(Mutex::new(contents)), spare: SparePages::new(bytes / 2) }
     }
 
     pub(super) fn begin_scan(&self) -> CacheUser {
@@ -76,7 +82,7 @@ impl ColumnCache {
     }
 
     fn lock(&self) -> MutexGuard<'_, Contents> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.contents.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

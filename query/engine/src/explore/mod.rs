@@ -79,7 +79,7 @@ impl Exploration {
         let (mut hierarchies, mut dimensions) = dimensions(&source, &series, options, context)?;
         let ExploreOptions { roll_up, drill_down, dice, slice, .. } = options;
         refine(&mut hierarchies, Refinements { roll_up, drill_down, dice, slice })?;
-        let space = Arc::new(Space::new(&hierarchies, options.hybrid)?);
+        let space = Arc::new(Space::new(&hierarchies, options.hybrid, source.cache.spare.clone())?);
         dimensions.iter_mut().enumerate().for_each(|(number, dimension)| dimension.settle(&space, number));
         let measure = match (&source.stream, aggregate, dimensions.iter().find_map(Dimension::of_states)) {
             (AnyStream::Markov(stream), None, Some(cells)) => {

@@ -28,7 +28,7 @@ pub struct Source {
     pub(super) time: usize,
     schema: SchemaRef,
     clock: Clock,
-    cache: ColumnCache,
+    pub(super) cache: ColumnCache,
 }
 
 /// How many parts are read at once.

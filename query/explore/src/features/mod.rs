@@ -2,6 +2,7 @@
 
 mod any_aggregate;
 mod cell;
+mod pages;
 mod space;
 mod states;
 mod statistics;
@@ -15,6 +16,7 @@ use markhive_types::{Context, Result};
 use markhive_windows::Aggregate;
 
 pub use cell::Cell;
+pub use pages::SparePages;
 pub use space::Space;
 pub use states::Numbers;
 pub use table::Table;

@@ -4,7 +4,7 @@ use markhive_types::{Error, Result, limits};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Cell;
-use super::states::HUGE_PAGE;
+use super::pages::{HUGE_PAGE, SparePages};
 use crate::{Hierarchy, NodeId};
 
 /// Their parts of a cell must add up without overflow.
@@ -26,6 +26,8 @@ pub struct Space {
     pub(super) root: usize,
     /// For each feature, a number that it shares only with features that have no row of its own.
     pub(super) layers: Vec<usize>,
+    /// Where its tables get their memory.
+    pub(super) spare: SparePages,
 }
 
 /// What is left of a hierarchy after roll-ups and slices.
@@ -80,7 +82,7 @@ impl<'a> Shown<'a> {
 
 impl Space {
     /// With no hierarchy there is one feature, of all rows.
-    pub fn new(hierarchies: &[Hierarchy], hybrid: bool) -> Result<Self> {
+    pub fn new(hierarchies: &[Hierarchy], hybrid: bool, spare: SparePages) -> Result<Self> {
         if hierarchies.len() > MOST_HIERARCHIES {
             return Err(Error::limit(format!("there may be at most {MOST_HIERARCHIES} hierarchies")));
         }
@@ -119,6 +121,7 @@ impl Space {
             merges,
             root: numbers[&vec![Hierarchy::ROOT; hierarchies.len()]],
             layers: features.iter().map(layer).collect(),
+            spare,
         })
     }
 
@@ -151,7 +154,7 @@ impl Space {
     /// The most events in a batch: about as many as fill a huge page with numbers. It is an odd number of cache lines,
     /// so that one event's states do not compete for a place in the cache.
     pub fn batch_events(&self) -> usize {
-        ((HUGE_PAGE / size_of::<f64>() / self.columns()).clamp(64, 8192) - 8) / 16 * 16 + 8
+        ((HUGE_PAGE / size_of::<f64>() / self.columns()).min(8192) - 8) / 16 * 16 + 8
     }
 }
 

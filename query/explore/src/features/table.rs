@@ -41,13 +41,14 @@ impl<L: States> Table<L> {
     /// A row in no feature goes straight to the total.
     #[inline]
     pub fn event(&mut self, event: usize) -> Event<'_, L::State> {
-        let states = self.states.get_or_insert_with(|| L::empty(self.space.columns() * self.events));
+        let states = self.states.get_or_insert_with(|| L::empty(self.space.columns() * self.events, &self.space.spare));
         Event { states: &mut states[event..], stride: self.events, total: self.space.names().len() }
     }
 
     /// Rolls up the first `events`, and leaves the table empty.
     pub fn finish(&mut self, events: usize, merge: impl Fn(&L::State, &L::State) -> L::State) -> Finished<L> {
-        let mut states = self.states.take().unwrap_or_else(|| L::empty(self.space.columns() * self.events));
+        let mut states =
+            self.states.take().unwrap_or_else(|| L::empty(self.space.columns() * self.events, &self.space.spare));
         dispatch!(Level::new(), _ => self.roll_up(&mut states, events, merge));
         let total = self.space.names().len();
         Finished { states, starts: [total].into_iter().chain(0..total).map(|feature| feature * self.events).collect() }

@@ -322,6 +322,16 @@ fn events_span_blocks_parts_and_appends() {
 }
 
 #[test]
+fn memory_that_is_used_again_starts_empty() {
+    let (mut random, database) = (Xoshiro256PlusPlus::seed_from_u64(1), Database::new());
+    store_rows(&database, &mut random, 20_000, 2, 2000);
+    let options = ExploreOptions { by: vec!["room".to_owned(), "hour".to_owned()], ..Default::default() };
+    let first = database.explore("SIZE 1h", &options);
+    assert_eq!(numbers(&first["all"]), numbers(&first["rows"]));
+    assert_eq!(database.explore("SIZE 1h", &options), first);
+}
+
+#[test]
 fn a_large_value_does_not_haunt_later_windows() {
     let database = Database::new();
     let (times, values) = (Int64Array::from_iter_values(0..6), Float64Array::from(vec![1e9, 1.0, 2.0, 3.0, 3.0, 3.0]));
