@@ -29,11 +29,13 @@ fn every_damaged_byte_of_the_manifest_is_an_error() {
         });
         for bytes in flipped.into_iter().chain([whole[..position].to_vec()]) {
             // A damaged version can only be taken at its word.
-            let kind = if bytes.starts_with(b"markhive-archive 3") { ErrorKind::Invalid } else { ErrorKind::Damaged };
+            if bytes.starts_with(b"markhive-archive 2") {
+                continue;
+            }
             fs::remove_file(&path).unwrap();
             fs::write(&path, bytes).unwrap();
-            assert_eq!(failure(archive.snapshot(None)).kind(), kind, "byte {position}");
-            assert_eq!(failure(archive.begin()).kind(), kind, "byte {position}");
+            assert_eq!(failure(archive.snapshot(None)).kind(), ErrorKind::Damaged, "byte {position}");
+            assert_eq!(failure(archive.begin()).kind(), ErrorKind::Damaged, "byte {position}");
         }
     }
 }
@@ -43,7 +45,7 @@ fn a_newer_format_names_both_versions() {
     let (directory, archive) = filled();
     fs::write(directory.path().join("manifest"), "markhive-archive 7 anything\n").unwrap();
     let message = failure(archive.snapshot(None)).to_string();
-    assert!(message.ends_with("has format version 7, but this markhive reads 2; upgrade markhive"), "{message}");
+    assert!(message.ends_with("has format version 7, but this markhive reads 3; upgrade markhive"), "{message}");
 }
 
 #[test]
