@@ -50,7 +50,11 @@ fn assert_atomic(seed: u64, writer: &str) {
         assert_eq!(contents(&archive), after, "kill {kill}");
         sandbox.run(&format!("compact {archive}"));
         let files: Vec<_> = sandbox.files(&archive).into_keys().collect();
-        assert_eq!(files.len(), 4, "only the manifest, the lock, a segment and its index should be left: {files:?}");
+        assert_eq!(
+            files.len(),
+            5,
+            "only the manifest, the lock, a segment, its index and spans should be left: {files:?}"
+        );
     }
 }
 
