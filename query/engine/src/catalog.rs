@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use markhive_archive::{Archive, Snapshot};
-use markhive_types::Result;
 use markhive_types::time::{Clock, Tz};
+use markhive_types::{Context, Result};
 
+use crate::views::{self, Binder, View, ViewDefinition};
 use crate::{EventStream, MarkovStream};
 
 /// An open stream.
@@ -44,6 +45,7 @@ impl AnyStream {
 pub struct Catalog {
     snapshot: Snapshot,
     opened: Mutex<HashMap<String, AnyStream>>,
+    views: Mutex<HashMap<String, Arc<View>>>,
 }
 
 impl Catalog {
@@ -61,7 +63,7 @@ impl Catalog {
             let (before, now) = (&earlier.snapshot.manifest().streams, &snapshot.manifest().streams);
             opened.retain(|name, _| before.get(name) == now.get(name));
         }
-        Ok(Arc::new(Self { snapshot, opened: Mutex::new(opened) }))
+        Ok(Arc::new(Self { snapshot, opened: Mutex::new(opened), views: Mutex::default() }))
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -76,6 +78,29 @@ impl Catalog {
             (Some(only), None) => only,
             _ => name,
         }
+    }
+
+    pub fn view_names(&self) -> impl Iterator<Item = &str> {
+        views::names(self.snapshot.manifest())
+    }
+
+    pub fn view_definition(&self, name: &str) -> Result<ViewDefinition> {
+        views::definition(self.snapshot.manifest(), name)
+    }
+
+    /// A model view, which is first fitted to whatever its source has gained.
+    pub fn view(&self, name: &str, binder: Binder, context: &Context) -> Result<Arc<View>> {
+        let opened = || self.views.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(view) = opened().get(name) {
+            return Ok(view.clone());
+        }
+        let view = Arc::new(views::open(self, name, binder, context)?);
+        opened().insert(name.to_owned(), view.clone());
+        Ok(view)
+    }
+
+    pub(crate) fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
     }
 
     pub fn stream(&self, name: &str) -> Result<AnyStream> {

@@ -32,6 +32,7 @@ mod stream;
 mod subject;
 mod summary;
 mod upkeep;
+pub mod views;
 mod write;
 
 pub use best_path::best_path;

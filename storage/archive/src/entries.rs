@@ -1,4 +1,4 @@
-//! The files of named entries, which are read whole and so carry one checksum each.
+//! The files of named entries, each of which ends with a checksum of the whole.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -44,19 +44,34 @@ impl Archive {
 impl OpenEntry {
     /// The checked contents of the file with this role.
     pub fn file(&self, role: &str) -> Result<Bytes> {
-        let path = self.archive.path_of(self.entry.files.get(role).map_or(role, |file| &file.name));
-        let is_whole = |(contents, sum): (&[u8], &[u8; 4])| crc32fast::hash(contents).to_le_bytes() == *sum;
-        let error = match self.files.get(role) {
-            Some(Ok(bytes)) if bytes.split_last_chunk().is_some_and(is_whole) => {
-                return Ok(bytes.slice(..bytes.len() - 4));
+        let bytes = self.unchecked_file(role)?;
+        match bytes.split_last_chunk() {
+            Some((contents, sum)) if crc32fast::hash(contents).to_le_bytes() == *sum => {
+                Ok(bytes.slice(..contents.len()))
             }
+            _ => Err(self.damaged(role)),
+        }
+    }
+
+    /// The whole file, for an owner who checks each part that it reads.
+    pub fn unchecked_file(&self, role: &str) -> Result<Bytes> {
+        match self.files.get(role) {
+            Some(Ok(bytes)) => Ok(bytes.clone()),
             Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => {
-                Error::new(ErrorKind::Io(error.kind()), error)
+                Err(Error::new(ErrorKind::Io(error.kind()), error).in_file(self.path_of(role)))
             }
-            _ => Error::new(ErrorKind::Damaged, "this file is damaged or missing")
-                .fix("restore the archive from a backup, or drop the streams that it belongs to"),
-        };
-        Err(error.in_file(path))
+            _ => Err(self.damaged(role)),
+        }
+    }
+
+    pub fn damaged(&self, role: &str) -> Error {
+        Error::new(ErrorKind::Damaged, "this file is damaged or missing")
+            .fix("restore the archive from a backup, or drop the streams that it belongs to")
+            .in_file(self.path_of(role))
+    }
+
+    fn path_of(&self, role: &str) -> String {
+        self.archive.path_of(self.entry.files.get(role).map_or(role, |file| &file.name))
     }
 
     pub fn verify(&self) -> Result<()> {

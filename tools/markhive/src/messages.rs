@@ -51,7 +51,11 @@ pub fn fitted(report: &FitReport, out: Option<&Path>) -> Vec<String> {
 
 /// For [`Archive::verify`](crate::Archive::verify).
 pub fn verified(verified: &Verified) -> String {
-    format!("checked {} in {}: no damage", HumanBytes(verified.bytes), counted(verified.streams, "stream", "streams"))
+    let mut checked = counted(verified.streams, "stream", "streams");
+    if verified.views > 0 {
+        checked += &format!(" and {}", counted(verified.views, "view", "views"));
+    }
+    format!("checked {} in {checked}: no damage", HumanBytes(verified.bytes))
 }
 
 /// For each stream of [`Archive::compact`](crate::Archive::compact).

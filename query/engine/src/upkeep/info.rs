@@ -10,15 +10,17 @@ use markhive_types::{Error, Result};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::{chosen, for_each_stream};
+use super::{chosen_with_views, for_each_stream};
 use crate::catalog::AnyStream;
 use crate::events::EventStream;
 use crate::events::write::type_name;
 use crate::stream::{Loss, MarkovStream, Method, READINGS};
+use crate::views;
 use crate::write::{Correlations, Layout};
 
 pub(super) const MARKOV: &str = "markov";
 pub(super) const EVENTS: &str = "events";
+pub(crate) const VIEW: &str = "view";
 
 /// What a stream holds, and how. Times and the step are numbers if the stream's times are integers, and else text.
 ///
@@ -26,7 +28,7 @@ pub(super) const EVENTS: &str = "events";
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StreamInfo {
     pub name: String,
-    /// `markov` or `events`.
+    /// `markov`, `events` or `view`. A model view's entities are its groups, when it was last fitted.
     pub kind: &'static str,
     pub entities: u64,
     /// Null if the stream has no times.
@@ -71,6 +73,11 @@ pub struct StreamInfo {
     pub text_columns: Vec<String>,
     /// As [`segment_files`] gives them.
     pub files: Vec<String>,
+
+    // Model views.
+    pub source: Option<String>,
+    /// The statement that made the view.
+    pub sql: Option<String>,
 }
 
 /// A column of an event stream.
@@ -97,6 +104,10 @@ impl Serialize for StreamInfo {
                 "model": self.model,
                 "refit_every": self.refit_every, "compressed": self.compressed, "loss": self.loss,
             }),
+            VIEW => json!({
+                "name": name, "kind": kind, "source": self.source, "sql": self.sql, "entities": entities,
+                "segments": segments, "bytes": bytes,
+            }),
             _ => json!({
                 "name": name, "kind": kind, "columns": self.columns, "entity_column": self.entity_column,
                 "time_column": self.time_column, "text_columns": self.text_columns, "entities": entities,
@@ -108,13 +119,15 @@ impl Serialize for StreamInfo {
     }
 }
 
-/// Describes one stream, or all, in order of name.
+/// Describes one stream or model view, or all: the streams in order of name, and then the views.
 pub fn info(archive: &Archive, stream: Option<&str>) -> Result<Vec<StreamInfo>> {
     let snapshot = archive.snapshot(stream)?;
-    for_each_stream(&chosen(&snapshot, stream)?, |name| match AnyStream::from_snapshot(&snapshot, name)? {
+    let (streams, views) = chosen_with_views(&snapshot, stream)?;
+    let streams = for_each_stream(&streams, |name| match AnyStream::from_snapshot(&snapshot, name)? {
         AnyStream::Markov(stream) => describe_markov(&stream),
         AnyStream::Events(stream) => describe_events(&snapshot, &stream),
-    })
+    })?;
+    streams.into_iter().map(Ok).chain(views.iter().map(|name| views::describe(snapshot.manifest(), name))).collect()
 }
 
 /// The paths of the Parquet files that hold an event stream, oldest first. A later write may replace any of them.

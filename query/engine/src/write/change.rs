@@ -44,6 +44,9 @@ impl Change {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             snapshot => Some(snapshot?),
         };
+        if snapshot.as_ref().is_some_and(|snapshot| crate::views::exists(snapshot.manifest(), name)) {
+            return Err(Error::conflict(format!("`{name}` is a model view")).fix("drop it, or choose another name"));
+        }
         let id = snapshot.as_ref().and_then(|snapshot| Some(snapshot.manifest().streams.get(name)?.id.clone()));
         let (purpose, base) = match (mode, id) {
             (WriteMode::Create, Some(_)) => return Err(already_exists(name)),

@@ -23,6 +23,7 @@ pub(crate) use change::{Change, overtaken};
 pub use markhive_archive::segment::Layout;
 pub(crate) use merge::{Conversion, after_append, is_compact, rewrite_all};
 pub(crate) use options::resolve_groups;
+pub(crate) use options::check_stream_name;
 pub use options::{Group, WriteMode, WriteOptions};
 pub(crate) use readings::{ReadingFiles, Replaced};
 pub(crate) use writer::StreamWriter;

@@ -95,7 +95,7 @@ pub(crate) fn resolve_groups(stored: &Groups, extra: &[Group], states: &Names) -
     Ok(stored.clone().into_iter().chain(groups).collect())
 }
 
-pub(super) fn check_stream_name(name: &str) -> Result<()> {
+pub(crate) fn check_stream_name(name: &str) -> Result<()> {
     let fault = match name {
         "" => "is empty".to_owned(),
         _ if name.len() > STREAM_NAME_BYTES => format!("is longer than {STREAM_NAME_BYTES} bytes"),

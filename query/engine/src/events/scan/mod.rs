@@ -92,7 +92,7 @@ struct Selection {
 }
 
 impl Scan {
-    pub(super) fn plan(
+    pub(crate) fn plan(
         stream: &EventStream,
         options: &ScanOptions,
         near: Option<&Near>,
