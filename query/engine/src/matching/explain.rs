@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use markhive_automata::{Automaton, Direction};
 use markhive_types::chain::{TILE, each_tile};
@@ -123,8 +124,9 @@ impl Query {
             blocks = [blocks[0] + blocks_read, blocks[1] + segment.blocks()];
             bytes = [bytes[0] + bytes_read, bytes[1] + segment.bytes()];
         }
-        let index_bytes: usize =
-            candidates.iter().map(|found| found.index_bytes).sum::<usize>() + self.gaps.index_bytes();
+        let index_bytes: usize = candidates.iter().map(|found| found.index_bytes).sum::<usize>()
+            + self.gaps.index_bytes()
+            + self.later_index_bytes.load(Ordering::Relaxed);
         write!(
             f,
             "read:      {} of {} blocks, {} of {} bytes, and {index_bytes} bytes of index{}",

@@ -30,6 +30,7 @@ mod walker;
 mod waves;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use markhive_automata::{Automaton, StatePattern, Vocabulary};
@@ -80,6 +81,8 @@ struct Query {
     context: Context,
     budget: Budget,
     blocks_read: BlocksRead,
+    /// Read after the plan was made.
+    later_index_bytes: AtomicUsize,
 }
 
 /// The columns of a pattern query's rows.
@@ -146,7 +149,7 @@ fn indexed_matches(
         automaton: Some(&automaton),
         purpose: if gives_steps && options.top.is_some() { Purpose::Ranking } else { Purpose::Matches },
     };
-    let mut candidates = search.run(&selection)?;
+    let (mut candidates, needs) = (search.run(&selection)?, search.needs);
     let mut rival = compile::rival(&pattern, &automaton, stream, &mut candidates, gives_steps).map(Arc::new);
     if let Some(only) = rival.take_if(|_| candidates.iter().all(|found| found.takes_rival || found.load.blocks == 0.0))
     {
@@ -166,11 +169,12 @@ fn indexed_matches(
         context: context.clone(),
         budget: Budget::new(context.clone()),
         blocks_read: BlocksRead::new(stream),
+        later_index_bytes: AtomicUsize::new(0),
     });
     let rows = match (options.per, options.top) {
         (None, _) if options.report == Report::Episodes => episodes::rows(query.clone(), &pattern, options)?,
         (None, None) => steps::rows(query.clone()),
-        (None, Some(count)) => top::rows(query.clone(), count)?,
+        (None, Some(count)) => top::rows(query.clone(), count, needs, options.plan)?,
         (Some(_), _) => buckets::rows(query.clone(), &pattern, options)?,
     };
     Ok((rows, Explanation::of_markov(query)))

@@ -59,7 +59,7 @@ impl Work for Steps {
     }
 
     fn tasks(&self, positions: Range<u64>) -> impl Iterator<Item = Result<Task<Visit>>> {
-        self.0.visit_tasks(positions)
+        self.0.visit_tasks(&self.0.candidates, positions)
     }
 
     fn run(&self, finder: &mut Finder, tasks: &[Task<Visit>]) -> Result<StepColumns> {

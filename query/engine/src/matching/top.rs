@@ -2,12 +2,16 @@
 //!
 //! Blocks are taken in order of their bounds, across all segments, in rounds that grow. A row goes out once no block
 //! that is left can hold a better one, and the search ends when that is so of all the rows that were asked for.
+//! As the threshold rises, the indexes are asked again for the tiles that can still reach it.
 
 use std::cmp::Ordering;
 use std::iter;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
+use markhive_automata::Need;
+use markhive_sets::Tier;
 use markhive_types::Result;
 use markhive_types::chain::BLOCK;
 
@@ -16,11 +20,13 @@ use super::steps::StepColumns;
 use super::visits::Finder;
 use super::walker::Visit;
 use super::waves::{Task, Waves, Work};
-use super::{Query, SLACK, Selection};
+use super::{Candidates, Plan, Query, SLACK, Search, Selection};
 use crate::Rows;
 
 const FIRST_ROUND: usize = 8;
 const GROWTH: usize = 4;
+/// Fewer steps are computed sooner than the indexes are asked again.
+const WORTH_NARROWING: u64 = 8 * BLOCK as u64;
 
 /// A step's place among the rows.
 #[derive(Clone, Copy)]
@@ -50,6 +56,10 @@ struct Top {
     round_size: usize,
     /// The best steps that have not gone out, in order.
     best: Vec<Rank>,
+    needs: Vec<Need>,
+    plan: Plan,
+    /// Of the threshold that the indexes were last asked for.
+    tier: Tier,
 }
 
 #[derive(Clone)]
@@ -58,12 +68,14 @@ struct Round {
     /// How many more rows are wanted.
     count: usize,
     bar: Arc<Bar>,
+    narrowed: Option<Arc<[Candidates]>>,
 }
 
-pub fn rows(query: Arc<Query>, count: usize) -> Result<Rows> {
+pub fn rows(query: Arc<Query>, count: usize, needs: Vec<Need>, plan: Plan) -> Result<Rows> {
     let (schema, lots) = (StepColumns::schema(&query.stream), lots(&query)?);
-    let round = Round { query: query.clone(), count, bar: Arc::default() };
-    let mut top = Top { round, lots, round_size: FIRST_ROUND, best: Vec::new() };
+    let round = Round { query: query.clone(), count, bar: Arc::default(), narrowed: None };
+    let tier = Tier::covering(query.min_p);
+    let mut top = Top { round, lots, round_size: FIRST_ROUND, best: Vec::new(), needs, plan, tier };
     let parts = iter::from_fn(move || top.next_rows().transpose());
     Ok(Rows::new(schema.clone(), parts.map(move |rows| Ok(rows?.into_batch(&query.stream, &schema)))))
 }
@@ -89,6 +101,7 @@ fn lots(query: &Query) -> Result<Vec<Lot>> {
 impl Top {
     fn next_rows(&mut self) -> Result<Option<StepColumns>> {
         while self.round.count > 0 && !self.lots.is_empty() {
+            self.narrow()?;
             self.run_round()?;
             if let Some(last) = self.best.get(self.round.count - 1) {
                 self.lots.retain(|lot| lot.best.order(last).is_lt());
@@ -110,6 +123,19 @@ impl Top {
         Ok(None)
     }
 
+    fn narrow(&mut self) -> Result<()> {
+        let (query, least_p) = (&self.round.query, self.round.bar.get() * (1.0 - SLACK));
+        let is_much_left = self.lots.iter().map(|lot| lot.end - lot.best.position).sum::<u64>() >= WORTH_NARROWING;
+        if self.plan == Plan::Scan || Tier::covering(least_p) <= self.tier || !is_much_left {
+            return Ok(());
+        }
+        let search = Search::new(&query.stream, self.needs.clone(), least_p, self.plan);
+        let narrowed = Search { automaton: Some(&query.automaton), ..search }.run(&query.selection)?;
+        query.later_index_bytes.fetch_add(narrowed.iter().map(|found| found.index_bytes).sum(), Relaxed);
+        (self.tier, self.round.narrowed) = (Tier::covering(least_p), Some(narrowed.into()));
+        Ok(())
+    }
+
     /// Computes the most promising lots, in the stream's order.
     fn run_round(&mut self) -> Result<()> {
         let left = self.lots.len().saturating_sub(self.round_size);
@@ -117,7 +143,7 @@ impl Top {
         self.lots.select_nth_unstable_by(left, |a, b| b.best.order(&a.best));
         let mut ranges: Vec<_> = self.lots.drain(left..).map(|lot| lot.best.position..lot.end).collect();
         ranges.sort_unstable_by_key(|range| range.start);
-        let Round { query, count, bar } = &self.round;
+        let Round { query, count, bar, .. } = &self.round;
         let keep_best = |best: &mut Vec<Rank>| {
             best.sort_unstable_by(Rank::order);
             bar.keep_best(best, *count, |rank| rank.p);
@@ -148,7 +174,7 @@ impl Work for Round {
     }
 
     fn tasks(&self, positions: Range<u64>) -> impl Iterator<Item = Result<Task<Visit>>> {
-        self.query.visit_tasks(positions)
+        self.query.visit_tasks(self.narrowed.as_deref().unwrap_or(&self.query.candidates), positions)
     }
 
     fn run(&self, finder: &mut Finder, tasks: &[Task<Visit>]) -> Result<Vec<Rank>> {

@@ -9,7 +9,7 @@ use markhive_types::chain::{BLOCK, TILE, tiles_of};
 
 use super::walker::{Visit, Walker};
 use super::waves::{OVERHEAD, Task};
-use super::{LEAST_P, Query, SLACK, tidy};
+use super::{Candidates, LEAST_P, Query, SLACK, tidy};
 use crate::stream::Window;
 
 impl Query {
@@ -19,7 +19,11 @@ impl Query {
     }
 
     /// The visits that cover whatever the indexes leave of `positions`. Other blocks cost nothing.
-    pub fn visits(&self, Range { start, end }: Range<u64>) -> impl Iterator<Item = Visit> {
+    pub fn visits(&self, positions: Range<u64>) -> impl Iterator<Item = Visit> {
+        self.visits_among(&self.candidates, positions)
+    }
+
+    fn visits_among(&self, candidates: &[Candidates], Range { start, end }: Range<u64>) -> impl Iterator<Item = Visit> {
         let spans = self.stream.spans();
         let spans = &spans[spans.partition_point(|span| span.first + span.steps.len() as u64 <= start)..];
         spans.iter().take_while(move |span| span.first.max(start) < end).flat_map(move |span| {
@@ -27,20 +31,23 @@ impl Query {
                 span.steps.start + position.saturating_sub(span.first).min(span.steps.len() as u64) as usize
             });
             let automaton = self.rival_in(span.segment).unwrap_or(&self.automaton);
-            self.candidates[span.segment].among(first / BLOCK..last.div_ceil(BLOCK)).filter_map(
-                move |(block, tiles)| {
-                    let steps = first.saturating_sub(block * BLOCK)..BLOCK.min(last - block * BLOCK);
-                    let first = span.first + (block * BLOCK + steps.start - span.steps.start) as u64;
-                    let tiles = tiles & tiles_of(&steps);
-                    (tiles != 0)
-                        .then(|| self.visit(automaton, Window { segment: span.segment, block, steps, first }, tiles))
-                },
-            )
+            candidates[span.segment].among(first / BLOCK..last.div_ceil(BLOCK)).filter_map(move |(block, tiles)| {
+                let steps = first.saturating_sub(block * BLOCK)..BLOCK.min(last - block * BLOCK);
+                let first = span.first + (block * BLOCK + steps.start - span.steps.start) as u64;
+                let tiles = tiles & tiles_of(&steps);
+                (tiles != 0)
+                    .then(|| self.visit(automaton, Window { segment: span.segment, block, steps, first }, tiles))
+            })
         })
     }
 
-    pub fn visit_tasks(&self, positions: Range<u64>) -> impl Iterator<Item = Result<Task<Visit>>> {
-        self.visits(positions).map(|visit| {
+    /// `candidates` are the query's own, or those of a later search with a higher threshold.
+    pub fn visit_tasks(
+        &self,
+        candidates: &[Candidates],
+        positions: Range<u64>,
+    ) -> impl Iterator<Item = Result<Task<Visit>>> {
+        self.visits_among(candidates, positions).map(|visit| {
             let cost = OVERHEAD + u64::from(visit.tiles.count_ones()) * TILE as u64;
             Ok(Task { positions: visit.positions(), restart: visit.restart, cost, item: visit })
         })

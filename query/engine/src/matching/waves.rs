@@ -103,10 +103,11 @@ impl<W: Work> Waves<W> {
         // A few short walks are of the steps near matches, where a loop is at its busiest.
         let pace = self.work.query().candidates.iter().map(|found| found.effort.loop_pace()).fold(self.pace, f64::max);
         let threads = CORES.min((total as f64 * pace / WORTH_A_THREAD) as usize).max(1);
-        if threads == 1 {
+        let shares =
+            if threads > 1 { share_out(tasks, total / (threads as u64 * SHARES_PER_THREAD)) } else { Vec::new() };
+        if shares.len() < 2 {
             return vec![self.work.run(&mut self.workers[0], tasks)];
         }
-        let shares = share_out(tasks, total / (threads as u64 * SHARES_PER_THREAD));
         let work = &self.work;
         self.workers.resize_with(threads.min(shares.len()).max(self.workers.len()), || work.worker());
         let (next, done) = (AtomicUsize::new(1), Mutex::new(Vec::new()));

@@ -40,7 +40,7 @@ fn spikes(steps: usize, spikes: &[(usize, f64)]) -> Run {
 fn every_plan_gives_the_plain_pass_s_rows_in_any_range_and_ranking() {
     let (mut rng, fixture) = (Random::seed_from_u64(8), Fixture::default());
     for case in 0..6 {
-        let world = world_of(4, [3500, 700, 5000].map(|steps| Run::random(&mut rng, 4, steps, Correlation::Free)));
+        let world = world_of(4, [3500, 700, 16_000].map(|steps| Run::random(&mut rng, 4, steps, Correlation::Free)));
         let stream = fixture.store_in_parts("s", &world, &[2500, 4000][..case % 3]);
         for round in 0..30 {
             let (pattern, mut reference) = random_pattern(&mut rng, &stream);
