@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Makes 100M steps of the ring building at scale 1, and measures rare patterns and memory. It needs 60 GB of disk."""
+"""Makes 100M steps of the ring building at scale 1, and measures rare patterns and memory. It needs 50 GB of disk."""
 
 from __future__ import annotations
 
@@ -68,18 +68,19 @@ def rare_patterns(markhive: Markhive, root: Path, archive: Path, steps: int) -> 
         [timed] = markhive.lines("bench", *query, "--plan", "auto")
         whole = markhive.seconds(*query)
         explained = subprocess.run([markhive.program, *query, "--explain"], capture_output=True, text=True, check=True)
-        read = re.search(r"bytes.*", explained.stdout + explained.stderr)
+        [counts] = re.findall(r"(\d+) of (\d+) bytes, and (\d+) bytes of index", explained.stderr)
+        data, stored, index = map(int, counts)
         times = [
             f"{loop:.1f}",
             f"{1000 * timed['seconds']:.2f}",
             f"{loop / timed['seconds']:,.0f}x",
             f"{1000 * whole:.0f}",
         ]
-        table.append([f"`{pattern}`", str(timed["rows"]), *times, read[0] if read else ""])
+        table.append([f"`{pattern}`", str(timed["rows"]), *times, f"{(data + index) / stored:.4%}"])
         one = [*query, "--entity", "b000000", "--entity", "b000001", "--format", "jsonl"]
         if len(markhive.lines(*one)) != len(markhive.lines(*one, "--plan", "scan")):
             faults.append(f"{pattern}: auto and scan differ")
-    header = ["Pattern", "Rows", "The loop, s", "match, ms", "Ratio", "A whole process, ms", "Read"]
+    header = ["Pattern", "Rows", "The loop, s", "match, ms", "Ratio", "A whole process, ms", "Bytes read"]
     print_table(f"Rare patterns in {steps:,} steps", header, table)
     return faults
 
@@ -96,10 +97,10 @@ def main() -> int:
         markhive("ingest", archive, "readings", root / "batch.csv", "--append")
     rows.append(measured(markhive, "infer", steps, "infer", archive, "s", "--from", "readings", "--model", model))
     faults = rare_patterns(markhive, root, archive, steps)
-    rows.append(
-        measured(markhive, "match --plan scan", steps, "match", archive, "s", ". [^h0]", "--plan", "scan", "--top", "5")
-    )
-    rows.append(measured(markhive, "compact --compress", steps, "compact", archive, "s", "--compress"))
+    # This takes every state's column, and gives few rows.
+    scan = ["r19 | [^h0] [^h0] $", "--min-p", "0.9", "--plan", "scan"]
+    rows.append(measured(markhive, "match --plan scan", steps, "match", archive, "s", *scan))
+    rows.append(measured(markhive, "compact --epsilon", steps, "compact", archive, "s", "--epsilon", "0.001"))
     print_table(f"With --memory {MEMORY_MIB}MiB", ["Command", "Steps", "Seconds", "Most memory, MiB"], rows)
     shutil.rmtree(archive)
     return verdict(faults + [f"{row[0]} took too much memory" for row in rows if int(row[3]) > MEMORY_MIB])

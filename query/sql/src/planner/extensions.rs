@@ -21,7 +21,7 @@ pub struct Extensions;
 impl QueryPlanner for Extensions {
     async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
         let planners: Vec<Arc<dyn ExtensionPlanner + Send + Sync>> =
-            vec![Arc::new(uncertain::Planner), Arc::new(row_patterns::Planner)];
+            vec![Arc::new(uncertain::Planner), Arc::new(row_patterns::Planner), Arc::new(super::keyless::Planner)];
         DefaultPhysicalPlanner::with_extension_planners(planners).create_physical_plan(plan, session).await
     }
 }

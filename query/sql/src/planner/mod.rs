@@ -3,6 +3,7 @@
 mod arranging;
 mod casts;
 mod extensions;
+mod keyless;
 mod literals;
 mod names;
 mod sorted_joins;
@@ -143,7 +144,11 @@ impl Planner {
         let (spelling, context) = (bound.spelling.clone(), bound.context.clone());
         let calls = uncertain::Calls { spelling: spelling.clone(), context: context.clone() };
         let clauses = Clauses { clauses, spelling, coercion: self.coercion.clone(), context };
-        let names = names::Names { state: &self.full, bound, relations: vec![Arc::new(calls), Arc::new(clauses)] };
+        let names = names::Names {
+            state: &self.full,
+            bound,
+            relations: vec![Arc::new(calls), Arc::new(clauses), Arc::new(keyless::Subqueries::default())],
+        };
         let logical = translator(&names).sql_statement_to_plan(Statement::Query(tree))?;
         extensions::fence_off_volatile_filters(casts::equate_join_keys(bind_scores(logical)?)?)
     }
