@@ -131,7 +131,7 @@ fn mistakes_are_named() {
 #[test]
 fn events_stream_out_within_the_memory_budget() {
     let sandbox = home();
-    // 400,000 events of 97 numbers each take 300 MB.
+    // 370,000 events of 105 numbers each take 300 MB.
     let line =
         "explore a home 'FILTER house = 2 SIZE 1s' --by fixture --by hour --hybrid --memory 64MiB -o events.parquet";
     let (_, peak) = sandbox.run_measured(line);

@@ -20,6 +20,7 @@ mod text;
 mod time_functions;
 mod uncertain;
 
+pub use explore::explore;
 pub use session::Session;
 pub use standing::Script;
 pub use syntax::{Statement, is_complete, statements};

@@ -25,6 +25,6 @@ impl Archive {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn explore(&self, stream: &str, series: &str, options: &ExploreOptions) -> Result<Rows> {
-        self.sql()?.explore(stream, series, options, &self.context)
+        markhive_sql::explore(&self.archive, stream, series, options, &self.context)
     }
 }

@@ -59,7 +59,7 @@ impl Lanes {
             if self.lanes.is_empty() {
                 return Ok(None);
             }
-            let share = self.context.memory() / 6 / width;
+            let share = self.context.memory() / 8 / width;
             self.lanes.par_iter_mut().with_max_len(1).for_each(|lane| lane.fill(share));
         }
     }

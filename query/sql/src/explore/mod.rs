@@ -9,7 +9,9 @@ use arrow::array::{Array, AsArray, RecordBatch, RecordBatchOptions};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int64Type, Schema, TimeUnit};
 use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments};
-use markhive_engine::{AnyStream, ColumnCache, Exploration, ExploreOptions, Series, SeriesSource, Windows};
+use markhive_engine::{
+    AnyStream, Archive, Catalog, ColumnCache, Exploration, ExploreOptions, Rows, Series, SeriesSource, Windows,
+};
 use markhive_types::time::{Clock, Tz};
 use markhive_types::{Context, Error, Result};
 use markhive_windows::{Aggregate, Tuples};
@@ -21,6 +23,20 @@ use crate::syntax::{Text, find_in, rewrite};
 
 /// A series may write `hour(time)` for `extract(hour FROM time)`, and likewise with these.
 const TIME_PARTS: [&str; 6] = ["year", "month", "day", "hour", "minute", "second"];
+
+/// Cuts one of an archive's streams into the events of a series, and describes each by features.
+pub fn explore(
+    archive: &Archive,
+    stream: &str,
+    series: &str,
+    options: &ExploreOptions,
+    context: &Context,
+) -> Result<Rows> {
+    let catalog = Catalog::latest(archive, None)?;
+    // No later job will read these columns, so a large cache would only cost memory.
+    let cache = ColumnCache::new(context.memory() / 32);
+    prepare(&catalog.stream(catalog.spelling(stream))?, series, options, &cache, context)?.rows(context)
+}
 
 /// Finds the series' features, which reads the columns of any hierarchy that is made of their values.
 pub(crate) fn prepare(

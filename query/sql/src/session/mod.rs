@@ -74,7 +74,7 @@ impl Session {
         self.perform(statement.command.clone(), context).map_err(|error| statement.blame(error))
     }
 
-    /// Cuts a stream into the events of a series, and describes each by features.
+    /// Cuts a stream into the events of a series, and describes each by features. The decoded columns stay for later.
     pub fn explore(&self, stream: &str, series: &str, options: &ExploreOptions, context: &Context) -> Result<Rows> {
         explore::prepare(&self.streams().open(stream)?, series, options, &self.cache, context)?.rows(context)
     }

@@ -1,4 +1,4 @@
-//! Parquet, compressed with zstd.
+//! Parquet, compressed with zstd or, if it has many columns, with Snappy.
 
 use std::sync::Arc;
 
@@ -8,12 +8,19 @@ use arrow::datatypes::{DataType, FieldRef, Fields, Schema, SchemaRef, TimeUnit};
 use markhive_types::{Error, Result};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, ZstdLevel};
-use parquet::file::properties::WriterProperties;
+use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 
 use super::Encoder;
 
 /// A row group is held in memory until it is whole.
 const GROUP_ROWS: usize = 256 << 10;
+/// With more columns than this, a table is wide.
+const NARROW_COLUMNS: usize = 32;
+/// What a wide table's unfinished pages take together, and its row group.
+const WIDE_PAGES_BYTES: usize = 2 << 20;
+const WIDE_GROUP_BYTES: usize = 4 << 20;
+/// The footer is held too, and has an entry for each column of each group. So those must not be tiny.
+const LEAST_CHUNK_BYTES: usize = 4 << 10;
 
 pub struct Parquet {
     schema: SchemaRef,
@@ -25,11 +32,23 @@ impl Parquet {
         let schema = Arc::new(Schema::new(schema.fields().iter().map(portable).collect::<Fields>()));
         let properties = WriterProperties::builder()
             .set_compression(Compression::ZSTD(ZstdLevel::default()))
-            .set_max_row_group_row_count(Some(GROUP_ROWS))
-            .build();
+            .set_max_row_group_row_count(Some(GROUP_ROWS));
+        let columns = schema.fields().len();
+        let properties = if columns > NARROW_COLUMNS { frugal(properties, columns) } else { properties }.build();
         let writer = ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties)).map_err(Error::invalid)?;
         Ok(Self { schema, writer })
     }
+}
+
+/// Each column has its own page, dictionary and compressor, which for hundreds would outgrow any memory budget.
+fn frugal(properties: WriterPropertiesBuilder, columns: usize) -> WriterPropertiesBuilder {
+    properties
+        .set_compression(Compression::SNAPPY)
+        .set_dictionary_enabled(false)
+        .set_data_page_size_limit((WIDE_PAGES_BYTES / columns).max(1 << 10))
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_offset_index_disabled(true)
+        .set_max_row_group_bytes(Some(WIDE_GROUP_BYTES.max(columns * LEAST_CHUNK_BYTES)))
 }
 
 /// The field with the nearest type that Parquet has, and that other readers take.
