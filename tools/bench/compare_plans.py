@@ -22,6 +22,7 @@ from workloads import WORKLOADS
 FORCED = ("scan", "btree", "bitmap")
 NEAR_RATIO, NEAR_SECONDS = 1.3, 1e-4
 WORST_SHOWN = 10
+REPEATS = ("--runs", "7", "--seconds", "0.03")
 
 
 @dataclass
@@ -88,8 +89,7 @@ def main() -> int:
         archive, drawer = imported(markhive, root / workload), Drawer(root / workload, rng)
         for _ in range(number, args.queries, len(WORKLOADS)):
             query = drawer.query()
-            command = ("bench", "match", archive, "s", query.pattern, *query.options)
-            lines = markhive.lines(*command, "--runs", "7", "--seconds", "0.03")
+            lines = markhive.lines("bench", "match", archive, "s", query.pattern, *query.options, *REPEATS)
             timings.append(Timing(workload, query, {line["plan"]: line["seconds"] for line in lines}))
             if not all(digests_agree(lines[0], line) for line in lines):
                 faults.append(f"{workload}, {query}: the plans differ: {lines}")
