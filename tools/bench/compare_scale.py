@@ -64,7 +64,7 @@ def rare_patterns(markhive: Markhive, root: Path, archive: Path, steps: int) -> 
     arrays, table, faults = markov.load_arrays(root / "building", states), [], []
     for pattern in PATTERNS:
         seconds, p = markov.timed(partial(markov.forward, *arrays, *compile_dfa(pattern, states)))
-        loop, query = seconds * steps / p.size, ["match", archive, "s", pattern, "--min-p", "0.1"]
+        loop, query = seconds * steps / p.size, ["match", str(archive), "s", pattern, "--min-p", "0.1"]
         [timed] = markhive.lines("bench", *query, "--plan", "auto")
         whole = markhive.seconds(*query)
         explained = subprocess.run([markhive.program, *query, "--explain"], capture_output=True, text=True, check=True)

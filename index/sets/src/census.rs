@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use crate::Tier;
 use crate::pieces::{Family, View};
+use crate::{Damaged, Tier};
 
 /// How common each key is.
 #[derive(Debug, Default)]
@@ -17,9 +17,9 @@ pub struct Census {
 }
 
 impl Census {
-    pub(crate) fn of(view: View<'_>) -> Self {
+    pub(crate) fn of(view: View<'_>) -> Result<Self, Damaged> {
         let mut census = Self::default();
-        for (number, tiles) in view.summaries(Family::Bitmap) {
+        for (number, tiles) in view.summaries(Family::Bitmap)? {
             let (key, tier) = ((number >> 8) as u16, Tier(number as u8));
             if tier == Tier::POSSIBLE {
                 census.possible.resize(key.into(), 0);
@@ -30,7 +30,7 @@ impl Census {
             }
         }
         census.certain.sort_by_key(|&(_, tiles)| Reverse(tiles));
-        census
+        Ok(census)
     }
 
     /// The sum, over `keys`, of the tiles in which each is above zero.

@@ -9,6 +9,7 @@ mod bitmaps;
 mod bounds;
 mod btree;
 mod census;
+mod contents;
 mod moves;
 pub mod pages;
 mod pieces;
@@ -18,7 +19,6 @@ mod tier;
 mod tile_set;
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
 
 pub use bitmaps::{Bitmap, Bitmaps};
 pub use bounds::Bounds;
@@ -86,16 +86,23 @@ impl IndexBuilder {
     }
 }
 
-/// An index file whose table of contents has been checked. Each other piece is checked when it is read.
-pub struct Index<B>(Pieces<B>, OnceLock<Census>);
+/// An index file whose census has been taken. Each piece is checked when it is read.
+pub struct Index<B>(Pieces<B>, Census);
 
 impl<B: AsRef<[u8]>> Index<B> {
     pub fn open(bytes: B) -> Result<Self, Damaged> {
-        Ok(Self(Pieces::open(bytes)?, OnceLock::new()))
+        let pieces = Pieces::open(bytes)?;
+        let census = Census::of(pieces.view())?;
+        Ok(Self(pieces, census))
     }
 
     pub fn census(&self) -> &Census {
-        self.1.get_or_init(|| Census::of(self.0.view()))
+        &self.1
+    }
+
+    /// How much of its table of contents has been read.
+    pub fn contents_read(&self) -> usize {
+        self.0.view().contents.bytes_read()
     }
 
     /// `None` if it was built without them.

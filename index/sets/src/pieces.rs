@@ -1,12 +1,14 @@
 //! A file of numbered pieces, each with its own checksum.
 //!
 //! ```text
-//! file = piece* entry* count:u32 checksum:u32
+//! file = piece* contents
 //! ```
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Pod;
 
 use crate::Damaged;
+pub use crate::contents::Entry;
+use crate::contents::{self, Contents, Layout};
 
 /// The top byte of a piece's number says which index it belongs to.
 #[derive(Clone, Copy)]
@@ -27,18 +29,10 @@ impl Family {
     pub fn piece(self, number: u32) -> u32 {
         (self as u32) << 24 | number
     }
-}
 
-/// Packed, so that it can be read in place at any offset.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, packed)]
-pub struct Entry {
-    piece: u32,
-    offset: u32,
-    pub len: u32,
-    checksum: u32,
-    /// A figure that is known without reading the piece.
-    pub summary: u32,
+    fn last_piece(self) -> u32 {
+        self.piece((1 << 24) - 1)
+    }
 }
 
 #[derive(Default)]
@@ -55,59 +49,48 @@ impl PiecesWriter {
     }
 
     pub fn finish(mut self) -> Vec<u8> {
-        let table = self.bytes.len();
         self.entries.sort_unstable_by_key(|entry| entry.piece);
-        self.bytes.extend_from_slice(bytemuck::cast_slice(&self.entries));
-        self.bytes.extend((self.entries.len() as u32).to_le_bytes());
-        self.bytes.extend(crc32fast::hash(&self.bytes[table..]).to_le_bytes());
+        contents::write(&self.entries, &mut self.bytes);
         self.bytes
     }
 }
 
 pub struct Pieces<B> {
     bytes: B,
-    table: usize,
+    layout: Layout,
 }
 
 impl<B: AsRef<[u8]>> Pieces<B> {
     pub fn open(bytes: B) -> Result<Self, Damaged> {
-        let (checked, checksum) = bytes.as_ref().split_last_chunk().ok_or(Damaged)?;
-        let (rest, count) = checked.split_last_chunk().ok_or(Damaged)?;
-        let table = rest.len().checked_sub(u32::from_le_bytes(*count) as usize * size_of::<Entry>()).ok_or(Damaged)?;
-        if crc32fast::hash(&checked[table..]) != u32::from_le_bytes(*checksum) {
-            return Err(Damaged);
-        }
-        Ok(Self { bytes, table })
+        Ok(Self { layout: Layout::of(bytes.as_ref())?, bytes })
     }
 
     pub fn view(&self) -> View<'_> {
-        let (bytes, table) = self.bytes.as_ref().split_at(self.table);
-        View { bytes, entries: bytemuck::cast_slice(&table[..table.len() - 8]) }
+        let file = self.bytes.as_ref();
+        View { bytes: &file[..self.layout.entries.start], contents: self.layout.contents(file) }
     }
 }
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     bytes: &'a [u8],
-    entries: &'a [Entry],
+    pub(crate) contents: Contents<'a>,
 }
 
 impl<'a> View<'a> {
     pub fn entry(&self, piece: u32) -> Option<&'a Entry> {
-        self.entries.binary_search_by_key(&piece, |entry| entry.piece).ok().map(|found| &self.entries[found])
+        self.contents.highest(piece, piece)
     }
 
     /// The family's piece with the highest number.
     pub fn last(&self, family: Family) -> Option<&'a Entry> {
-        let end = self.entries.partition_point(|entry| entry.piece >> 24 <= family as u32);
-        self.entries[..end].last().filter(|entry| entry.piece >> 24 == family as u32)
+        self.contents.highest(family.piece(0), family.last_piece())
     }
 
     /// The number within the family, and the summary, of each of its pieces in order.
-    pub fn summaries(&self, family: Family) -> impl Iterator<Item = (u32, u32)> {
-        let first = family.piece(0);
-        let from_first = self.entries[self.entries.partition_point(|entry| entry.piece < first)..].iter();
-        from_first.map(move |entry| (entry.piece - first, entry.summary)).take_while(|&(number, _)| number < 1 << 24)
+    pub fn summaries(&self, family: Family) -> Result<impl Iterator<Item = (u32, u32)>, Damaged> {
+        let entries = self.contents.between(family.piece(0), family.last_piece())?.iter();
+        Ok(entries.map(move |entry| (entry.piece - family.piece(0), entry.summary)))
     }
 
     /// Reads a piece that must exist.
@@ -122,6 +105,6 @@ impl<'a> View<'a> {
     }
 
     pub fn verify(&self) -> Result<(), Damaged> {
-        self.entries.iter().try_for_each(|entry| self.read::<u8>(entry).map(drop))
+        self.contents.between(0, u32::MAX)?.iter().try_for_each(|entry| self.read::<u8>(entry).map(drop))
     }
 }

@@ -70,3 +70,22 @@ fn an_index_that_lacks_some_moves_offers_none() {
     builder.push_move(1, [(200, 0.5)].into_iter());
     assert!(Index::open(builder.finish()).unwrap().moves().unwrap().is_none());
 }
+
+#[test]
+fn damage_to_a_long_table_of_contents_is_an_error_or_unseen() {
+    let mut writer = markhive_sets::PiecesWriter::default();
+    (0..1000u32).for_each(|number| writer.push(3 * number + 1, number, &number.to_le_bytes()));
+    let whole = writer.finish();
+    let intact = markhive_sets::Pieces::open(&whole).unwrap();
+    assert!((0..3002).all(|piece| intact.view().entry(piece).is_some() == (piece % 3 == 1 && piece < 3000)));
+    for place in (4000..whole.len()).step_by(7) {
+        let mut bytes = whole.clone();
+        bytes[place] ^= 0x81;
+        let Ok(pieces) = markhive_sets::Pieces::open(bytes) else { continue };
+        for number in (0..1000).step_by(13) {
+            let read = pieces.view().read::<u8>(pieces.view().entry(3 * number + 1).unwrap());
+            assert!(read.is_err() || read == Ok(&number.to_le_bytes()));
+        }
+        assert!(pieces.view().verify().is_err());
+    }
+}

@@ -126,6 +126,7 @@ impl Query {
         }
         let index_bytes: usize = candidates.iter().map(|found| found.index_bytes).sum::<usize>()
             + self.gaps.index_bytes()
+            + stream.index_contents_read()
             + self.later_index_bytes.load(Ordering::Relaxed);
         write!(
             f,

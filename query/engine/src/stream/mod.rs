@@ -228,6 +228,11 @@ impl MarkovStream {
         opened.as_ref().ok_or_else(|| self.damaged_index(segment))
     }
 
+    /// How much of the indexes' tables of contents has been read.
+    pub(crate) fn index_contents_read(&self) -> usize {
+        self.indexes.iter().filter_map(|file| file.opened.get()?.as_ref()).map(Index::contents_read).sum()
+    }
+
     /// The error for a [`markhive_sets::Damaged`] from a segment's index.
     pub(crate) fn damaged_index(&self, segment: usize) -> Error {
         Error::damaged("the index").in_file(&self.indexes[segment].path)
