@@ -19,6 +19,7 @@ mod tables;
 mod text;
 mod time_functions;
 mod uncertain;
+mod views;
 
 pub use explore::explore;
 pub use session::Session;

@@ -44,6 +44,8 @@ pub mod messages;
 mod model;
 mod stream;
 #[cfg(feature = "sql")]
+mod views;
+#[cfg(feature = "sql")]
 mod watch;
 
 pub use archive::Archive;
@@ -62,6 +64,8 @@ pub use markhive_engine::{
 };
 pub use markhive_engine::{CompactOptions, Loss, Rounding};
 pub use markhive_engine::{Column, ExploreOptions, Sequences};
+#[cfg(feature = "sql")]
+pub use markhive_engine::views::{Formula, Interpolation, Pieces, Term, ViewDefinition, ViewModel};
 pub use markhive_files::{ColumnType, Format, ReadOptions, TimeColumn, write, write_file, write_text_file};
 #[cfg(feature = "sql")]
 pub use markhive_live::{Pace, Results, Source, SourceOptions, WatchOptions, Watched};

@@ -11,7 +11,7 @@ use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
 
-use crate::{row_patterns, uncertain};
+use crate::{row_patterns, uncertain, views};
 
 /// DataFusion's physical planner, which also knows those nodes.
 #[derive(Debug)]
@@ -20,8 +20,12 @@ pub struct Extensions;
 #[async_trait]
 impl QueryPlanner for Extensions {
     async fn create_physical_plan(&self, plan: &LogicalPlan, session: &dyn Session) -> Result<Arc<dyn ExecutionPlan>> {
-        let planners: Vec<Arc<dyn ExtensionPlanner + Send + Sync>> =
-            vec![Arc::new(uncertain::Planner), Arc::new(row_patterns::Planner), Arc::new(super::keyless::Planner)];
+        let planners: Vec<Arc<dyn ExtensionPlanner + Send + Sync>> = vec![
+            Arc::new(uncertain::Planner),
+            Arc::new(row_patterns::Planner),
+            Arc::new(views::Planner),
+            Arc::new(super::keyless::Planner),
+        ];
         DefaultPhysicalPlanner::with_extension_planners(planners).create_physical_plan(plan, session).await
     }
 }

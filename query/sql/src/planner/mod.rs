@@ -35,7 +35,7 @@ use crate::syntax::Query;
 use crate::tables::Bound;
 use crate::text::{bind_scores, text_functions};
 use crate::time_functions::{time_functions, time_planner};
-use crate::uncertain;
+use crate::{uncertain, views};
 
 pub(crate) use extensions::{compare_by_identity, fenced};
 pub(crate) use literals::keep_offsets;
@@ -89,12 +89,16 @@ impl Planner {
             SessionStateBuilder::new().with_config(config.clone()).with_runtime_env(runtime.clone())
         };
         let mut scalars = SessionStateDefaults::default_scalar_functions();
-        scalars.extend(time_functions().into_iter().chain(text_functions()).map(Arc::new));
+        scalars.extend(
+            time_functions().into_iter().chain(text_functions()).chain(views::scalar_functions()).map(Arc::new),
+        );
+        let mut aggregates = SessionStateDefaults::default_aggregate_functions();
+        aggregates.extend(views::aggregate_functions());
         let mut full = builder(&config)
             .with_expr_planners([vec![time_planner()], SessionStateDefaults::default_expr_planners()].concat())
             .with_scalar_functions(scalars)
             .with_higher_order_functions(SessionStateDefaults::default_higher_order_functions())
-            .with_aggregate_functions(SessionStateDefaults::default_aggregate_functions())
+            .with_aggregate_functions(aggregates)
             .with_window_functions(SessionStateDefaults::default_window_functions())
             .with_table_function_list(SessionStateDefaults::default_table_functions())
             .with_physical_optimizer_rules(physical_rules())
@@ -150,7 +154,11 @@ impl Planner {
             relations: vec![Arc::new(calls), Arc::new(clauses), Arc::new(keyless::Subqueries::default())],
         };
         let logical = translator(&names).sql_statement_to_plan(Statement::Query(tree))?;
-        extensions::fence_off_volatile_filters(casts::equate_join_keys(bind_scores(logical)?)?)
+        let mut logical = bind_scores(logical)?;
+        if bound.has_views() {
+            logical = views::solve(logical, &self.coercion, &bound.context)?;
+        }
+        extensions::fence_off_volatile_filters(casts::equate_join_keys(logical)?)
     }
 
     /// The query's logical plan, with its filters moved down and its unused columns left out.

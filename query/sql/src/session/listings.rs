@@ -15,7 +15,7 @@ use super::Session;
 use crate::syntax::KEYWORDS;
 use crate::syntax::Query;
 use crate::tables::TABLE_FUNCTIONS;
-use crate::uncertain;
+use crate::{uncertain, views};
 
 /// Those that `EXPLAIN ANALYZE` shows.
 const METRICS: [&str; 5] = ["output_rows", "elapsed_compute", "spill_count", "rows_tested", "matches"];
@@ -27,7 +27,7 @@ impl Session {
         words.extend(uncertain::FUNCTIONS.map(str::to_owned));
         words.extend(self.planners.in_zone(Tz::UTC).iter().flat_map(|planner| planner.function_names().cloned()));
         for catalog in self.streams().catalog.iter().flatten() {
-            words.extend(catalog.names().map(str::to_owned));
+            words.extend(catalog.names().chain(catalog.view_names()).map(str::to_owned));
             for stream in catalog.names().filter_map(|name| catalog.stream(name).ok()) {
                 match stream {
                     AnyStream::Events(stream) => {
@@ -51,12 +51,20 @@ impl Session {
                 names.push(name.to_owned());
                 kinds.push(kind.to_owned());
             }
+            names.extend(catalog.view_names().map(str::to_owned));
+            kinds.resize(names.len(), "view".to_owned());
         }
         text_rows([("stream", names), ("kind", kinds)])
     }
 
     pub(super) fn describe(&self, query: Box<Query>, context: &Context) -> Result<Rows> {
-        let schema = self.plan(query, &self.streams(), context)?.schema;
+        let streams = self.streams();
+        // All the rows of a model view are no query, but they have columns.
+        let whole = query.tree.to_string().strip_prefix("SELECT * FROM ").map(|name| name.trim_matches('"').to_owned());
+        let schema = match whole.map(|name| streams.view(&name, context)).transpose()?.flatten() {
+            Some(view) => views::schema(&view),
+            None => self.plan(query, &streams, context)?.schema,
+        };
         let (names, types) =
             schema.fields().iter().map(|field| (field.name().clone(), type_name(field.data_type()))).unzip();
         text_rows([("column", names), ("type", types)])
@@ -80,7 +88,7 @@ impl Session {
     }
 }
 
-fn text_rows<const COLUMNS: usize>(columns: [(&str, Vec<String>); COLUMNS]) -> Result<Rows> {
+pub(super) fn text_rows<const COLUMNS: usize>(columns: [(&str, Vec<String>); COLUMNS]) -> Result<Rows> {
     let columns = columns.map(|(name, cells)| (name, Arc::new(StringArray::from(cells)) as ArrayRef));
     let batch = RecordBatch::try_from_iter(columns).map_err(Error::invalid)?;
     Ok(Rows::new(batch.schema(), std::iter::once(Ok(batch))))

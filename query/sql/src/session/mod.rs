@@ -1,6 +1,7 @@
 //! A session: the open streams, the cache and the settings that statements share.
 
 mod listings;
+mod views;
 mod writes;
 
 use std::cell::RefCell;
@@ -85,6 +86,11 @@ impl Session {
             Command::Explain { analyze, query } => return self.explain(query, analyze, context).map(Some),
             Command::Describe(query) => return self.describe(query, context).map(Some),
             Command::Show => return self.show_streams().map(Some),
+            Command::ShowViews => return self.show_views().map(Some),
+            Command::CreateView { name, definition, replace } => {
+                self.create_view(&name, *definition, replace, context)?
+            }
+            Command::DropView { name, if_exists } => self.drop_view(&name, if_exists, context)?,
             Command::Create { stream, options, query } => self.create(&stream, options, query, context)?,
             Command::Insert { stream, columns, query } => self.insert(&stream, columns, query, context)?,
             Command::Drop { stream, if_exists } => self.drop_stream(&stream, if_exists, context)?,

@@ -83,6 +83,7 @@ impl Session {
 
     pub(super) fn drop_stream(&self, stream: &str, if_exists: bool, context: &Context) -> Result<()> {
         let (archive, stream) = self.target(stream)?;
+        let stream = self.streams().view_name(&stream).unwrap_or(stream);
         match drop_stream(archive, &stream) {
             Err(error) if if_exists && error.kind() == ErrorKind::NotFound => Ok(()),
             dropped => dropped.map(|()| context.notice(format_args!("dropped `{stream}`"))),
@@ -98,7 +99,7 @@ impl Session {
     }
 
     /// The archive to write to, and its spelling of the stream's name.
-    fn target(&self, stream: &str) -> Result<(&Archive, String)> {
+    pub(super) fn target(&self, stream: &str) -> Result<(&Archive, String)> {
         let no_archive = || Error::invalid("no archive is open").fix("name one, as in markhive sql ARCHIVE");
         let catalog = self.streams().catalog.and_then(Result::ok);
         let stream = catalog.as_ref().map_or(stream, |catalog| catalog.spelling(stream)).to_owned();

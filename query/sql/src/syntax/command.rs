@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use datafusion::sql::sqlparser::ast::Ident;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
+use markhive_engine::views::ViewDefinition;
 use markhive_engine::{StoreOptions, WriteMode};
 use markhive_files::Format;
 
-use super::Query;
-use super::words::{expect, is_one_of, take};
+use super::words::{expect, is_one_of, take, take_phrase};
+use super::{Fault, Query, views};
 
 type Parsed<T> = Result<T, ParserError>;
 
@@ -17,7 +18,8 @@ type Parsed<T> = Result<T, ParserError>;
 pub const KEYWORDS: &str = "ANALYZE AND BETWEEN CASE CAST CLASSIFIER CLUSTER COPY CREATE DEFINE DESC DESCRIBE DISTINCT \
     DROP ELSE ENTITY EXCEPT EXISTS EXPLAIN EXTRACT FILTER FROM GROUP HAVING INSERT INTERVAL INTO JOIN LEFT LIKE LIMIT \
     MATCH_NUMBER MATCH_RECOGNIZE MEASURES NOT NULL ORDER OVER PARTITION PATTERN PERMUTE QUALIFY REPLACE SELECT \
-    SEQUENCE SHOW STREAM STREAMS SUBSET TABLE THEN TIMESTAMP UNION USING VALUES WHEN WHERE WITH";
+    SEQUENCE SHOW STREAM STREAMS SUBSET TABLE THEN TIMESTAMP UNION USING VALUES WHEN WHERE WITH \
+    DEGREE EACH EXTRAPOLATE FUNCTION INTERPOLATE METHOD MODEL PIECES ROBUST VIEW VIEWS";
 
 #[derive(Clone, Debug)]
 pub enum Command {
@@ -25,30 +27,41 @@ pub enum Command {
     Explain { analyze: bool, query: Box<Query> },
     Describe(Box<Query>),
     Show,
+    ShowViews,
     Create { stream: String, options: StoreOptions, query: Box<Query> },
     Insert { stream: String, columns: Vec<String>, query: Box<Query> },
     Drop { stream: String, if_exists: bool },
+    CreateView { name: String, definition: Box<ViewDefinition>, replace: bool },
+    DropView { name: String, if_exists: bool },
     Copy { query: Box<Query>, path: PathBuf, format: Option<Format> },
     UseIndexes(bool),
 }
 
 impl Command {
-    pub(super) fn parse(parser: &mut Parser) -> Parsed<Self> {
+    pub(super) fn parse(parser: &mut Parser) -> Result<Self, Fault> {
         let command = if take(parser, &["EXPLAIN"]) {
             Self::Explain { analyze: take(parser, &["ANALYZE"]), query: query(parser)? }
         } else if take(parser, &["DESCRIBE"]) {
             Self::Describe(if starts_query(parser) { query(parser)? } else { whole_table(parser)? })
         } else if take(parser, &["SHOW"]) {
-            expect(parser, &["STREAMS", "TABLES"])?;
-            Self::Show
+            if take(parser, &["VIEWS"]) || take_phrase(parser, "MODEL VIEWS")? {
+                Self::ShowViews
+            } else {
+                expect(parser, &["STREAMS", "TABLES", "VIEWS"])?;
+                Self::Show
+            }
         } else if take(parser, &["CREATE"]) {
             create(parser)?
         } else if take(parser, &["INSERT"]) {
             insert(parser)?
         } else if take(parser, &["DROP"]) {
-            expect(parser, &["STREAM", "TABLE"])?;
+            let is_view = take(parser, &["VIEW"]) || take_phrase(parser, "MODEL VIEW")?;
+            if !is_view {
+                expect(parser, &["STREAM", "TABLE", "VIEW"])?;
+            }
             let if_exists = take(parser, &["IF"]) && expect(parser, &["EXISTS"]).map(|()| true)?;
-            Self::Drop { stream: name(parser)?, if_exists }
+            let name = name(parser)?;
+            if is_view { Self::DropView { name, if_exists } } else { Self::Drop { stream: name, if_exists } }
         } else if take(parser, &["COPY"]) {
             copy(parser)?
         } else if take(parser, &["SET"]) {
@@ -59,11 +72,11 @@ impl Command {
             Self::Query(query(parser)?)
         } else {
             let starts = "SELECT, WITH, EXPLAIN, DESCRIBE, SHOW, CREATE, INSERT, DROP, COPY or SET";
-            return parser.expected(starts, parser.peek_token());
+            return Ok(parser.expected(starts, parser.peek_token())?);
         };
         match parser.peek_token() {
             end if end.token == Token::EOF => Ok(command),
-            extra => parser.expected("the end of the statement", extra),
+            extra => Ok(parser.expected("the end of the statement", extra)?),
         }
     }
 
@@ -72,18 +85,25 @@ impl Command {
             Self::Query(query) | Self::Describe(query) | Self::Explain { query, .. } => Some(query),
             Self::Create { query, .. } | Self::Insert { query, .. } | Self::Copy { query, .. } => Some(query),
             Self::Show | Self::Drop { .. } | Self::UseIndexes(_) => None,
+            Self::ShowViews | Self::CreateView { .. } | Self::DropView { .. } => None,
         }
     }
 }
 
-/// `[OR REPLACE] STREAM|TABLE name [ENTITY column] [TIME column] [TEXT (column, ...)] AS query`
-fn create(parser: &mut Parser) -> Parsed<Command> {
+/// `[OR REPLACE] STREAM|TABLE name [ENTITY column] [TIME column] [TEXT (column, ...)] AS query`, or
+/// `[OR REPLACE] MODEL VIEW name AS definition`
+fn create(parser: &mut Parser) -> Result<Command, Fault> {
     let mut options = StoreOptions::default();
     if take(parser, &["OR"]) {
         expect(parser, &["REPLACE"])?;
         options.mode = WriteMode::Replace;
     }
-    options.table = take(parser, &["TABLE"]) || expect(parser, &["STREAM", "TABLE"]).map(|()| false)?;
+    if take_phrase(parser, "MODEL VIEW")? {
+        let (name, replace) = (name(parser)?, options.mode == WriteMode::Replace);
+        expect(parser, &["AS"])?;
+        return Ok(Command::CreateView { name, definition: Box::new(views::definition(parser)?), replace });
+    }
+    options.table = take(parser, &["TABLE"]) || expect(parser, &["STREAM", "TABLE", "MODEL VIEW"]).map(|()| false)?;
     let stream = name(parser)?;
     loop {
         if take(parser, &["ENTITY"]) {

@@ -5,6 +5,7 @@ pub(crate) mod grammar;
 mod row_patterns;
 mod text;
 mod tokens;
+mod views;
 mod walk;
 pub(crate) mod words;
 
@@ -41,7 +42,8 @@ pub struct Statement {
 impl Statement {
     /// Whether running it gives rows.
     pub fn gives_rows(&self) -> bool {
-        matches!(self.command, Command::Query(_) | Command::Explain { .. } | Command::Describe(_) | Command::Show)
+        use Command::{Describe, Explain, Query, Show, ShowViews};
+        matches!(self.command, Query(_) | Explain { .. } | Describe(_) | Show | ShowViews)
     }
 
     pub(crate) fn blame(&self, error: Error) -> Error {
@@ -89,6 +91,9 @@ pub(crate) fn command(tokens: &[TokenWithSpan], text: &Arc<Text>) -> Result<Comm
     let mut command = Command::parse(&mut Parser::new(&GenericDialect).with_tokens_with_locations(rest))?;
     if let Some(query) = command.query_mut() {
         query.clauses = extracted.complete(&mut query.tree)?;
+    }
+    if let Command::CreateView { definition, .. } = &mut command {
+        definition.sql = text.between(tokens[0].span.start, tokens[tokens.len() - 1].span.end).to_owned();
     }
     Ok(command)
 }

@@ -45,6 +45,14 @@ impl Text {
         }
     }
 
+    pub fn between(&self, start: Location, end: Location) -> &str {
+        let offset = |place: Location| {
+            let before: usize = self.sql.split_inclusive('\n').take(place.line as usize - 1).map(str::len).sum();
+            before + self.sql[before..].chars().take(place.column as usize - 1).map(char::len_utf8).sum::<usize>()
+        };
+        &self.sql[offset(start)..offset(end)]
+    }
+
     pub fn point(&self, error: Error, place: Location) -> Error {
         const SIDE: usize = 60;
         let line = self.sql.lines().nth(place.line.saturating_sub(1) as usize).unwrap_or_default();

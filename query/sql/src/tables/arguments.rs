@@ -85,7 +85,7 @@ impl Arguments {
     }
 }
 
-fn constant(argument: &Expr) -> Option<String> {
+pub fn constant(argument: &Expr) -> Option<String> {
     match argument {
         Expr::Identifier(name) => Some(name.value.clone()),
         Expr::UnaryOp { op: UnaryOperator::Minus, expr } => Some(format!("-{}", constant(expr)?)),

@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use datafusion::sql::sqlparser::ast::{
-    Ident, ObjectName, ObjectNamePart, SelectFlavor, SelectItem, TableAlias, TableFactor,
+    FunctionArg, Ident, ObjectName, ObjectNamePart, SelectFlavor, SelectItem, TableAlias, TableFactor,
 };
+use markhive_engine::views::View;
 use markhive_engine::{AnyStream, Catalog, ColumnCache};
 use markhive_types::time::Tz;
 use markhive_types::{Context, Error, ErrorKind, Result};
@@ -16,7 +17,7 @@ use markhive_types::{Context, Error, ErrorKind, Result};
 use super::spelling::{Spelling, is_file};
 use super::{Access, Source, TABLE_FUNCTIONS, Table, functions, sources};
 use crate::syntax::{Part, Query, stood_for, try_walk};
-use crate::uncertain;
+use crate::{uncertain, views};
 
 /// The archive's streams as one statement sees them.
 pub struct Streams {
@@ -28,11 +29,29 @@ pub struct Streams {
 
 impl Streams {
     pub fn open(&self, name: &str) -> Result<AnyStream> {
+        if self.view_name(name).is_some() {
+            return Err(Error::invalid(format!("`{name}` is a model view, and this needs a stream"))
+                .fix("name its source, or store a grid of it with CREATE STREAM"));
+        }
         let catalog = self.catalog.clone().ok_or_else(|| {
             Error::new(ErrorKind::NotFound, format_args!("there is no table `{name}`, as no archive is open"))
                 .fix("name an archive, or put a file's name in single quotes")
         })??;
         catalog.stream(catalog.spelling(name)).inspect(|stream| self.opened.borrow_mut().push(stream.clone()))
+    }
+
+    /// How the archive spells the model view of this name, if there is one. An exact name wins, and then a stream.
+    pub fn view_name(&self, name: &str) -> Option<String> {
+        let catalog = self.catalog.as_ref()?.as_ref().ok()?;
+        let is_alike = |stored: &&str| stored.to_lowercase() == name.to_lowercase();
+        let alike = || catalog.view_names().find(is_alike).filter(|_| !catalog.names().any(|it| is_alike(&it)));
+        catalog.view_names().find(|&stored| stored == name).or_else(alike).map(str::to_owned)
+    }
+
+    /// The model view of this name, up to date.
+    pub fn view(&self, name: &str, context: &Context) -> Result<Option<Arc<View>>> {
+        let (Some(name), Some(Ok(catalog))) = (self.view_name(name), &self.catalog) else { return Ok(None) };
+        catalog.view(&name, &views::bind_to_source, context).map(Some)
     }
 
     /// That of the first opened stream that is not in UTC.
@@ -66,6 +85,10 @@ impl Bound {
         Self { tables, spelling: Arc::new(spelling), zone, context: context.clone() }
     }
 
+    pub fn has_views(&self) -> bool {
+        self.tables.values().flatten().any(|table| table.source.view().is_some())
+    }
+
     pub fn table(&self, name: &str) -> Result<Arc<Table>> {
         self.tables.get(name).cloned().unwrap_or_else(|| Err(Error::invalid(format!("there is no table `{name}`"))))
     }
@@ -73,6 +96,11 @@ impl Bound {
 
 /// Opens the query's tables. Each file and each call of a table function becomes a plain name in it.
 pub fn bind(query: &mut Query, streams: &Streams, access: &Access) -> Result<Bound> {
+    if let Some(Ok(catalog)) = &streams.catalog
+        && catalog.view_names().next().is_some()
+    {
+        views::prepare(&mut query.tree, |name| catalog.view_definition(&streams.view_name(name)?).ok())?;
+    }
     let mut finder = Finder { streams, access, found: Vec::new(), files: Vec::new(), subqueries: 0 };
     try_walk(&mut query.tree, |part| match part {
         Part::Table(table) => finder.bind_table(table),
@@ -83,7 +111,7 @@ pub fn bind(query: &mut Query, streams: &Streams, access: &Access) -> Result<Bou
         }
         _ => Ok(()),
     })?;
-    let zone = streams.zone();
+    let zone = streams.zone().or_else(|| finder.found.iter().find_map(|(_, source)| source.as_ref().ok()?.zone()));
     for (label, path) in std::mem::take(&mut finder.files) {
         finder.add(&label, || sources::files(&path, zone, &access.context));
     }
@@ -143,18 +171,33 @@ impl Finder<'_> {
             name_by_default(alias, function);
             return made;
         }
-        let (label, default_alias) = match args.take_if(|_| TABLE_FUNCTIONS.contains(&function.as_str())) {
+        // Brackets after a view's name hold its options, unless they may be the arguments of a function of that name.
+        let is_call =
+            args.as_ref().is_some_and(|call| call.args.iter().any(|it| matches!(it, FunctionArg::Unnamed(_))));
+        let is_view = !is_call && !is_file(written) && streams.view_name(&written.value).is_some();
+        let reference = |options: &[FunctionArg]| {
+            let view = streams.view(&written.value, &access.context)?;
+            views::reference(view.expect("the view is in the catalog"), options)
+        };
+        let (label, default_alias) = match args.take_if(|_| is_view || TABLE_FUNCTIONS.contains(&function.as_str())) {
             Some(call) => {
                 let arguments: Vec<_> = call.args.iter().map(ToString::to_string).collect();
                 let label = Ident::with_quote('\'', format!("{function}({})", arguments.join(", ")));
-                self.add(&label, || functions::call(&function, &call.args, streams, access));
-                (label, function)
+                self.add(&label, || match is_view {
+                    true => reference(&call.args),
+                    false => functions::call(&function, &call.args, streams, access),
+                });
+                (label, if is_view { written.value.clone() } else { function })
             }
             None if args.is_some() => return Ok(()),
             None if is_file(written) || self.access.context.file(Path::new(&written.value)).is_some() => {
                 let (path, label) = (Path::new(&written.value), Ident::with_quote('\'', written.to_string()));
                 self.files.push((label.clone(), path.to_owned()));
                 (label, path.file_prefix().unwrap_or_default().to_string_lossy().into_owned())
+            }
+            None if is_view => {
+                self.add(written, || reference(&[]));
+                return Ok(());
             }
             None => {
                 self.add(written, || sources::stream(streams.open(&written.value)?));

@@ -13,7 +13,7 @@ use super::arguments::Arguments;
 use super::unpivot::Unpivot;
 use super::{Access, Source, Streams, exploring, sources};
 
-pub const TABLE_FUNCTIONS: [&str; 17] = [
+pub const TABLE_FUNCTIONS: [&str; 18] = [
     "matches",
     "episodes",
     "match_counts",
@@ -31,6 +31,7 @@ pub const TABLE_FUNCTIONS: [&str; 17] = [
     "unpivot",
     "explore",
     "cluster",
+    "grid",
 ];
 
 const SCOPE: &[&str] = &["entity", "since", "until"];
@@ -63,6 +64,7 @@ pub fn call(function: &str, arguments: &[FunctionArg], streams: &Streams, access
         "marginals" => marginals(read("'stream'")?, streams),
         "explore" => exploring::explore(arguments, streams, access),
         "cluster" => exploring::cluster(arguments, streams, access),
+        "grid" => crate::views::grid(arguments, streams, access),
         _ => unpivot(read("'stream'")?, streams),
     }
 }

@@ -16,8 +16,12 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::stats::Precision;
 use markhive_engine::{ColumnCache, Condition, EventStream, Rows};
 use markhive_text::TextIndex;
+use markhive_types::time::Tz;
 use markhive_types::{Context, Result};
 
+use crate::views::Reference;
+
+pub(crate) use arguments::{Arguments, constant};
 pub(crate) use binding::{Bound, Streams, bind};
 pub(crate) use conditions::condition;
 pub(crate) use functions::TABLE_FUNCTIONS;
@@ -40,6 +44,16 @@ pub(crate) trait Source: Send + Sync {
 
     /// The event stream that it is, if it is one.
     fn events(&self) -> Option<&Arc<EventStream>> {
+        None
+    }
+
+    /// The model view that it is, if it is one. It then has no rows to feed.
+    fn view(&self) -> Option<&Reference> {
+        None
+    }
+
+    /// The zone of its times, if that is not UTC and it opens no stream that would say so.
+    fn zone(&self) -> Option<Tz> {
         None
     }
 

@@ -5,7 +5,7 @@ use datafusion::common::{Result, ScalarValue, exec_err, plan_err};
 use datafusion::functions::datetime;
 use datafusion::logical_expr::sort_properties::{ExprProperties, SortProperties};
 use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDFImpl, Signature, Volatility};
-use markhive_types::time::{DAY, Duration, FIRST_MONDAY, Width};
+use markhive_types::time::{Buckets, DAY, Duration, FIRST_MONDAY, Width};
 
 use super::zone::{Zone, apply};
 use crate::errors::wrap;
@@ -33,6 +33,18 @@ impl BucketFunction {
 
     fn new(name: &'static str, first_day: i64) -> Self {
         Self { name, first_day, signature: Signature::user_defined(Volatility::Immutable) }
+    }
+
+    /// The buckets that a call with these constants gives for times of this type.
+    pub fn buckets(
+        &self,
+        width: &ScalarValue,
+        origin: Option<&ScalarValue>,
+        times: &DataType,
+        zone: Zone,
+    ) -> Result<Buckets> {
+        let width = self.width(width, times)?;
+        zone.buckets(width, self.origin(origin, width, times, zone)?)
     }
 
     fn width(&self, width: &ScalarValue, times: &DataType) -> Result<Width> {

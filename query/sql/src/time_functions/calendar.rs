@@ -13,7 +13,7 @@ use datafusion::logical_expr::sort_properties::{ExprProperties, SortProperties};
 use datafusion::logical_expr::{
     ColumnarValue, Documentation, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
 };
-use markhive_types::time::{DAY, FIRST_MONDAY, SECOND, Width};
+use markhive_types::time::{Buckets, DAY, FIRST_MONDAY, SECOND, Width};
 
 use super::zone::{Zone, apply};
 
@@ -50,6 +50,17 @@ fn fixed_width(unit: DatePart) -> Option<Width> {
         DatePart::Week => 7 * DAY,
         _ => return None,
     }))
+}
+
+/// Buckets within each of which `date_trunc` and `date_part` of this unit are constant.
+pub(super) fn buckets_of_unit(name: &ScalarValue, zone: Zone) -> Option<Result<Buckets>> {
+    Some(match unit_named(name)? {
+        DatePart::DayOfWeekSunday0 | DatePart::DayOfWeekMonday0 | DatePart::DayOfYear => {
+            zone.buckets(Width::Fixed(DAY), 0)
+        }
+        DatePart::Month | DatePart::Quarter | DatePart::Year => zone.buckets(Width::Months(1), 0),
+        unit => zone.buckets(fixed_width(unit)?, FIRST_MONDAY),
+    })
 }
 
 fn extract(unit: DatePart, times: &ArrayRef, zone: Zone) -> Result<ArrayRef> {

@@ -9,9 +9,11 @@ mod zone;
 
 use std::sync::Arc;
 
-use datafusion::common::Result;
+use arrow::datatypes::DataType;
+use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult};
 use datafusion::logical_expr::{Expr, ScalarUDF};
+use markhive_types::time::Buckets;
 
 use bucket::BucketFunction;
 use calendar::CalendarFunction;
@@ -25,6 +27,22 @@ pub(crate) fn time_functions() -> Vec<ScalarUDF> {
         BucketFunction::date_bin().into(),
         BucketFunction::time_bucket().into(),
     ]
+}
+
+/// Buckets within each of which a call is constant, if it is of one of these functions. `constants` are its arguments
+/// other than the time.
+pub(crate) fn buckets_of(function: &str, constants: &[ScalarValue], times: &DataType) -> Option<Result<Buckets>> {
+    let zone = zone::Zone::of(times)?;
+    match (function, constants) {
+        ("date_trunc" | "date_part", [unit]) => calendar::buckets_of_unit(unit, zone),
+        ("time_bucket", [width, origin @ ..]) => {
+            Some(BucketFunction::time_bucket().buckets(width, origin.first(), times, zone))
+        }
+        ("date_bin", [width, origin @ ..]) => {
+            Some(BucketFunction::date_bin().buckets(width, origin.first(), times, zone))
+        }
+        _ => None,
+    }
 }
 
 /// Sends `EXTRACT` to our `date_part`. It must come before DataFusion's planners.

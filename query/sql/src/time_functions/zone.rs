@@ -48,9 +48,14 @@ impl Zone {
         Arc::new(PrimitiveArray::<T>::new(values.collect(), times.nulls().cloned()))
     }
 
-    /// The start of each time's bucket. `origin` is an edge on the local clock.
+    /// `origin` is an edge on the local clock.
+    pub fn buckets(self, width: Width, origin: i64) -> Result<Buckets> {
+        Buckets::aligned(self.named, width, origin.saturating_sub(self.shift)).map_err(wrap)
+    }
+
+    /// The start of each time's bucket.
     pub fn bucket_starts(self, times: &ArrayRef, width: Width, origin: i64) -> Result<ArrayRef> {
-        let buckets = Buckets::aligned(self.named, width, origin.saturating_sub(self.shift)).map_err(wrap)?;
+        let buckets = self.buckets(width, origin)?;
         let nulls = times.nulls().cloned();
         Ok(match times.as_primitive_opt::<Int64Type>() {
             Some(times) => Arc::new(Int64Array::new(buckets.starts(times.values()).into(), nulls)),
