@@ -135,3 +135,29 @@ fn a_row_from_a_clock_gone_wrong_makes_no_other_late() {
     assert_eq!(values(&printed, "v"), "3");
     assert_mentions(&notices, &["a year ahead", "bad rows: 1"]);
 }
+
+#[test]
+fn a_clock_gone_wrong_is_caught_among_the_first_rows_too() {
+    let (sandbox, now) = (with_rules("SELECT v FROM s"), unix_milliseconds());
+    let rows = format!("time,v\n{now},1\n{},2\n{},3\n", now + 100_000_000_000, now + 1);
+    assert_eq!(values(&sandbox.pipe(rows.as_bytes(), "watch rules.sql --source s=-").stdout, "v"), "1 3");
+}
+
+/// A statement that wants every row keeps the others' rows from being sifted.
+#[test]
+fn leaving_out_unwanted_rows_changes_no_result() {
+    let rules = "CREATE RULE gone ON NOT(s AS a WHERE k = 7, s AS b WHERE k = 8, AFTER 300) DO PRINT;
+        CREATE RULE tick ON EVERY 9000 DO PRINT;
+        SELECT RSTREAM(count(*) AS n) FROM s [RANGE 5000 SLIDE 5000] WHERE v = 3;
+        SELECT ISTREAM(max(v) AS most) FROM s [RANGE 700] WHERE k IN (7, 9);";
+    let mut rng = Random::seed_from_u64(1);
+    let row = |time| format!("{time},{},{}", rng.random_range(0..500), rng.random_range(0..90));
+    let rows = lines("time,k,v", (0..300_000).map(row));
+    let [sifted, plain] = ["", "CREATE STREAM everything AS SELECT * FROM s"].map(|more| {
+        let sandbox = with_rules(&format!("{rules}{more}"));
+        sandbox.write("s.csv", &rows);
+        sandbox.run("watch rules.sql --source s=s.csv").stdout
+    });
+    assert_mentions(&plain, &["gone", "tick", "query_3", "query_4"]);
+    assert!(sifted == plain);
+}

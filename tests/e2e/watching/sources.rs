@@ -115,6 +115,47 @@ fn a_followed_file_may_grow_and_be_rotated() {
 }
 
 #[test]
+fn a_followed_file_may_be_written_over_without_ever_being_shorter() {
+    let sandbox = with_rules("SELECT v FROM s");
+    let path = sandbox.write("s.csv", "time,v\n1,1\n");
+    let mut watch = Running::start(&sandbox, "--source s=s.csv --follow");
+    assert_eq!(watch.next()["v"], 1);
+    fs::File::options().write(true).open(&path).unwrap().write_all(b"time,v\n2,2\n3,3\n").unwrap();
+    assert_eq!([watch.next(), watch.next()].map(|line| line["v"].clone()), [2, 3]);
+}
+
+#[test]
+fn a_log_that_is_emptied_keeps_its_header() {
+    let sandbox = with_rules("SELECT v FROM s");
+    sandbox.write("s.csv", "time,v\n2026-01-01 00:00:01,1\n");
+    let mut watch = Running::start(&sandbox, "--source s=s.csv --follow");
+    assert_eq!(watch.next()["v"], 1);
+    for v in [2, 3] {
+        sandbox.write("s.csv", format!("2026-01-01 00:00:0{v},{v}\n"));
+        assert_eq!(watch.next()["v"], v);
+    }
+}
+
+#[test]
+fn a_file_too_large_to_keep_gives_the_same_results() {
+    let sandbox = with_rules("SELECT RSTREAM(count(*) AS n) FROM s [RANGE 100000 SLIDE 100000]");
+    sandbox.write("s.csv", lines("time,note", (0..250_000).map(|time| format!("{time},n{time:040}"))));
+    for memory in ["64MiB", "1GiB"] {
+        let printed = sandbox.run(&format!("watch rules.sql --source s=s.csv --memory {memory}"));
+        assert_eq!(values(&printed.stdout, "n"), "100000 100000 50000");
+    }
+}
+
+#[test]
+fn a_table_that_the_rules_name_is_not_written_over() {
+    let sandbox = with_rules("SELECT * FROM s JOIN 'names.csv' USING (v)");
+    sandbox.write("s.csv", "time,v\n1,1\n");
+    let table = sandbox.write("names.csv", "v,name\n1,one\n");
+    sandbox.refuses("watch rules.sql --source s=s.csv --late names.csv", &["overwrite"]);
+    assert_eq!(fs::read_to_string(table).unwrap(), "v,name\n1,one\n");
+}
+
+#[test]
 fn a_flag_can_be_for_one_source() {
     let sandbox = with_rules("SELECT v FROM a; SELECT v FROM b");
     sandbox.write("a.csv", "at,v\n2,1\n");
@@ -151,6 +192,9 @@ fn mistakes_are_refused_and_leave_no_archive() {
         ("--source s=s.csv --lateness 5s", &["--lateness", "integers"]),
         ("--source s=s.csv --source t=dated.csv", &["`s` are integers"]),
         ("--source s=s.csv --late s.csv", &["overwrite"]),
+        ("--source s=s.csv --late rules.sql", &["--late would overwrite"]),
+        ("--source s=s.csv --rejects ./rules.sql", &["--rejects would overwrite"]),
+        ("--source s=s.csv --late aside --rejects aside", &["overwrite each other"]),
         ("--source s=s.csv --print nothing", &["--print"]),
         ("--replay", &["no archive"]),
     ] {
@@ -166,4 +210,12 @@ fn state_that_outgrows_the_budget_names_its_statement() {
     );
     sandbox.write("s.csv", lines("time,k", (0..1_200_000).map(|time| format!("{time},{time}"))));
     sandbox.refuses("watch rules.sql --source s=s.csv --memory 64MiB", &["`each`", "--memory"]);
+}
+
+#[test]
+fn rules_that_would_say_nothing_are_pointed_out() {
+    let sandbox = with_rules("CREATE STREAM high AS SELECT * FROM s WHERE v > 1");
+    sandbox.write("s.csv", "time,v\n1,2\n");
+    assert_mentions(&sandbox.run("watch rules.sql --source s=s.csv").stderr, &["--print high"]);
+    assert!(!sandbox.run("watch rules.sql --source s=s.csv --print high").stderr.contains("--print"));
 }

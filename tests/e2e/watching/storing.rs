@@ -128,3 +128,16 @@ fn ctrl_c_commits_and_leaves_windows_open() {
     assert_eq!(values(&resumed.stdout, "n"), "3");
     assert_mentions(&resumed.stderr, &["after 4 rows"]);
 }
+
+#[test]
+fn a_line_that_was_taken_half_written_is_reported() {
+    let sandbox = with_rules(TENS);
+    let is_reported = |rows: &str| {
+        sandbox.write("s.csv", rows);
+        sandbox.run(&format!("{STORING} --keep-open")).stderr.contains("half written")
+    };
+    assert!(!is_reported("time,v\n1,1"));
+    assert!(!is_reported("time,v\n1,1\n2,2"));
+    assert!(is_reported("time,v\n1,1\n2,25\n3,3\n"));
+    assert!(!is_reported("time,v\n1,1\n2,25\n3,3\n4,4\n"));
+}

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema};
 use markhive_engine as engine;
+use markhive_files::file_identity;
 use markhive_live::{self as live, Shape};
 use markhive_sql::Script;
 use markhive_types::time::Clock;
@@ -31,12 +32,13 @@ pub struct Rules {
     script: Script,
     /// Where the files that the statements name are found from.
     directory: PathBuf,
+    file: Option<PathBuf>,
 }
 
 impl Rules {
     /// The files that the statements name are found from the working directory.
     pub fn parse(text: &str) -> Result<Self> {
-        Ok(Self { script: Script::parse(text, "rules")?, directory: PathBuf::new() })
+        Ok(Self { script: Script::parse(text, "rules")?, directory: PathBuf::new(), file: None })
     }
 
     /// The files that the statements name are found from this one's directory.
@@ -45,7 +47,8 @@ impl Rules {
         let text = String::from_utf8(std::fs::read(path).for_path(path)?)
             .map_err(|_| Error::invalid("the text is not UTF-8").fix("save it as UTF-8").in_file(&name))?;
         let script = Script::parse(text.trim_start_matches('\u{feff}'), &name)?;
-        Ok(Self { script, directory: path.parent().filter(|_| path.is_file()).unwrap_or(Path::new("")).to_owned() })
+        let directory = path.parent().filter(|_| path.is_file()).unwrap_or(Path::new("")).to_owned();
+        Ok(Self { script, directory, file: Some(path.to_owned()) })
     }
 
     /// Runs the rules until their sources end, and gives `print` the results as they come. Nothing is stored.
@@ -60,6 +63,17 @@ impl Rules {
         self.run(None, options, context, &mut print)
     }
 
+    /// Refuses to write over the rules, or a file that they name.
+    fn spare(&self, output: Option<&Path>, flag: &str) -> Result<()> {
+        let Some(output) = output.filter(|output| output.is_file()) else { return Ok(()) };
+        let mut files = self.script.file_names().map(|name| self.directory.join(name)).chain(self.file.clone());
+        if files.any(|file| file_identity(&file) == file_identity(output)) {
+            let error = Error::invalid(format!("{flag} would overwrite this file, which the rules need"));
+            return Err(error.fix("name another").in_file(output.display()));
+        }
+        Ok(())
+    }
+
     fn run(
         &self,
         archive: Option<&engine::Archive>,
@@ -67,6 +81,8 @@ impl Rules {
         context: &Context,
         print: live::Print,
     ) -> Result<Watched> {
+        self.spare(options.late.as_deref(), "--late")?;
+        self.spare(options.rejects.as_deref(), "--rejects")?;
         warm_up(context);
         let bind = |sources: &[Shape]| self.script.bind(sources, &self.directory, archive, context);
         live::watch(live::Rules { sources: &self.script.sources(), bind: &bind }, archive, options, print, context)

@@ -119,7 +119,8 @@ impl Alerts {
             self.state.restarts += 1;
             if self.state.restarts <= NOTICED_RESTARTS {
                 let cause = "the model gives this reading no chance after those before it, so a new run starts here";
-                self.context.notice(self.blame(id, time, Error::invalid(cause)));
+                let blamed = self.blame(id, time, Error::invalid(cause));
+                self.context.notice(format_args!("alert `{}`: {blamed}", self.shape.name));
             }
         }
         if let Some(due) = entity.due(&self.readings).filter(|_| !entity.has_timer) {
@@ -155,7 +156,7 @@ impl Alerts {
 fn blame(shape: &Shape, keys: &KeyTable, id: u32, time: i64, error: Error) -> Error {
     let name = keys.columns(&[id]).ok().and_then(|columns| array_value_to_string(columns.first()?, 0).ok());
     let entity = name.map_or(String::new(), |name| format!("entity `{name:.60}` "));
-    Error::new(error.kind(), format!("alert `{}`: {entity}at time {}: {error}", shape.name, shape.clock.show(time)))
+    Error::new(error.kind(), format!("{entity}at time {}: {error}", shape.clock.show(time)))
 }
 
 impl Operator for Alerts {

@@ -41,6 +41,12 @@ impl Aside {
             }
             File::options().create(true).write(true).append(resumes).truncate(!resumes).open(path).for_path(path)
         };
+        if let Some((late, rejects)) = options.late.as_ref().zip(options.rejects.as_ref())
+            && (late == rejects && !late.exists() || late.is_file() && file_identity(late) == file_identity(rejects))
+        {
+            let error = Error::invalid("--late and --rejects would overwrite each other").fix("name two files");
+            return Err(error.in_file(late.display()));
+        }
         let late = options.late.as_ref().map(|path| open(path, "--late").map(|file| (file, path.clone())));
         let rejects = options.rejects.as_ref().map(|path| RejectLog::new(open(path, "--rejects")?));
         let (late_file, rejects) = (late.transpose()?, rejects.transpose()?);

@@ -126,6 +126,12 @@ impl Graph {
         self.nodes.iter().filter_map(|node| node.timer).min()
     }
 
+    /// Those of a source's events that are worth keeping for [`Self::advance`].
+    pub fn sift(&self, source: usize, events: Events) -> Result<Events> {
+        // The very first event starts the clocks, whoever wants it.
+        if self.now == i64::MIN { Ok(events) } else { self.routes[source].sift(events) }
+    }
+
     /// Takes each source's next events, and moves on to `now`, in steps whose results fit in memory.
     pub fn advance(&mut self, mut sources: Vec<Events>, now: i64, sink: Sink) -> Result<()> {
         self.busy = 0;

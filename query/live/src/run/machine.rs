@@ -18,6 +18,8 @@ use crate::{Events, Shape, row_bytes, saved};
 
 /// Calling a statement costs as much as some hundreds of its rows, so each should get about this many at a time.
 const ROWS_PER_STATEMENT: usize = 512;
+/// Where few rows are wanted, results wait for no more than this many times as many.
+const MOST_SIFTED: usize = 16;
 
 /// The rules, bound to some columns of the sources.
 pub struct Binding {
@@ -38,6 +40,8 @@ pub struct Machine<'a> {
     /// The rows that have been let in and not yet run, for each lane, and their number and bytes.
     ready: Vec<Vec<Events>>,
     waiting: (usize, usize),
+    /// How many they were before those that no statement wants were left out.
+    released: usize,
     /// Whether it is going over steps that it has taken before, for the sake of their state.
     pub is_silent: bool,
     pub output: Output<'a>,
@@ -61,6 +65,7 @@ impl<'a> Machine<'a> {
             sequencer,
             ready,
             waiting,
+            released: 0,
             is_silent,
             output,
             aside,
@@ -108,6 +113,9 @@ impl<'a> Machine<'a> {
     /// No rows may be ready.
     pub fn install(&mut self, Binding { columns, graph }: Binding) -> Result<()> {
         self.output.prepare(&graph, &self.names)?;
+        if let Some(name) = self.output.unheard().filter(|_| self.columns.is_empty()) {
+            self.context.notice(format_args!("no statement prints or acts; --print {name} shows that one's results"));
+        }
         for (lane, columns) in self.sequencer.lanes.iter_mut().zip(&columns) {
             for run in &mut lane.held.runs {
                 run.rows = columns.fit(&run.rows, columns.time())?;
@@ -137,13 +145,19 @@ impl<'a> Machine<'a> {
             Step::Lateness(lateness) => self.sequencer.lateness = lateness,
             Step::End => return self.end(),
         }
-        for (lane, events) in self.sequencer.release()? {
-            self.waiting = (self.waiting.0 + events.len(), self.waiting.1 + row_bytes(&events.rows));
-            self.ready[lane].push(events);
+        let enough = self.graph.as_ref().map_or(1, |graph| graph.busy.max(1)) * ROWS_PER_STATEMENT;
+        for (lane, mut events) in self.sequencer.release()? {
+            self.released += events.len();
+            if let Some(graph) = &self.graph {
+                events = graph.sift(lane, events)?;
+            }
+            if !events.is_empty() {
+                self.waiting = (self.waiting.0 + events.len(), self.waiting.1 + row_bytes(&events.rows));
+                self.ready[lane].push(events);
+            }
         }
-        let statements = self.graph.as_ref().map_or(1, |graph| graph.busy.max(1));
         let (rows, bytes) = self.waiting;
-        let is_enough = rows >= statements * ROWS_PER_STATEMENT || bytes >= self.context.memory() / 64;
+        let is_enough = rows >= enough || self.released >= enough * MOST_SIFTED || bytes >= self.context.memory() / 64;
         if is_enough { self.flush() } else { Ok(()) }
     }
 
@@ -169,7 +183,7 @@ impl<'a> Machine<'a> {
         };
         let join = |(parts, shape): (&mut Vec<Events>, &Shape)| Events::concat(&shape.schema, &std::mem::take(parts));
         let sources = self.ready.iter_mut().zip(&self.shapes).map(join).collect::<Result<_>>()?;
-        self.waiting = (0, 0);
+        (self.waiting, self.released) = ((0, 0), 0);
         let began = Instant::now();
         graph.advance(sources, self.sequencer.now, &mut |results| {
             // To stop part of the way through would lose the chance to commit.

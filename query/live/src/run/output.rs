@@ -112,6 +112,13 @@ impl<'a> Output<'a> {
         Ok(())
     }
 
+    /// The last statement's name, if nothing is done with the results of any.
+    pub fn unheard(&self) -> Option<&str> {
+        let is_heard =
+            |plan: &Plan| plan.prints || plan.is_held_back || !plan.streams.is_empty() || !plan.outside.is_empty();
+        self.plans.last().filter(|_| !self.plans.iter().any(is_heard)).map(|plan| plan.name.as_str())
+    }
+
     pub fn take(&mut self, results: Vec<(usize, Events)>) -> Result<()> {
         let plans = &self.plans;
         let those =

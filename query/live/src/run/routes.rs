@@ -148,6 +148,20 @@ impl Routes {
         !self.unfiltered.is_empty() || !self.by_key.is_empty()
     }
 
+    /// Leaves out the events that no reader wants, if those are most of them.
+    pub fn sift(&self, events: Events) -> Result<Events> {
+        if !self.unfiltered.is_empty() {
+            return Ok(events);
+        }
+        let mut wanted = Vec::new();
+        for route in &self.by_key {
+            wanted.extend(route.picks(&events)?.into_iter().map(|(row, _)| row));
+        }
+        wanted.sort_unstable();
+        wanted.dedup();
+        if wanted.len() > events.len() / 2 { Ok(events) } else { events.take(&wanted) }
+    }
+
     /// Calls `give` for each reader that gets any of the events.
     pub fn send(&self, events: &Events, mut give: impl FnMut(Reader, Events)) -> Result<()> {
         if events.is_empty() {

@@ -45,8 +45,10 @@ impl Stride {
         if results > self.most_results {
             (self.rows, self.span) = ((cut.rows / 2).max(1), cut.span.max(0) / 2);
         } else if results <= self.most_results / 2 {
-            self.rows = self.rows.max(2 * cut.rows).min(MOST_ROWS);
-            self.span = self.span.max(cut.span.saturating_mul(2).saturating_add(1));
+            // Each step calls every statement, so few should be spent on growing.
+            let growth = if results <= self.most_results / 128 { 8 } else { 2 };
+            self.rows = self.rows.max(growth * cut.rows).min(MOST_ROWS);
+            self.span = self.span.max(cut.span.saturating_mul(growth as i64).saturating_add(1));
         }
     }
 }

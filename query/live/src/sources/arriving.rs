@@ -16,7 +16,7 @@ fn parcel(arrival: Arrival, position: Option<Position>) -> Result<Parcel> {
 }
 
 pub fn pipe(path: &Path, options: &ReadOptions, courier: &Courier, context: &Context) -> Result<()> {
-    read_live(path, false, 0, options, context, &mut |arrival| courier.deliver(parcel(arrival, None)?))
+    read_live(path, false, 0, &mut Vec::new(), options, context, &mut |arrival| courier.deliver(parcel(arrival, None)?))
 }
 
 /// Where to begin following a file.
@@ -42,10 +42,10 @@ pub fn follow(
     courier: &Courier,
     context: &Context,
 ) -> Result<()> {
-    let (mut skip, mut rows) = (from.mark.bytes, from.end);
+    let (mut skip, mut rows, mut header) = (from.mark.bytes, from.end, Vec::new());
     loop {
         let mut latest = None;
-        read_live(path, true, skip, &options, context, &mut |arrival| {
+        read_live(path, true, skip, &mut header, &options, context, &mut |arrival| {
             rows += arrival.rows.num_rows() as u64;
             if arrival.rows.num_rows() > 0 {
                 latest = Some(arrival.shape.schema.clone());

@@ -57,6 +57,8 @@ struct Entry {
     name: Option<Ident>,
     line: u64,
     written: String,
+    /// Its strings that could be the names of files.
+    file_names: Vec<String>,
     allows_unbounded: bool,
     definition: Box<dyn Definition>,
 }
@@ -79,6 +81,11 @@ impl Script {
         let mut known: FxHashSet<_> = defined.map(|name| name.value.to_lowercase()).collect();
         let read = self.entries.iter().flat_map(|entry| entry.definition.reads());
         read.filter(|name| known.insert(name.value.to_lowercase())).map(|name| name.value.clone()).collect()
+    }
+
+    /// What may be the names of the models, tables and programs that it uses.
+    pub fn file_names(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().flat_map(|entry| &entry.file_names).map(String::as_str)
     }
 
     /// A [`Feed::Source`](markhive_live::Feed::Source) in the program is a place in `sources`. The files that
@@ -125,7 +132,11 @@ impl Entry {
             return Ok(head.expected("SELECT or CREATE", head.peek_token())?);
         };
         let (line, allows_unbounded) = (whole[0].span.start.line, tokens.len() < whole.len());
-        Ok(Self { name, line, written: written(whole), allows_unbounded, definition })
+        let file_names = tokens.iter().filter_map(|token| match &token.token {
+            Token::SingleQuotedString(text) if text.contains(['.', '/']) => Some(text.clone()),
+            _ => None,
+        });
+        Ok(Self { name, line, written: written(whole), file_names: file_names.collect(), allows_unbounded, definition })
     }
 }
 

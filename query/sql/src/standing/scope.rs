@@ -86,7 +86,16 @@ impl<'a> Scope<'a> {
 
     /// The length in the units of `clock`. Messages call it by its `keyword`.
     pub fn span(&self, length: Length, clock: Clock, keyword: &str) -> Result<i64> {
-        clock.span(length.duration, keyword).map_err(|error| self.fault(Error::invalid(error), length.place))
+        clock.span(length.duration, keyword).map_err(|error| {
+            let error = match clock {
+                Clock::Timestamp(_) => Error::invalid(error),
+                Clock::Integer => {
+                    Error::invalid(format!("{keyword}: `{}` has a unit, but the times are integers", length.duration))
+                        .fix("give a plain number, or say what they count with --time-format unix or unix_ms")
+                }
+            };
+            self.fault(error, length.place)
+        })
     }
 
     /// Refuses a statement whose state can grow for ever, unless it says `ALLOW UNBOUNDED`. `cause` says what grows,

@@ -21,6 +21,7 @@ mod stored;
 mod survey;
 mod time_column;
 
+use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -171,6 +172,15 @@ impl Dataset {
     /// Identifies the files' contents, one after another, up to so many bytes.
     pub fn mark(&self, most_bytes: u64) -> Result<Mark> {
         Mark::of(&self.inputs, most_bytes, &self.context)
+    }
+
+    /// Whether it is one file, and one of its lines goes on past the mark.
+    pub fn has_line_across(&self, mark: Mark) -> Result<bool> {
+        let ([input], Some(before)) = (&self.inputs[..], mark.bytes.checked_sub(1)) else { return Ok(false) };
+        let (mut text, mut pair) = (input.text()?, Vec::new());
+        io::copy(&mut text.by_ref().take(before), &mut io::sink())?;
+        text.take(2).read_to_end(&mut pair)?;
+        Ok(pair.len() == 2 && !pair.contains(&b'\n') && pair[1] != b'\r')
     }
 
     /// Makes the types certain, for reading in place. A column named `entity` is then a column like any other.

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use arrow::array::RecordBatch;
 use markhive_archive::Archive;
-use markhive_types::Result;
+use markhive_types::{Error, Result};
 
 use super::log::{Log, Step};
 use super::machine::Machine;
@@ -19,6 +19,10 @@ use crate::sources::{Kind, News, Parcel, Reader};
 
 /// How often timers, commits and cancellation are seen to while no rows come.
 const POLL: Duration = Duration::from_millis(20);
+/// Many statements cost less in larger batches. So after they have run, a live source's rows gather for this many times
+/// as long as that took, up to a limit.
+const GATHERING: u32 = 4;
+const LONGEST_GATHERING: Duration = Duration::from_millis(100);
 
 /// One source.
 #[derive(Default)]
@@ -67,7 +71,7 @@ impl Driver<'_> {
     }
 
     fn run_to_end(&mut self) -> Result<()> {
-        let (mut first, mut looked) = (0, Instant::now());
+        let (mut first, mut looked, mut gathered) = (0, Instant::now(), Instant::now());
         let had_pipe = self.intakes.iter().any(Intake::is_live);
         while self.intakes.iter().any(|intake| intake.reader.is_some()) {
             // Time for which this thread was kept from looking says nothing about the sources.
@@ -78,19 +82,22 @@ impl Driver<'_> {
                 match self.news(lane) {
                     Ok(News::Nothing) => self.intakes[lane].quiet += waited,
                     Ok(news) => (has_news, ()) = (true, self.hear(lane, news)?),
-                    Err(error) => return self.save().and(Err(error)),
+                    Err(error) => return self.stop(error),
                 }
             }
             self.bind_if_ready()?;
+            let began = Instant::now();
+            let pause = if began < gathered { POLL.min(gathered - began) } else { POLL };
             if self.prelude.is_none() {
-                if self.intakes.iter().any(Intake::is_live) {
+                if self.intakes.iter().any(Intake::is_live) && began >= gathered {
                     self.machine.flush()?;
+                    gathered = Instant::now() + LONGEST_GATHERING.min(GATHERING * began.elapsed());
                 }
                 self.tick()?;
                 self.commit_if_due()?;
             }
             if !has_news {
-                std::thread::park_timeout(POLL);
+                std::thread::park_timeout(pause);
             }
         }
         if had_pipe && self.keeper.is_some() {
@@ -223,9 +230,15 @@ impl Driver<'_> {
         self.keeper.as_mut().map_or(Ok(()), Keeper::wait)
     }
 
+    /// Gives the results of all that has been taken, and keeps it.
+    fn stop(&mut self, error: Error) -> Result<()> {
+        self.machine.flush()?;
+        self.save().and(Err(error))
+    }
+
     fn end(&mut self) -> Result<()> {
         if let Err(error) = self.machine.context.check_cancelled() {
-            return self.save().and(Err(error));
+            return self.stop(error);
         }
         if !self.options.keep_open && self.prelude.is_none() {
             self.take(Step::End, None)?;

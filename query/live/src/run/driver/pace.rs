@@ -16,7 +16,7 @@ use crate::sources::{Kind, News};
 /// A source that has said nothing for this long has nothing on its way.
 pub const SETTLING: Duration = Duration::from_millis(200);
 /// A row that is no older than this when it comes is of the present.
-const PRESENT: i64 = 60 * SECOND;
+pub const PRESENT: i64 = 60 * SECOND;
 /// How far event time stays behind the wall clock, for times that are cut to whole seconds and for rows in transit.
 const GRACE: i64 = SECOND;
 /// With more timers due than this, time goes as far as it may at once.

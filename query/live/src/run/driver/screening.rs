@@ -4,10 +4,11 @@ use arrow::array::{BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
 use markhive_engine::type_name;
 use markhive_files::{BadLine, JsonLines};
-use markhive_types::time::DAY;
+use markhive_types::time::{Clock, DAY};
 use markhive_types::{Error, Result};
 
 use super::Driver;
+use super::pace::{PRESENT, wall};
 use crate::run::Pace;
 use crate::run::columns::{integers, misfits};
 
@@ -42,12 +43,14 @@ impl Driver<'_> {
 
     /// Among rows of the present, one from a clock gone wrong would make all the rest late.
     fn far_in_the_future(&self, lane: usize, rows: &RecordBatch) -> Faults {
-        let is_of_the_present = self.options.clock == Pace::Auto && self.intakes[lane].bookmark.lag.is_some();
-        let times = rows.column_by_name(self.known[lane].time()).filter(|it| is_of_the_present && !it.is_empty());
+        let (intake, is_dated) = (&self.intakes[lane], matches!(self.machine.clock(), Some(Clock::Timestamp(_))));
+        let may_be_present = self.options.clock == Pace::Auto && intake.is_live() && is_dated;
+        let times = rows.column_by_name(self.known[lane].time()).filter(|it| may_be_present && !it.is_empty());
         let (Some(times), mut newest) = (times, self.machine.sequencer.lanes[lane].newest) else { return Vec::new() };
-        let mut faults = Vec::new();
+        let (mut faults, now) = (Vec::new(), wall());
+        let is_present = |newest: i64| intake.bookmark.lag.is_some() || newest.abs_diff(now) <= PRESENT as u64;
         for (row, &time) in integers(times).iter().enumerate() {
-            if time.saturating_sub(newest) > 365 * DAY && time > super::pace::wall().saturating_add(365 * DAY) {
+            if time.saturating_sub(newest.max(now)) > 365 * DAY && is_present(newest) {
                 let error = Error::invalid("its time is over a year ahead").fix("if that is right, give --clock rows");
                 faults.push((row, error));
             } else {

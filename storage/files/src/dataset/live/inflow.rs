@@ -1,7 +1,7 @@
 //! The bytes of a pipe or a growing file, read on a thread of their own so that waiting for them can time out.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::thread;
@@ -18,6 +18,8 @@ const READ_BYTES: usize = 128 << 10;
 pub const BLOCK_BYTES: usize = 1 << 20;
 /// How often the end of a growing file is looked at.
 const POLL: Duration = Duration::from_millis(2);
+/// So much of what was last read from a growing file must still be there.
+const TAIL_BYTES: usize = 256;
 /// How long a cancellation may go unnoticed.
 const WAIT: Duration = Duration::from_millis(100);
 
@@ -30,7 +32,7 @@ pub struct Inflow {
 }
 
 impl Inflow {
-    /// A file that is followed ends only when it is cut short, or another takes its name.
+    /// A file that is followed ends only when it is cut short or written over, or another takes its name.
     pub fn open(path: &Path, follows: bool, context: &Context) -> Result<Self> {
         let (sender, chunks) = sync_channel(2 * BLOCK_BYTES / READ_BYTES);
         let (path, own_context) = (path.to_owned(), context.clone());
@@ -65,9 +67,14 @@ impl Inflow {
 fn pump(path: PathBuf, follows: bool, context: Context, to: &SyncSender<Result<Vec<u8>>>) -> Result<()> {
     let bytes: Bytes = match path == Path::new("-") {
         true => Box::new(io::stdin()),
-        false if follows => {
-            Box::new(Growing { file: File::open(&path)?, own: identity(&path), path, read: 0, context })
-        }
+        false if follows => Box::new(Growing {
+            file: File::open(&path)?,
+            own: identity(&path),
+            path,
+            read: 0,
+            tail: Vec::new(),
+            context,
+        }),
         false => Box::new(File::open(&path)?),
     };
     let source = Source::arriving(bytes)?;
@@ -89,7 +96,20 @@ struct Growing {
     own: Option<Identity>,
     path: PathBuf,
     read: u64,
+    tail: Vec<u8>,
     context: Context,
+}
+
+impl Growing {
+    /// Its length would not tell, since it can be emptied and filled again between two looks.
+    fn still_has_tail(&mut self) -> io::Result<bool> {
+        let found = &mut [0; TAIL_BYTES][..self.tail.len()];
+        self.file.seek(SeekFrom::Start(self.read - found.len() as u64))?;
+        match self.file.read_exact(found) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(false),
+            outcome => outcome.map(|()| *found == *self.tail),
+        }
+    }
 }
 
 impl Read for Growing {
@@ -97,9 +117,14 @@ impl Read for Growing {
         loop {
             // Asked first, so that what was written just before the file was moved is still read.
             let is_replaced = identity(&self.path).is_some_and(|named| Some(&named) != self.own.as_ref());
+            if !self.still_has_tail()? {
+                return Ok(0);
+            }
             let read = self.file.read(buffer)?;
             self.read += read as u64;
-            if read > 0 || buffer.is_empty() || is_replaced || self.file.metadata()?.len() < self.read {
+            self.tail.extend_from_slice(&buffer[read.saturating_sub(TAIL_BYTES)..read]);
+            self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
+            if read > 0 || buffer.is_empty() || is_replaced {
                 return Ok(read);
             }
             self.context.check_cancelled().map_err(io::Error::other)?;

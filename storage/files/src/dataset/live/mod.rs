@@ -92,22 +92,35 @@ pub struct Arrival {
 
 /// Gives `deliver` the rows of a pipe, or of a file that it `follows`, after the first `skip` bytes. It returns when
 /// the pipe is closed, or when the file is cut short or replaced.
+///
+/// `header` becomes the file's. Text that has none takes the one that is there, since a log that is emptied gets no
+/// new header from its writer.
 pub fn read_live(
     path: &Path,
     follows: bool,
     skip: u64,
+    header: &mut Vec<String>,
     options: &ReadOptions,
     context: &Context,
     deliver: &mut dyn FnMut(Arrival) -> Result<()>,
 ) -> Result<()> {
     let mut reader = Live { inflow: Inflow::open(path, follows, context)?, read: Progress::default(), deliver };
-    let outcome = reader.first_rows(path, options, context).and_then(|typing| {
+    let outcome = reader.first_rows(path, header, options, context).and_then(|typing| {
         let Some(typing) = typing else { return Ok(()) };
         typing.notices().iter().for_each(|notice| context.notice(notice));
+        *header = typing.header();
         reader.skip(skip)?;
         reader.rest(typing, &name_of(path))
     });
     outcome.map_err(|error| error.in_file(name_of(path)))
+}
+
+/// Whether the text begins with a row of CSV, in which there is none of these names.
+fn lacks_header(text: &[u8], header: &[String]) -> bool {
+    let line = text.trim_ascii_start().split(|&byte| byte == b'\n').next().unwrap_or_default();
+    let line = String::from_utf8_lossy(line);
+    let is_name = |cell: &str| header.iter().any(|name| name.eq_ignore_ascii_case(cell.trim().trim_matches('"')));
+    !header.is_empty() && !line.starts_with(['{', '[']) && !line.split([',', ';', '\t', '|']).any(is_name)
 }
 
 struct Live<'a> {
@@ -118,7 +131,13 @@ struct Live<'a> {
 
 impl Live<'_> {
     /// Waits for enough text to show the columns and their types. `None` if there never is any.
-    fn first_rows(&mut self, path: &Path, options: &ReadOptions, context: &Context) -> Result<Option<Typing>> {
+    fn first_rows(
+        &mut self,
+        path: &Path,
+        header: &[String],
+        options: &ReadOptions,
+        context: &Context,
+    ) -> Result<Option<Typing>> {
         let mut doubt: Option<(Instant, Error)> = None;
         loop {
             let has_news = self.inflow.gather()?;
@@ -129,7 +148,9 @@ impl Live<'_> {
                 return Ok(None);
             }
             if has_news && (is_final || !start.trim_ascii().is_empty()) {
-                match Typing::new(path, if start.is_empty() { text } else { start }, options, context) {
+                let columns = options.columns.clone().or_else(|| lacks_header(text, header).then(|| header.to_vec()));
+                let options = ReadOptions { columns, ..options.clone() };
+                match Typing::new(path, if start.is_empty() { text } else { start }, &options, context) {
                     Ok(typing) if typing.has_rows || is_final => return Ok(Some(typing)),
                     Ok(mut typing) => {
                         doubt = None;

@@ -61,6 +61,12 @@ impl Typing {
         Ok(Self { lines, keys, input, options, survey, plan, pass, has_rows: part.rows() > 0 })
     }
 
+    /// What a CSV file calls its columns. JSON has no header.
+    pub fn header(&self) -> Vec<String> {
+        let keys = self.keys.iter().filter(|_| matches!(self.lines, LineReader::Delimited(_)));
+        keys.map(|key| key.name.clone()).collect()
+    }
+
     pub fn notices(&self) -> &[String] {
         &self.plan.notices
     }
