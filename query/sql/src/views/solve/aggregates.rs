@@ -34,7 +34,9 @@ impl Continuous<'_> {
             if !needs_models {
                 return with_inputs(LogicalPlan::Aggregate(aggregate.clone()), [self.restore(used)?]);
             }
-            self.conditions.extend(conditions);
+            // An interval may lack its ends, so the conditions still apply. A root has been rounded, and might fail them.
+            let is_root = if ends.len() == 2 { ends[0].clone().eq(ends[1].clone()) } else { lit(false) };
+            self.conditions.extend(conditions.into_iter().map(|condition| is_root.clone().or(condition)));
             // An average of the intervals' own columns would be weighted here, and plain without the models.
             let is_of_intervals =
                 |call: &&Expr| self.inner(call).is_ok_and(|it| self.is_fixed(&it) && !ignores_repeats(&it));

@@ -34,7 +34,6 @@ impl Continuous<'_> {
                 }
             }
             Shape::Groups => {
-                self.cut_into_buckets(&[])?;
                 let (conditions, mut arguments) = (std::mem::take(&mut self.conditions), self.groups());
                 let questions = vec![Compiler::question(&self, &conditions, None, &mut arguments)?];
                 self.run(Summarize { views: self.all_views(), questions, wanted: Vec::new() }, arguments, Vec::new())?;

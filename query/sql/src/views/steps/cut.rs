@@ -70,7 +70,14 @@ impl Cut {
             extent = extent.or(Model::open(view, row.group(place), &self.views.context)?.extent(self.variable));
         }
         let extrapolates = self.views.all.iter().all(|view| view.definition().extrapolate);
-        Ok(self.rule.limits(self.variable, row).within(extent, extrapolates))
+        let limits = self.rule.limits(self.variable, row);
+        // Other conditions may take a field's region beyond its readings, and only these limits say how far.
+        if extrapolates && self.views.dimensions() > 1 && (limits.0 == At::MIN || limits.1 == At::MAX) {
+            let name = &self.views.all[0].definition().variables[self.variable].name;
+            return Err(Error::invalid(format!("the field extrapolates, so its buckets of `{name}` need both ends"))
+                .fix(format!("add WHERE {name} BETWEEN ... AND ...")));
+        }
+        Ok(limits.within(extent, extrapolates))
     }
 
     fn take_cell(&self, rest: &mut Limits) -> Result<[At; 3]> {
