@@ -50,11 +50,11 @@ pub enum ViewModel {
     },
     /// Each row gives a piece. The expressions of the view's variable and values are not used.
     Function {
-        /// One for each value. [`Formula::Value`] stands for a parameter.
+        /// One for each value. [`Formula::Value`] stands for a parameter, after the variables if there are several.
         formulas: Vec<Formula>,
         parameters: Vec<String>,
-        /// The expressions for the piece's two ends.
-        between: (String, String),
+        /// The expressions for the piece's two ends, in each variable.
+        between: Vec<(String, String)>,
     },
 }
 

@@ -23,6 +23,7 @@ pub use definition::{Binder, Pieces, Term, ViewDefinition, ViewModel};
 pub use markhive_views::curve::{
     At, Axis, Extreme, Formula, Interpolation, Relation, Sample, Signal, Span, Spans, Summary, Test,
 };
+pub use markhive_views::field::{DEFAULT_TOLERANCE, Extent, Field, Integral, Patch, Peak, Region};
 pub(crate) use upkeep::{describe, verify};
 pub use view::View;
 

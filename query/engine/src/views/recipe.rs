@@ -70,7 +70,7 @@ impl Variable {
         Some(Clock::Timestamp(zone.as_ref().and_then(|zone| zone.parse().ok()).unwrap_or(Tz::UTC)))
     }
 
-    fn length(&self, text: &str, clause: &str) -> Result<f64> {
+    pub fn length(&self, text: &str, clause: &str) -> Result<f64> {
         let length = match self.clock() {
             Some(clock) => clock.span(text.parse()?, clause)? as f64 / SECOND as f64,
             None => number(text, clause)?,
@@ -103,9 +103,16 @@ impl Variable {
                 cuts.sort_unstable();
                 Cuts::At(cuts)
             }
-            Pieces::MaxError(bound) if *bound > 0.0 && bound.is_finite() => Cuts::MaxError(*bound),
-            Pieces::MaxError(_) => return Err(Error::invalid("MAX ERROR must be a number above zero")),
+            Pieces::MaxError(bound) => Cuts::MaxError(error_bound(*bound)?),
         })
+    }
+}
+
+pub(super) fn error_bound(bound: f64) -> Result<f64> {
+    if bound > 0.0 && bound.is_finite() {
+        Ok(bound)
+    } else {
+        Err(Error::invalid("MAX ERROR must be a number above zero"))
     }
 }
 
@@ -117,7 +124,7 @@ fn number(text: &str, clause: &str) -> Result<f64> {
 
 /// `None` for a field.
 pub(super) fn recipe(definition: &ViewDefinition, variables: &[Variable]) -> Result<Option<Recipe>> {
-    let [variable] = variables else { return super::field::check(definition).map(|()| None) };
+    let [variable] = variables else { return super::field::check(definition, variables).map(|()| None) };
     let method = match &definition.model {
         ViewModel::Interpolate(kind) => Method::Interpolate(*kind),
         ViewModel::Fit { degree, .. } if *degree > MAX_FIT_DEGREE => {

@@ -90,7 +90,7 @@ impl Refitter<'_> {
         };
         let mut queue = Queue::new(&mut refill);
         let Some(recipe) = &self.source.recipe else {
-            let blocks = if untouched.is_empty() { self.fit_field(&mut queue)? } else { Some(kept(0)) };
+            let blocks = if untouched.is_empty() { self.fit_field(curve, &mut queue)? } else { Some(kept(0)) };
             return Ok(Vec::from_iter(blocks));
         };
         let mut blocks: Vec<_> = (0..change.first).map(kept).collect();
@@ -127,16 +127,19 @@ impl Refitter<'_> {
         Ok((self.head(&bytes, start, queue.end_block())?, outline))
     }
 
-    fn fit_field(&self, queue: &mut Queue) -> Result<Option<(Head, Outline)>> {
-        let mut columns = vec![Vec::new(); self.source.variables.len() + 1];
+    fn fit_field(&self, curve: usize, queue: &mut Queue) -> Result<Option<(Head, Outline)>> {
+        let mut columns = vec![Vec::new(); field::row_width(self.definition)];
         for column in (0..columns.len()).cycle() {
             let Some(reading) = queue.get(0)? else { break };
             columns[column].push(reading.value);
             queue.take(1);
             self.context.afford(size_of_val(&columns[0][..]) * columns.len(), "one group of the view")?;
         }
-        let Some(values) = columns.pop().filter(|values| !values.is_empty()) else { return Ok(None) };
-        let bytes = field::fit(self.definition, &columns, &values, self.context)?;
+        if columns[0].is_empty() {
+            return Ok(None);
+        }
+        let value = curve % self.source.values;
+        let bytes = field::fit(self.definition, &self.source.variables, value, &columns, self.context)?;
         Ok(Some((self.head(&bytes, At(0), queue.end_block())?, blank_outline())))
     }
 

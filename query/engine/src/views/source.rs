@@ -18,7 +18,7 @@ use crate::{Comparison, Condition, EventStream, Scan, ScanOptions, Value, type_n
 pub(super) struct Source {
     filter: Option<Arc<dyn Expr>>,
     keys: Vec<Arc<dyn Expr>>,
-    /// The variables, or the two ends of a function's piece.
+    /// The variables, or their starts and then their ends in a function's piece.
     places: Vec<Arc<dyn Expr>>,
     /// The values, or a function's parameters.
     numbers: Vec<Arc<dyn Expr>>,
@@ -34,11 +34,14 @@ impl Source {
     pub fn bind(definition: &ViewDefinition, stream: &EventStream, binder: Binder) -> Result<Self> {
         let values = definition.values.len();
         let (places, numbers, formulas): (Vec<_>, Vec<_>, _) = match &definition.model {
-            ViewModel::Function { formulas, .. } if formulas.len() != values || definition.variables.len() != 1 => {
-                return Err(Error::invalid("a function has one variable, and a formula for each value"));
+            ViewModel::Function { formulas, between, .. }
+                if formulas.len() != values || between.len() != definition.variables.len() =>
+            {
+                return Err(Error::invalid("a function has a range for each variable, and a formula for each value"));
             }
             ViewModel::Function { formulas, parameters, between } => {
-                (vec![&between.0, &between.1], parameters.iter().collect(), formulas.clone())
+                let (starts, ends) = (between.iter().map(|own| &own.0), between.iter().map(|own| &own.1));
+                (starts.chain(ends).collect(), parameters.iter().collect(), formulas.clone())
             }
             _ => {
                 let [places, numbers] = [&definition.variables, &definition.values].map(|terms| terms.iter());
@@ -57,7 +60,8 @@ impl Source {
         let bound = places.iter().map(|sql| binder(sql, stream)).collect::<Result<Vec<_>>>()?;
         let variables = bound.iter().zip(places).map(|(expr, sql)| Variable::of(expr.data_type(), sql));
         let mut variables = variables.collect::<Result<Vec<_>>>()?;
-        if !formulas.is_empty() && variables.pop().is_some_and(|end| end.axis() != variables[0].axis()) {
+        let ends = variables.split_off(definition.variables.len());
+        if ends.iter().zip(&variables).any(|(end, start)| end.axis() != start.axis()) {
             return Err(Error::invalid("BETWEEN has a time at one end, and a number at the other"));
         }
         let filter = definition.filter.as_ref().map(|sql| typed(sql, |kind| *kind == DataType::Boolean, "a condition"));
@@ -137,6 +141,8 @@ impl Source {
                     let place = |number: usize| places[number][row].unwrap_or_default();
                     let stamp = times.map_or(i64::MIN, |times| times[row]);
                     let mut add = |at, value| readings.push((curve, Reading { at, value, stamp }));
+                    let kinds = || (0..places.len()).zip(self.variables.iter().cycle());
+                    let point = || kinds().map(|(own, kind)| kind.axis().number(place(own)));
                     match &self.recipe {
                         Some(Recipe { axis, method: Method::Given { degree }, .. }) => {
                             let (start, end) = (place(0).min(place(1)), place(0).max(place(1)));
@@ -144,13 +150,15 @@ impl Source {
                             let piece = self.formulas[value].piece(*axis, start, end, *degree, &parameters);
                             piece.into_iter().flatten().for_each(|number| add(start, number));
                         }
+                        None if !self.formulas.is_empty() => {
+                            let parameters = numbers.iter().map(|column| column[row]);
+                            if parameters.clone().all(f64::is_finite) {
+                                point().chain(parameters).for_each(|number| add(At(0), number));
+                            }
+                        }
                         _ if !numbers[value][row].is_finite() => {}
                         Some(_) => add(place(0), numbers[value][row]),
-                        None => {
-                            let point =
-                                self.variables.iter().enumerate().map(|(own, kind)| kind.axis().number(place(own)));
-                            point.chain([numbers[value][row]]).for_each(|number| add(At(0), number));
-                        }
+                        None => point().chain([numbers[value][row]]).for_each(|number| add(At(0), number)),
                     }
                 }
             }

@@ -82,7 +82,7 @@ impl View {
     }
 
     /// The model of one value of one group of a field, if it has any readings.
-    pub fn field_bytes(&self, group: usize, value: usize) -> Result<Option<Bytes>> {
+    pub(super) fn field_bytes(&self, group: usize, value: usize) -> Result<Option<Bytes>> {
         self.directory.heads[self.blocks_of(group, value)].first().map(|head| self.read(&head.place)).transpose()
     }
 

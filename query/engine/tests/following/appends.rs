@@ -112,7 +112,7 @@ fn only_the_blocks_that_change_are_written() {
 fn a_function_follows_appends() {
     let archive = Archive::in_memory();
     let (formulas, parameters) = (vec![Formula::Value(0) - Formula::Variable], vec!["value".to_owned()]);
-    let model = ViewModel::Function { formulas, parameters, between: ("next".to_owned(), "time".to_owned()) };
+    let model = ViewModel::Function { formulas, parameters, between: vec![("next".to_owned(), "time".to_owned())] };
     store(&archive, &[ramp(1, 0..400), ramp(1, 500..900)].concat(), WriteMode::Create);
     create(&archive, "followed", definition(model.clone())).unwrap();
     store(&archive, &[ramp(1, 400..450), vec![(1, 470, None)]].concat(), WriteMode::Append);

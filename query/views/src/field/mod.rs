@@ -1,0 +1,31 @@
+//! Functions of two to four variables, as polynomials on convex cells.
+//!
+//! A [`Field`] is made from readings, and read at points. A [`Region`] answers questions about the part of some fields
+//! where a condition holds. Both use the formulas and tests of curves: with `n` variables, `Formula::Value(i)` is
+//! variable `i` below `n`, and from there on the value of each field in turn.
+
+mod cell;
+mod condition;
+mod extent;
+mod given;
+mod integral;
+mod interpolate;
+mod layout;
+mod model;
+mod multinomial;
+mod patches;
+mod peak;
+mod readings;
+mod region;
+mod regress;
+mod shape;
+mod tile;
+
+pub use extent::{Extent, MAX_VARIABLES, Point};
+pub use integral::Integral;
+pub use interpolate::Interpolator;
+pub use model::{Field, Recipe};
+pub use patches::Patch;
+pub use peak::Peak;
+pub use region::{DEFAULT_TOLERANCE, Region};
+pub use regress::{Cuts, Regression};
