@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::datatypes::Schema;
+use arrow::datatypes::{Field, Schema, SchemaRef};
 use markhive_automata::StatePattern;
+use markhive_types::time::Clock;
 use markhive_types::{Context, Result};
 
 use super::any_match::{AnyMatch, Walkers};
@@ -63,22 +64,31 @@ pub(crate) struct Episode {
 impl Stretch {
     /// `next` is the position of the run's next step, if it has one.
     pub fn episode(&self, stream: &MarkovStream, next: Option<u64>, p_any: f64) -> Result<Episode> {
-        let Range { start, end: after } = self.positions;
-        let entity = stream.entity_at(start);
-        let end = if let Some(next) = next {
-            stream.time_at(next)?
-        } else {
-            let last = stream.time_at(after - 1)?;
-            last.saturating_add(stream.last_step_duration(after - 1, last)?)
-        };
         Ok(Episode {
-            entity: entity as u32,
-            times: stream.time_at(start)?..end,
+            entity: stream.entity_at(self.positions.start) as u32,
+            times: episode_times(stream, &self.positions, next)?,
             peak: stream.time_at(self.peak)?,
             p_any: tidy(p_any).max(self.highest).min(1.0),
             expected: tidy(self.expected),
         })
     }
+}
+
+pub(super) fn episode_times(stream: &MarkovStream, positions: &Range<u64>, next: Option<u64>) -> Result<Range<i64>> {
+    let end = if let Some(next) = next {
+        stream.time_at(next)?
+    } else {
+        let last = stream.time_at(positions.end - 1)?;
+        last.saturating_add(stream.last_step_duration(positions.end - 1, last)?)
+    };
+    Ok(stream.time_at(positions.start)?..end)
+}
+
+pub(super) fn episode_schema(entity: Field, clock: Clock) -> SchemaRef {
+    let mut fields = vec![entity];
+    fields.extend(["start", "end", "peak"].map(|name| columns::time_field(name, clock)));
+    fields.extend(["p_any", "expected"].map(columns::number_field));
+    Arc::new(Schema::new(fields))
 }
 
 /// The episodes in order or, given a `top`, the likeliest.
@@ -89,10 +99,7 @@ pub(crate) fn episode_rows(
     context: &Context,
 ) -> Rows {
     let clock = stream.clock();
-    let mut fields = vec![columns::name_field("entity")];
-    fields.extend(["start", "end", "peak"].map(|name| columns::time_field(name, clock)));
-    fields.extend(["p_any", "expected"].map(columns::number_field));
-    let schema = Arc::new(Schema::new(fields));
+    let schema = episode_schema(columns::name_field("entity"), clock);
     let parts = ranked(parts, top, |row| row.p_any, context.clone());
     Rows::new(
         schema.clone(),

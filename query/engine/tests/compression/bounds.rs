@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use markhive_datasets::random::{Random, RngExt, SeedableRng};
-use markhive_engine::{MatchOptions, Per, Plan};
+use markhive_engine::{Comparison, Condition, MarkovTable, MatchOptions, MatchSource, Per, Plan, Report, Value};
+use markhive_types::Context;
 
 use crate::worlds::{Answer, Fixture, TimedRun, World, random_pattern};
 use crate::{ask, at_least, steady};
@@ -87,6 +88,58 @@ fn random_patterns_stay_within_their_bounds() {
     }
     widths.sort_by(f64::total_cmp);
     assert!(widths[widths.len() * 9 / 10] < 0.02, "bounds are loose: {widths:?}");
+}
+
+#[test]
+fn episodes_cover_the_originals_and_have_bounds() {
+    let mut checked = 0;
+    for seed in 0..12 {
+        let (rng, fixture) = (&mut Random::seed_from_u64(seed), Fixture::default());
+        let original = fixture.store("s", &World::random(rng, 2, 3, 60, 1));
+        let lossy = fixture.lossy([1e-3, 0.03, 0.5][seed as usize % 3]);
+        let spans = |answer: &Answer| {
+            let [starts, ends] = ["start", "end"].map(|column| answer.integers(column).into_iter().flatten());
+            answer.texts("entity").into_iter().zip(starts.zip(ends)).collect::<Vec<_>>()
+        };
+        for pattern in ["s0 s1", "s0 [^s1]* s2", "s1{3} | s2 $"] {
+            let options = MatchOptions { report: Report::Episodes, ..at_least(rng.random_range(0.0..0.3)) };
+            let [exact, found] = [&original, &lossy].map(|stream| ask(stream, pattern, &options));
+            let (case, covers) = (format!("seed {seed}: {pattern}"), spans(&found));
+            for (entity, (start, end)) in spans(&exact) {
+                assert!(covers.iter().any(|(own, span)| *own == entity && span.0 <= start && end <= span.1), "{case}");
+            }
+            for (row, (entity, (start, end))) in covers.into_iter().enumerate() {
+                let (entities, since, until) = (vec![entity], Some(start.to_string()), Some(end.to_string()));
+                let whole = MatchOptions { entities, since, until, per: Some(Per::All), ..MatchOptions::default() };
+                let truth = ask(&original, pattern, &whole);
+                for columns in [P_ANY, EXPECTED] {
+                    let [lower, p, upper] = columns.map(|column| found.numbers(column)[row]);
+                    let bounds = lower..=upper;
+                    assert!(bounds.contains(&p) && bounds.contains(&truth.numbers(columns[1])[0]), "{case}, row {row}");
+                }
+                checked += 1;
+            }
+        }
+    }
+    assert!(checked > 100, "{checked}");
+}
+
+#[test]
+fn a_filter_on_p_keeps_rows_that_the_index_calls_unlikely() {
+    // All of s1's moves are pruned, which leaves only the one from s0.
+    let (mut first, mut table) = (vec![0.0; 18], vec![vec![0.0; 18]; 18]);
+    first[..2].copy_from_slice(&[0.1, 0.9]);
+    table.iter_mut().for_each(|row| row[2..].fill(1.0 / 16.0));
+    table[0].fill(0.0);
+    table[0][2] = 1.0;
+    let fixture = Fixture::default();
+    fixture.store("s", &steady(&first, &table, 2));
+    let source = MatchSource::Markov(fixture.lossy(0.5));
+    let table = MarkovTable::Matches { source, pattern: "s0 .".to_owned(), options: MatchOptions::default() };
+    for condition in [Condition::Anything, Condition::Compare(2, Comparison::GreaterOrEqual, Value::Float(0.9))] {
+        let (rows, _) = table.scan(&[2], &condition, &Context::default()).unwrap();
+        assert_eq!(Answer::of(rows).numbers("p"), [Some(1.0)], "{condition:?}");
+    }
 }
 
 /// Returns the widest bounds on `p`.

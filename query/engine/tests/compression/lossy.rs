@@ -49,7 +49,7 @@ fn answers_without_bounds_say_so() {
         };
         let pattern = |options: MatchOptions| matches(&lossy, "s0 s1+ .", &options, &context).unwrap().0;
         assert!(!said(pattern(MatchOptions::default())));
-        for report in [Report::Episodes, Report::Counts, Report::First, Report::Across] {
+        for report in [Report::Counts, Report::First, Report::Across] {
             assert!(said(pattern(MatchOptions { report, ..MatchOptions::default() })));
         }
         assert!(said(pattern(MatchOptions { samples: Some(10), ..MatchOptions::default() })));

@@ -18,6 +18,7 @@ use markhive_automata::Direction;
 use markhive_types::time::Buckets;
 use markhive_types::{Context, Result};
 
+use super::episodes::episode_schema;
 use super::{Bar, Candidates, Explanation, MatchOptions, Plan, Report, SLACK, Search, Selection, compile, ranked};
 use crate::narrowing::Narrowing;
 use crate::parallel::in_order;
@@ -31,8 +32,9 @@ const TASK_STEPS: u64 = 1 << 14;
 struct Job {
     stream: Arc<MarkovStream>,
     graph: Graph,
-    /// Gives `p_any`. Absent unless the rows are buckets.
+    /// Gives `p_any`. Absent if the rows are steps.
     first_matches: Option<Graph>,
+    gives_episodes: bool,
     buckets: Option<Buckets>,
     /// For each segment.
     candidates: Vec<Candidates>,
@@ -46,15 +48,22 @@ struct Job {
 /// Whether the query's rows have bounds.
 pub(crate) fn has_bounds(stream: &MarkovStream, options: &MatchOptions) -> bool {
     stream.loss().is_some()
-        && options.report == Report::Matches
+        && matches!(options.report, Report::Matches | Report::Episodes)
         && options.joins.is_empty()
         && options.samples.is_none()
 }
 
+fn gives_steps(options: &MatchOptions) -> bool {
+    options.per.is_none() && options.report == Report::Matches
+}
+
 /// The columns of such a query.
 pub(crate) fn schema(entity: Field, stream: &MarkovStream, options: &MatchOptions) -> SchemaRef {
-    let names = &["lower", "upper", "expected_lower", "expected_upper"][..if options.per.is_some() { 4 } else { 2 }];
-    let exact = super::schema(entity, stream.clock(), options.per);
+    let names = &["lower", "upper", "expected_lower", "expected_upper"][..if gives_steps(options) { 2 } else { 4 }];
+    let exact = match options.report {
+        Report::Episodes => episode_schema(entity, stream.clock()),
+        _ => super::schema(entity, stream.clock(), options.per),
+    };
     let bounds = names.iter().map(|name| Arc::new(columns::number_field(name)));
     Arc::new(Schema::new(exact.fields().iter().cloned().chain(bounds).collect::<Vec<_>>()))
 }
@@ -67,27 +76,30 @@ pub(super) fn matches(
     context: &Context,
 ) -> Result<(Rows, Explanation)> {
     stream.fit_cache(context);
-    let min_p = options.checked_min_p()?.max(narrowing.min_p);
+    let min_p = options.checked_min_p()?;
     let pattern = super::parse(stream, pattern, options)?;
-    let automaton = match options.per {
-        Some(_) => compile::forward_automaton(&pattern, options)?,
-        None => compile::automaton(&pattern, stream, options)?,
+    let automaton = if gives_steps(options) {
+        compile::automaton(&pattern, stream, options)?
+    } else {
+        compile::forward_automaton(&pattern, options)?
     };
     let mut selection = Selection::new(stream, &options.entities, narrowing)?;
     if automaton.never_matches() || options.top == Some(0) {
         selection = Selection::default();
     }
     // The index knows some things that the blocks have lost, so every plan must ask it the same, to give the same rows.
+    // A filter in SQL is on the approximation's `p`, which the index does not bound.
     let least_p = if options.per.is_some() { 0.0 } else { min_p * (1.0 - SLACK) };
     let search = Search::new(stream, pattern.needs(), least_p, Plan::Bitmap);
     let job = Arc::new(Job {
         stream: stream.clone(),
-        first_matches: options.per.map(|_| Graph::new(automaton.first_matches())),
+        first_matches: (!gives_steps(options)).then(|| Graph::new(automaton.first_matches())),
+        gives_episodes: options.report == Report::Episodes,
         graph: Graph::new(automaton),
         buckets: options.buckets(stream.clock())?,
         candidates: search.run(&selection)?,
         least_p,
-        min_p,
+        min_p: min_p.max(narrowing.min_p),
         bar: Arc::default(),
         context: context.clone(),
     });
@@ -122,6 +134,7 @@ impl Job {
     fn task_end(&self, positions: &Range<u64>) -> u64 {
         let last = positions.end.min(positions.start + TASK_STEPS) - 1;
         let end = match self.graph.automaton.warm_up {
+            _ if self.gives_episodes => self.stream.run_at(last).end,
             _ if self.first_matches.is_some() => self.stream.entity_steps(self.stream.entity_at(last)).end,
             Some(_) => last + 1,
             None => self.stream.run_at(last).end,

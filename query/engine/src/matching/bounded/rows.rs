@@ -1,4 +1,4 @@
-//! The rows of steps, and those of buckets.
+//! The rows of steps, of buckets and of episodes.
 
 use std::ops::Range;
 
@@ -10,6 +10,7 @@ use super::interval::Interval;
 use super::walk::Walker;
 use super::{Job, TASK_STEPS};
 use crate::columns;
+use crate::matching::episodes::episode_times;
 use crate::matching::{LEAST_P, SLACK};
 use crate::scope::Bucket;
 
@@ -17,9 +18,18 @@ pub struct Row {
     entity: u32,
     /// A step has only a start.
     times: Range<i64>,
+    /// Only of an episode.
+    peak: i64,
     /// Or `p_any`.
     pub p: Interval,
     expected: Interval,
+}
+
+/// Consecutive steps of one run, at each of which the original's `p` may be high enough.
+struct Stretch {
+    positions: Range<u64>,
+    peak: u64,
+    highest: f64,
 }
 
 /// What is left of a task.
@@ -41,6 +51,13 @@ impl Job {
     pub(super) fn next_rows(&self, task: &mut Task) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
         if let Some(first_matches) = &self.first_matches {
+            if self.gives_episodes {
+                let run = self.stream.run_at(task.positions.start);
+                let positions = task.positions.start..task.positions.end.min(run.end);
+                task.positions.start = positions.end;
+                let row = |stretch| self.episode_row(task, first_matches, stretch, run.end);
+                return self.stretches(positions)?.into_iter().map(row).collect();
+            }
             for bucket in self.stream.buckets(task.positions.clone(), self.buckets).take(TASK_STEPS as usize) {
                 let bucket = bucket?;
                 task.positions.start = bucket.positions.end;
@@ -51,31 +68,69 @@ impl Job {
         while !task.positions.is_empty() && rows.len() < TASK_STEPS as usize {
             let part = task.positions.start..task.positions.end.min(task.positions.start + TASK_STEPS);
             task.positions.start = part.end;
-            self.add_step_rows(&mut task.walker, part, &mut rows)?;
+            for (position, p) in self.likely_steps(&mut task.walker, part, self.bar.get())? {
+                let (entity, time) = (self.stream.entity_at(position) as u32, self.stream.time_at(position)?);
+                rows.push(Row { entity, times: time..time, peak: time, p, expected: Interval::ZERO });
+            }
         }
         Ok(rows)
     }
 
-    fn add_step_rows(&self, walker: &mut Walker, positions: Range<u64>, rows: &mut Vec<Row>) -> Result<()> {
+    /// The steps whose upper bound reaches both the threshold and `bar`, with their bounds as they are shown.
+    fn likely_steps(&self, walker: &mut Walker, positions: Range<u64>, bar: f64) -> Result<Vec<(u64, Interval)>> {
         let mut found = Vec::new();
         for stretch in self.candidates(positions) {
             walker.walk(self, &self.graph, stretch, |position, p| {
-                found.extend((p.upper > LEAST_P.max(self.least_p)).then_some((position, p)));
+                let shown = (p.upper > LEAST_P.max(self.least_p)).then(|| p.shown().at_most_one());
+                found.extend(shown.filter(|p| p.upper >= self.min_p.max(bar)).map(|p| (position, p)));
             })?;
-            for (position, p) in found.drain(..) {
-                let p = p.shown().at_most_one();
-                if p.upper >= self.min_p.max(self.bar.get()) {
-                    let (entity, time) = (self.stream.entity_at(position) as u32, self.stream.time_at(position)?);
-                    rows.push(Row { entity, times: time..time, p, expected: Interval::ZERO });
+        }
+        Ok(found)
+    }
+
+    /// `positions` lie in one run. They are walked apart from the rows, so that neither walk has to go back.
+    fn stretches(&self, positions: Range<u64>) -> Result<Vec<Stretch>> {
+        let (mut walker, mut stretches) = (Walker::default(), Vec::<Stretch>::new());
+        for start in positions.clone().step_by(TASK_STEPS as usize) {
+            for (position, p) in self.likely_steps(&mut walker, start..positions.end.min(start + TASK_STEPS), 0.0)? {
+                let Some(last) = stretches.last_mut().filter(|last| last.positions.end == position) else {
+                    stretches.push(Stretch { positions: position..position + 1, peak: position, highest: p.p });
+                    continue;
+                };
+                last.positions.end += 1;
+                if p.p > last.highest {
+                    (last.peak, last.highest) = (position, p.p);
                 }
             }
+            let bytes = stretches.len() * (size_of::<Stretch>() + size_of::<Row>());
+            self.context.afford(bytes, "a list of so many episodes in one run")?;
         }
-        Ok(())
+        Ok(stretches)
+    }
+
+    fn episode_row(&self, task: &mut Task, first_matches: &Graph, stretch: Stretch, run_end: u64) -> Result<Row> {
+        let Stretch { positions, peak, .. } = stretch;
+        let (p_any, expected) = self.any_match(task, first_matches, positions.clone())?;
+        Ok(Row {
+            entity: self.stream.entity_at(peak) as u32,
+            times: episode_times(&self.stream, &positions, (positions.end < run_end).then_some(positions.end))?,
+            peak: self.stream.time_at(peak)?,
+            p: p_any.shown().at_most_one(),
+            expected: expected.shown(),
+        })
     }
 
     fn bucket_row(&self, task: &mut Task, first_matches: &Graph, bucket: Bucket) -> Result<Option<Row>> {
+        let (p_any, expected) = self.any_match(task, first_matches, bucket.positions)?;
+        let (entity, times, p) = (bucket.entity as u32, bucket.times, p_any.shown().at_most_one());
+        let is_shown = p_any.upper >= self.min_p * (1.0 - SLACK) && p.upper >= self.min_p;
+        Ok(is_shown.then(|| Row { entity, peak: times.start, times, p, expected: expected.shown() }))
+    }
+
+    /// `p_any` and `expected`.
+    fn any_match(&self, task: &mut Task, first_matches: &Graph, positions: Range<u64>) -> Result<(Interval, Interval)> {
         let (mut p_any, mut expected) = (Interval::ZERO, Interval::ZERO);
-        for run in self.stream.clone().by_run(bucket.positions) {
+        for run in self.stream.clone().by_run(positions) {
             let mut stretches = self.candidates(run.clone());
             let Some(Range { start, end }) = stretches.next() else { continue };
             let (mut sum, mut largest) = (Interval::ZERO, Interval::ZERO);
@@ -103,9 +158,7 @@ impl Job {
             p_any = p_any.with(in_run, |a, b| a + (1.0 - a) * b);
             expected += sum;
         }
-        let (entity, p) = (bucket.entity as u32, p_any.shown().at_most_one());
-        let is_shown = p_any.upper >= self.min_p * (1.0 - SLACK) && p.upper >= self.min_p;
-        Ok(is_shown.then(|| Row { entity, times: bucket.times, p, expected: expected.shown() }))
+        Ok((p_any, expected))
     }
 
     /// The columns of an exact query, and then the bounds.
@@ -119,6 +172,9 @@ impl Job {
             all.insert(2, times(|row| row.times.end));
             all.insert(4, numbers(|row| row.expected.p));
             all.extend([numbers(|row| row.expected.lower), numbers(|row| row.expected.upper)]);
+        }
+        if self.gives_episodes {
+            all.insert(3, times(|row| row.peak));
         }
         all
     }
