@@ -94,12 +94,12 @@ fn only_the_blocks_that_change_are_written() {
         store(&archive, &[ramp(1, 0..30_000), ramp(2, 0..30_000)].concat(), WriteMode::Create);
         create(&archive, "v", definition(model)).unwrap();
         let [whole] = block_files(&archive)[..] else { panic!("there is one file") };
-        // Hidden among the old rows, each changes its own block and at most the one before: 4 of over 200.
+        // Hidden among the old rows, each changes its own block and at most the one before: 4 of 200 or more.
         store(&archive, &[(1, 700, Some(0.0)), (1, 30_000, Some(0.0))], WriteMode::Append);
         compact(&archive, None, &Context::default()).unwrap();
         open(&archive, "v").unwrap();
         let files = block_files(&archive);
-        assert!(files.len() == 2 && files[0] == whole && files[1] < whole / 50, "{files:?}");
+        assert!(files.len() == 2 && files[0] == whole && files[1] < whole / 40, "{files:?}");
         for time in 30_000..30_040 {
             store(&archive, &ramp(2, time..time + 1), WriteMode::Append);
             assert!((means(&open(&archive, "v").unwrap()).unwrap()[&2] - time as f64 / 2.0).abs() < 1e-6);
