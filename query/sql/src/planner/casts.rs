@@ -91,11 +91,7 @@ impl<'a> Operands<'a> {
         let Some(Timestamp(_, zone)) = self.zoned() else { return self.measure_intervals() };
         let mut changed = false;
         for (operand, kind) in &mut self.0 {
-            let extreme = match year_of(operand) {
-                Some(..1677) => i64::MIN,
-                Some(2263..) => i64::MAX,
-                _ => continue,
-            };
+            let Some(extreme) = beyond_every_time(operand) else { continue };
             let extreme = ScalarValue::TimestampNanosecond(Some(extreme), zone.clone());
             (*kind, **operand, changed) = (extreme.data_type(), lit(extreme), true);
         }
@@ -127,6 +123,15 @@ impl<'a> Operands<'a> {
             (**operand, changed) = (cast(mem::take(*operand), to.clone()), true);
         }
         changed
+    }
+}
+
+/// The first or the last instant, if this is a date before or after all those that nanoseconds hold.
+pub fn beyond_every_time(constant: &Expr) -> Option<i64> {
+    match year_of(constant)? {
+        ..1677 => Some(i64::MIN),
+        2263.. => Some(i64::MAX),
+        _ => None,
     }
 }
 

@@ -37,6 +37,7 @@ use crate::text::{bind_scores, text_functions};
 use crate::time_functions::{time_functions, time_planner};
 use crate::{uncertain, views};
 
+pub(crate) use casts::beyond_every_time;
 pub(crate) use extensions::{compare_by_identity, fenced};
 pub(crate) use literals::keep_offsets;
 

@@ -89,6 +89,10 @@ pub fn constant(argument: &Expr) -> Option<String> {
     match argument {
         Expr::Identifier(name) => Some(name.value.clone()),
         Expr::UnaryOp { op: UnaryOperator::Minus, expr } => Some(format!("-{}", constant(expr)?)),
+        Expr::Interval(interval) => match (constant(&interval.value)?, &interval.leading_field) {
+            (length, Some(unit)) => Some(format!("{length} {unit}")),
+            (length, None) => Some(length),
+        },
         Expr::TypedString(typed) => typed.value.value.clone().into_string(),
         Expr::Value(value) => match &value.value {
             Value::Number(digits, _) => Some(digits.clone()),

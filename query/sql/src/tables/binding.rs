@@ -15,6 +15,7 @@ use markhive_types::time::Tz;
 use markhive_types::{Context, Error, ErrorKind, Result};
 
 use super::spelling::{Spelling, is_file};
+use super::using::qualify_shared_columns;
 use super::{Access, Source, TABLE_FUNCTIONS, Table, functions, sources};
 use crate::syntax::{Part, Query, stood_for, try_walk};
 use crate::{uncertain, views};
@@ -104,9 +105,12 @@ pub fn bind(query: &mut Query, streams: &Streams, access: &Access) -> Result<Bou
     let mut finder = Finder { streams, access, found: Vec::new(), files: Vec::new(), subqueries: 0 };
     try_walk(&mut query.tree, |part| match part {
         Part::Table(table) => finder.bind_table(table),
-        // `FROM t` alone means `SELECT * FROM t`, where DataFusion would give no columns.
-        Part::AfterSelect(select) if select.flavor == SelectFlavor::FromFirstNoSelect => {
-            select.projection = vec![SelectItem::Wildcard(Default::default())];
+        Part::AfterSelect(select) => {
+            // `FROM t` alone means `SELECT * FROM t`, where DataFusion would give no columns.
+            if select.flavor == SelectFlavor::FromFirstNoSelect {
+                select.projection = vec![SelectItem::Wildcard(Default::default())];
+            }
+            qualify_shared_columns(select);
             Ok(())
         }
         _ => Ok(()),

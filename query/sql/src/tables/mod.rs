@@ -9,6 +9,7 @@ mod provider;
 pub(crate) mod sources;
 mod spelling;
 mod unpivot;
+mod using;
 
 use std::sync::Arc;
 

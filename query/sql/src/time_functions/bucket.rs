@@ -112,6 +112,9 @@ impl ScalarUDFImpl for BucketFunction {
             _ if times.is_integer() || times.is_null() && width.is_integer() => DataType::Int64,
             DataType::Date32 | DataType::Date64 | DataType::Null => DataType::Timestamp(TimeUnit::Nanosecond, None),
             _ if times.is_string() => DataType::Timestamp(TimeUnit::Nanosecond, None),
+            _ if times.is_floating() => {
+                return plan_err!("these times are floats, so write floor(time / width) * width");
+            }
             _ => return usage(),
         };
         let width = match width {

@@ -175,7 +175,7 @@ fn column_for<T: PartialEq>(known: &mut Vec<(T, String)>, item: T, name: impl Fn
     named(&known[place].1)
 }
 
-fn name_of(call: &Expr) -> &str {
+pub fn name_of(call: &Expr) -> &str {
     if let Expr::AggregateFunction(call) = call { call.func.name() } else { "" }
 }
 

@@ -9,6 +9,7 @@ use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, LogicalPlan, Log
 
 use super::continuous::{Continuous, named, project};
 use super::refusals;
+use crate::planner::beyond_every_time;
 use crate::views::columns::Role;
 use crate::views::steps::Read;
 
@@ -52,6 +53,9 @@ impl Continuous<'_> {
 
     /// A fixed expression as a position on a variable of this type.
     pub fn as_position(&self, expr: Expr, kind: &DataType) -> Result<Expr> {
+        if let (DataType::Timestamp(_, zone), Some(extreme)) = (kind, beyond_every_time(&expr)) {
+            return Ok(lit(ScalarValue::TimestampNanosecond(Some(extreme), zone.clone())));
+        }
         let given = expr.get_type(self.rows.schema())?;
         let is_time = matches!(given, DataType::Timestamp(..) | DataType::Date32 | DataType::Date64);
         if given.is_string() || given.is_null() || if kind.is_temporal() { is_time } else { given.is_numeric() } {

@@ -3,10 +3,11 @@
 use arrow::datatypes::DataType;
 use datafusion::common::DataFusionError;
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 use markhive_engine::views::View;
 use markhive_types::Error;
 
+use super::aggregates::name_of;
 use super::continuous::{Unread, named};
 use crate::errors::wrap;
 use crate::views::columns::interval_roles;
@@ -48,25 +49,23 @@ pub fn endless(view: &View, tests_values: bool) -> DataFusionError {
 }
 
 pub fn no_meaning(call: &Expr, view: &View) -> DataFusionError {
-    let (call, grid, source) = (shown(call), usage(view), &view.definition().source);
-    if call.starts_with("`count(") {
-        let (start, size) = (&ends(view)[0], if ends(view).len() == 2 { "length" } else { "area" });
-        let parts = if ends(view).len() == 2 { "intervals" } else { "boxes" };
-        return refusal(
-            format!("{call} has no meaning on `{}`, which has a row at every {}", view.name(), variables(view)),
-            format!(
-                "count the rows of {grid} or of `{source}`; integral(1) is a {size}, and count({start}) counts {parts}"
-            )
-            .replace("a area", "an area"),
-        );
-    }
-    if call.starts_with("`sum(") {
-        return refusal(
-            format!("{call} has no meaning on `{}`, which has a row at every {}", view.name(), variables(view)),
-            format!("write integral in place of sum, or read {grid}"),
-        );
-    }
-    refusal(format!("{call} is not solved on a model view"), format!("use avg, integral, min or max, or read {grid}"))
+    let (grid, source, start) = (usage(view), &view.definition().source, &ends(view)[0]);
+    let (size, parts) =
+        if view.definition().variables.len() == 1 { ("a length", "intervals") } else { ("an area", "boxes") };
+    let fix = match name_of(call) {
+        "count" => format!(
+            "count the rows of {grid} or of `{source}`; integral(1) is {size}, and count({start}) counts {parts}"
+        ),
+        "sum" => format!("write integral in place of sum, or read {grid}"),
+        _ => {
+            let cause = format!("{} is not solved on a model view", shown(call));
+            return refusal(cause, format!("use avg, integral, min or max, or read {grid}"));
+        }
+    };
+    refusal(
+        format!("{} has no meaning on `{}`, which has a row at every {}", shown(call), view.name(), variables(view)),
+        fix,
+    )
 }
 
 pub fn endless_groups(group: &Expr, view: &View) -> DataFusionError {
@@ -82,6 +81,9 @@ pub fn endless_groups(group: &Expr, view: &View) -> DataFusionError {
 }
 
 pub fn not_polynomial(part: &Expr, view: &View) -> DataFusionError {
+    if matches!(part, Expr::BinaryExpr(BinaryExpr { op: Operator::BitwiseXor, .. })) {
+        return refusal("`^` is exclusive or, and not a power", "write x * x or power(x, 2)");
+    }
     refusal(
         format!("{} is not solved on a model view", shown(part)),
         format!("compare polynomials made with +, -, *, power and abs, or read {}", usage(view)),
