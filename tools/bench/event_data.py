@@ -19,7 +19,7 @@ from polars import col
 ROWS = 5_000_000
 HOUR, DAY, US = 3_600, 86_400, 1_000_000
 EPOCH = 1_262_304_000  # 2010-01-01 00:00:00, where every stream begins
-KEYS = {"home": "house", "quotes": "symbol"}
+KEYS = {"home": "house", "quotes": "symbol", "sensors": "sensor"}
 ROOMS = ["Bathroom", "Kitchen", "Laundry", "Garden"]
 FIXTURES = {  # name: (room, share of that room's rows, typical litres)
     "Basin": (0, 0.50, 1.5),

@@ -24,6 +24,7 @@ from ._errors import (
 from ._markhive import __version__ as __version__
 from ._stream import EventStream, Stream
 from ._table import Table
+from ._view import ModelView
 from ._watch import Watch, watch
 
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "MarkhiveError",
     "MissingFileError",
     "Model",
+    "ModelView",
     "NotFittedError",
     "NotFoundError",
     "Stream",

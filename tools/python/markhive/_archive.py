@@ -11,6 +11,7 @@ from ._errors import InvalidError
 from ._loading import Loading, expanded
 from ._stream import EventStream, Stream
 from ._table import Table
+from ._view import ModelView
 
 if TYPE_CHECKING:
     import pathlib
@@ -90,6 +91,10 @@ class Archive(Loading):
                 if spelling not in self:
                     inputs.files.setdefault(spelling, inputs.files[name])
         return Table(self._archive.sql(query, no_indexes, inputs.files))
+
+    def view(self, name: str) -> ModelView:
+        """Opens a model view, to describe or plot it. `sql` makes and queries views."""
+        return ModelView(self, name)
 
     def info(self, stream: str | None = None, *, files: bool = False) -> Any:
         """A `Table` that describes one stream, or all. A stream's own `info` says more.

@@ -89,6 +89,14 @@ impl Archive {
         py.detach(|| Stream::open(self.clone(), name)).map_err(exception)
     }
 
+    /// As JSON.
+    fn view_definition(&self, py: Python<'_>, name: &str) -> PyResult<String> {
+        self.run(py, Files::default(), |_, _| {
+            fork::check_sql()?;
+            serde_json::to_string(&self.session()?.view_definition(name)?).map_err(Error::invalid)
+        })
+    }
+
     fn sql(&self, py: Python<'_>, query: &str, no_indexes: bool, files: Files) -> PyResult<Table> {
         self.run(py, files, |archive, job| {
             fork::check_sql()?;
