@@ -81,6 +81,16 @@ fn hours_and_windows_follow_the_local_clock() {
 }
 
 #[test]
+fn a_date_names_the_night_that_starts_on_it() {
+    let nights = "explore a home \"FILTER house = 2 SIZE 9h SLIDE 24h STREAM START '2010-02-01 22:00'\" \
+        --measure 'sum(litres)' --top 1 --like";
+    let sandbox = home();
+    for start in ["2010-02-03", "2010-02-03T22:00:00"] {
+        assert_eq!(sandbox.column(&format!("{nights} entity=2,start={start}"), "total"), [45.0]);
+    }
+}
+
+#[test]
 fn a_file_gives_a_hierarchy() {
     let sandbox = home();
     sandbox.write("uses.csv", "use,kind,fixture\nhygiene,wash,Shower\nhygiene,,Toilet\ngarden,,Hose\n");
@@ -91,6 +101,24 @@ fn a_file_gives_a_hierarchy() {
     sandbox.refuses("explore a home 'SIZE 1d' --by twice.csv", &["twice.csv:3", "`Sink`", "line 2"]);
     sandbox.write("other.csv", "use,tap\na,Sink\n");
     sandbox.refuses("explore a home 'SIZE 1d' --by other.csv", &["other.csv", "`tap`"]);
+}
+
+#[test]
+fn a_files_values_are_read_as_their_columns_type() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", "time,level,floor,open\n1,1,2,true\n2,2.5,2,false\n3,1,7,true\n4,,8,true\n");
+    sandbox.run("ingest a s t.csv");
+    for (file, rows) in [
+        ("band,level\nin,1\nin,(null)\nout,2.50\n", [3.0, 1.0]),
+        ("band,floor\nin,2.0\nout,07\n", [2.0, 1.0]),
+        ("band,open\nin,True\nout,FALSE\n", [3.0, 1.0]),
+    ] {
+        sandbox.write("bands.csv", file);
+        let count = |name| sandbox.column("explore a s 'SIZE 9' --by bands.csv", name)[0];
+        assert_eq!(["band=in", "band=out"].map(count), rows, "{file}");
+    }
+    sandbox.write("twice.csv", "band,level\nin,1\nout,1.0\n");
+    sandbox.refuses("explore a s 'SIZE 9' --by twice.csv", &["twice.csv:3", "line 2"]);
 }
 
 #[test]
@@ -112,6 +140,9 @@ fn mistakes_are_named() {
         ("'SIZE 1d STREAM START 2010-02-03 STREAM END 2010-02-02'", &["not after"]),
         ("'SIZE 1d' --measure litres", &["--measure", "not a call of an aggregate"]),
         ("'SIZE 1d' --by room/fixtur", &["`fixtur`", "`fixture`"]),
+        ("'SIZE 1d' --by room,fixture", &["several columns", "with /"]),
+        ("'SIZE 1d STREAM START 2011-01-01' --cluster 4", &["no events", "STREAM START"]),
+        ("'FILTER house = 3 SIZE 1d' --cluster 4", &["more events than 1"]),
         ("'SIZE 1d' --by room=0:5", &["no ranges"]),
         ("'SIZE 1d' --by 'hour={0:6,5:9}'", &["overlap at 5"]),
         ("'SIZE 1d' --by 'hour=0:12{6:18}'", &["6:18 is not inside 0:12"]),

@@ -50,8 +50,9 @@ pub struct SlidingCutter {
 }
 
 impl SlidingCutter {
+    /// `start` is the windows' origin.
     pub fn new(sliding: Sliding, start: i64, until: Option<i64>) -> Self {
-        Self { sliding, window: Some(sliding.last_starting_by(start)), until, reached: 0..0, has_begun: false }
+        Self { sliding, window: Some(sliding.first(start)), until, reached: 0..0, has_begun: false }
     }
 }
 

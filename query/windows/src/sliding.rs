@@ -1,7 +1,7 @@
 //! Windows of one size that start at even steps.
 //!
 //! Invariant: a window is half-open, starts at an edge of the buckets of its slide, and ends no sooner than the one
-//! before it. If the size is the slide, the windows are those buckets.
+//! before it. If the size is the slide, the windows tile time.
 
 use std::ops::Range;
 
@@ -26,15 +26,23 @@ pub struct Sliding {
 
 impl Sliding {
     /// One window starts at the instant `origin`. By default that is 0 for integer times, and else a Monday's midnight.
+    /// From a given origin, a slide of an hour or less is elapsed time.
     pub fn new(clock: Clock, size: i64, slide: i64, origin: Option<i64>) -> Result<Self> {
         if size <= 0 || slide <= 0 {
             return Err(Error::invalid("a window's size and slide must be more than zero"));
         }
-        let (zone, origin) = match clock {
-            Clock::Integer => (Tz::UTC, origin.unwrap_or(0)),
-            Clock::Timestamp(zone) => (zone, origin.map_or(FIRST_MONDAY, |origin| to_local(zone, origin))),
+        let (zone, origin) = match (clock, origin) {
+            (Clock::Integer, _) => (Tz::UTC, origin.unwrap_or(0)),
+            // Short local buckets have an edge at every clock change, which would start a window out of step.
+            (_, Some(origin)) if slide <= HOUR => (Tz::UTC, origin),
+            (Clock::Timestamp(zone), _) => (zone, origin.map_or(FIRST_MONDAY, |origin| to_local(zone, origin))),
         };
         Ok(Self { size, slide, starts: Buckets::aligned(zone, Width::Fixed(slide), origin)?, origin, zone })
+    }
+
+    /// The window that starts at the origin, which is `time`. In a repeated hour the local clock has shown it before.
+    pub(crate) fn first(&self, time: i64) -> Range<i64> {
+        time..if self.size <= HOUR { time.saturating_add(self.size) } else { self.last_starting_by(time).end }
     }
 
     /// The last window that starts at `time` or before. It may have ended.

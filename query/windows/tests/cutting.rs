@@ -119,6 +119,32 @@ fn the_repeated_hour_is_two_windows() {
     assert_eq!(starts, ["2025-10-26T00:00:00Z", "2025-10-26T01:00:00Z"].map(time));
 }
 
+/// The first windows of an entity whose one row is at `origin`, each with its number of rows.
+fn first_windows(size: i64, slide: i64, origin: &str) -> [([String; 2], usize); 2] {
+    let times = [time(origin)];
+    let sliding = Sliding::new(BERLIN, size, slide, Some(times[0])).unwrap();
+    let mut cutter = SlidingCutter::new(sliding, times[0], Some(i64::MAX));
+    let held = Held { first: 0, times: &times, opens: &[], closes: &[], is_all: true };
+    std::array::from_fn(|_| cutter.next(&held).map(|piece| (shown(piece.start..piece.end), piece.rows.len())).unwrap())
+}
+
+#[test]
+fn a_clock_change_starts_no_window_of_its_own() {
+    let [first, second] = first_windows(HOUR, HOUR, "2025-03-30 01:20");
+    assert_eq!(first.0, ["2025-03-30T01:20:00+01:00", "2025-03-30T03:20:00+02:00"]);
+    assert_eq!(second.0, ["2025-03-30T03:20:00+02:00", "2025-03-30T04:20:00+02:00"]);
+}
+
+#[test]
+fn a_first_row_in_the_repeated_hour_starts_the_first_window() {
+    let origin = "2025-10-26T02:10:00+01:00";
+    for (size, end) in [(HOUR / 2, "2025-10-26T02:40:00+01:00"), (24 * HOUR, "2025-10-27T02:10:00+01:00")] {
+        let [(first, rows), (second, _)] = first_windows(size, 24 * HOUR, origin);
+        assert_eq!(first, [origin, end]);
+        assert_eq!((rows, &*second[0]), (1, "2025-10-27T02:10:00+01:00"));
+    }
+}
+
 #[test]
 fn times_before_the_origin_round_down() {
     let tens = Sliding::new(Clock::Integer, 10, 10, Some(3)).unwrap();
@@ -143,7 +169,12 @@ fn windows_stay_in_order_across_clock_changes() {
                     window.start < next.start && next.start < next.end && window.end <= next.end,
                     "{zone} {size} {slide}"
                 );
-                assert!(size != slide || next == buckets.containing(window.end), "{zone} {size}");
+                assert!(size != slide || next.start == window.end, "{zone} {size}");
+                if slide <= 60 {
+                    assert_eq!([next.start - window.start, next.end - next.start], [slide * minute, size * minute]);
+                } else if size == slide {
+                    assert_eq!(next, buckets.containing(window.end), "{zone} {size}");
+                }
                 assert!(
                     window.end == next.end || sliding.first_ending_after(window.end) == next,
                     "{zone} {size} {slide}"

@@ -88,7 +88,7 @@ class Exploring:
         self,
         series: str,
         *,
-        by: Names | None = None,
+        by: Any = None,
         measure: str | None = None,
         hybrid: bool = False,
         roll_up: Names | None = None,
@@ -123,7 +123,8 @@ class Exploring:
 
         Args:
             series: How to cut it, as in `"SIZE 9h SLIDE 24h STREAM START '2010-02-01 22:00'"`.
-            by: A hierarchy or several, such as `"room/fixture"` or `"hour=0:24{0:12,12:24}"`.
+            by: A hierarchy or several, such as `"room/fixture"` or `"hour=0:24{0:12,12:24}"`. A file or a data frame
+                has a column for each level.
             measure: An SQL aggregate, by default `count(*)`. On a Markov stream, the unit of the expected times.
             hybrid: Add the features that take a leaf of one hierarchy and an inner node of another.
             roll_up: Nodes that become leaves, or levels to take off.
@@ -135,7 +136,20 @@ class Exploring:
             cluster: The number of clusters, or `"auto"`. It adds `cluster`, `distance` and `outlier`.
         """
         options, inputs = _prepared(locals())
+        if by is not None:
+            options["by"] = _hierarchies(by, inputs)
         return Table(_markhive.explore(self._stream.archive, self._stream.name, series, options, inputs.files))
+
+
+def _hierarchies(by: Any, inputs: Inputs) -> list[str]:
+    """Each hierarchy as text, which for a data frame is the name of a file in memory."""
+    from ._frames import is_frame
+
+    is_one = isinstance(by, str | os.PathLike) or (is_frame(by) and len(getattr(by, "shape", "")) != 1)
+    return [
+        item if isinstance(item, str) else inputs.add(item, f"hierarchy {number}")[0]
+        for number, item in enumerate([by] if is_one else by, 1)
+    ]
 
 
 def _prepared(arguments: dict[str, Any]) -> tuple[dict[str, Any], Inputs]:

@@ -180,6 +180,13 @@ def test_events_are_named_by_their_local_date(water):
     assert water.explore(DAYS, like={"start": datetime.date(2026, 3, 4)}, top=1, **LITRES)["total"] == [110]
 
 
+def test_a_data_frame_gives_a_hierarchy(water):
+    rooms = pd.DataFrame({"room": ["bath", "cellar"], "fixture": ["shower", "washer"]})
+    rooms.to_csv("rooms.csv", index=False)
+    for by in (rooms, Path("rooms.csv"), [rooms.to_dict("list"), "hour=0:24/12"]):
+        assert water.explore("SIZE 30d", by=by, measure="sum(litres)")["room=cellar"].tolist() == [132]
+
+
 def test_a_markov_stream_is_clustered_by_its_expected_times(lab):
     events = lab["rooms"].explore("SIZE 1h", by="state", measure="steps", cluster=1)
     office = events[next(name for name in events.columns if name.endswith("office"))]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array};
 use arrow::datatypes::{DataType, Field};
 use markhive_clusters::{Clusters, Points, Scores, Start, spread_sample};
-use markhive_types::{Context, Error, Result};
+use markhive_types::{Context, Result};
 
 use super::labels::Labels;
 use super::space::Space;
@@ -59,12 +59,7 @@ impl Grouping {
         let (job, len) = (&table.job, table.held.len());
         let count = if let Some(ClusterCount::Exactly(count)) = job.options.k { count } else { 1 };
         if len < count {
-            let cause = if len == 0 {
-                "there are no rows to cluster".into()
-            } else {
-                format!("{count} clusters need more rows than {len}")
-            };
-            return Err(job.placed(Error::invalid(cause)));
+            return Err(job.too_few(len, count));
         }
         job.context.afford(len * RESULT_BYTES, "a cluster for each row")?;
         let (labels, space) = (Labels::read(table)?.map(Arc::new), Space::of(table)?);

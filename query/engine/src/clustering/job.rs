@@ -121,6 +121,17 @@ impl Job {
         self.origin.placed(error)
     }
 
+    /// The refusal when there are only `len` rows for `count` clusters.
+    pub fn too_few(&self, len: usize, count: usize) -> Error {
+        self.placed(match (&self.origin, len) {
+            (Origin::Events(_), 0) => Error::invalid("the series has no events to cluster")
+                .fix("compare its predicates, STREAM START and STREAM END with the stream's rows"),
+            (Origin::Events(_), _) => Error::invalid(format!("{count} clusters need more events than {len}")),
+            (Origin::Table(_), 0) => Error::invalid("there are no rows to cluster"),
+            (Origin::Table(_), _) => Error::invalid(format!("{count} clusters need more rows than {len}")),
+        })
+    }
+
     pub fn one_batch(&self, arrays: Vec<ArrayRef>) -> Rows {
         Rows::new(self.result.clone(), std::iter::once(Ok(columns::batch(&self.result, arrays))))
     }

@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use markhive_clusters::Centres;
-use markhive_types::time::{Clock, day_if_year_first};
+use markhive_types::time::Clock;
 use markhive_types::{Error, Result};
 
 use super::features::column;
@@ -86,7 +86,7 @@ fn wanted(table: &Table, pair: &str) -> Result<Wanted> {
     let kind = table.job.input.field(column).data_type();
     let (array, by_date): (ArrayRef, _) = match zone_of(kind).map(Clock::Timestamp) {
         Some(clock) => {
-            let is_date = !value.contains([':', 'T', ' ']) && day_if_year_first(value).is_some();
+            let is_date = !value.contains([':', 'T', ' ']) && value.matches(['-', '/']).count() == 2;
             (times(vec![clock.parse(value, "--like")?], clock), is_date)
         }
         None => (Arc::new(arrow::array::StringArray::from(vec![value])), false),

@@ -63,6 +63,10 @@ impl<'a> By<'a> {
                 Error::invalid(format!("`{unknown}` cannot be a level among others")).fix("give it a --by of its own")
             );
         }
+        if unknown.contains(',') && unknown.split(',').all(|name| source.find(name.trim()).is_some()) {
+            return Err(Error::invalid(format!("`{unknown:.60}` lists several columns"))
+                .fix("join the levels of one hierarchy with /, or give each column a --by of its own"));
+        }
         let columns = source.schema().fields().iter().map(|field| field.name().as_str());
         let known = columns.chain(TIMES).chain(is_markov.then_some("state"));
         let file = if ranges.is_none() { format!(", and there is no file `{text:.200}`") } else { String::new() };

@@ -69,7 +69,8 @@ pub fn dimensions(
             Ok((hierarchy, of_ranges(source, *column, *axis, ranges)))
         }
         (By::File(path), AnyStream::Events(_)) => {
-            let file = hierarchy_file::read(path, |name| source.find(name), context)?;
+            let typed = |column: usize| (column, source.schema().field(column).data_type().clone());
+            let file = hierarchy_file::read(path, |name| source.find(name).map(typed), context)?;
             let (paths, nodes) = file.nodes.into_iter().map(|(value, node)| (vec![value], node)).unzip();
             Ok((file.hierarchy, Dimension::of_values(vec![file.column], paths, nodes)))
         }

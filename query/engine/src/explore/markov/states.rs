@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use arrow::datatypes::DataType;
 use markhive_explore::{Hierarchy, NodeId};
 use markhive_types::{Context, Error, Result, suggestion};
 
@@ -52,7 +53,8 @@ pub fn of_groups(stream: &MarkovStream, options: &ExploreOptions, context: &Cont
 
 /// The file's finest level is called `state`.
 pub fn of_file(stream: &MarkovStream, path: &Path, options: &ExploreOptions, context: &Context) -> Result<Placed> {
-    let file = hierarchy_file::read(path, |name| name.eq_ignore_ascii_case("state").then_some(()), context)?;
+    let find = |name: &str| name.eq_ignore_ascii_case("state").then_some(((), DataType::Utf8));
+    let file = hierarchy_file::read(path, find, context)?;
     let mut nodes = vec![None; stream.states().list().len()];
     for (name, node) in file.nodes {
         let state = stream.states().number(&name).ok_or_else(|| {
