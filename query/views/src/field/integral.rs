@@ -1,7 +1,7 @@
 //! Integrals over a region, from the region's moments.
 //!
 //! The box with most in doubt is halved until the doubt is within the tolerance. That does not depend on what is
-//! integrated, so fields with the same cells share the work, and each costs a product with the moments.
+//! integrated, so fields with the same tiles share the work, and each costs a product with the moments.
 
 use std::collections::BinaryHeap;
 use std::sync::{Arc, PoisonError};
@@ -9,7 +9,6 @@ use std::sync::{Arc, PoisonError};
 use markhive_types::{Context, Result};
 
 use super::extent::Extent;
-use super::layout::Layout;
 use super::shape::Moments;
 use super::tile::{Certainty, Probe, Ranked, Terrain, Tile};
 use super::{Field, Region};
@@ -20,7 +19,7 @@ pub(super) const MOST_HALVINGS: usize = 1 << 18;
 /// A doubt below this share of the tiles' size is rounding.
 const NEGLIGIBLE: f64 = 1e-14;
 const REMEMBERED_SURVEYS: usize = 16;
-const REMEMBERED_CELLS: usize = 1 << 10;
+const REMEMBERED_TILES: usize = 1 << 10;
 
 /// The integral of a formula over a region. The errors are bounds, which leave out only rounding.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -36,7 +35,6 @@ pub struct Integral {
 
 /// How a region lies on the cells of some fields.
 pub(super) struct Survey {
-    layouts: Vec<Arc<Layout>>,
     degree: usize,
     moments: Moments,
     tiles: Vec<Tile>,
@@ -104,17 +102,16 @@ impl Region {
     }
 
     fn remembered_survey(&self, fields: &[&Field], degree: usize, context: &Context) -> Result<Arc<Survey>> {
-        if self.condition.names_values || fields.iter().any(|field| field.layout.cells.len() > REMEMBERED_CELLS) {
-            return self.survey(fields, degree, context).map(Arc::new);
+        let tiles = self.tiles(fields, context)?;
+        if self.condition.names_values || tiles.len() > REMEMBERED_TILES {
+            return self.survey(fields, tiles, degree, context).map(Arc::new);
         }
         let surveys = || self.surveys.lock().unwrap_or_else(PoisonError::into_inner);
-        let layouts = || fields.iter().map(|field| &field.layout);
-        let found =
-            surveys().iter().rev().find(|old| old.degree == degree && old.layouts.iter().eq(layouts())).cloned();
+        let found = surveys().iter().rev().find(|old| old.degree == degree && old.tiles == tiles).cloned();
         if let Some(survey) = found {
             return Ok(survey);
         }
-        let (survey, mut surveys) = (Arc::new(self.survey(fields, degree, context)?), surveys());
+        let (survey, mut surveys) = (Arc::new(self.survey(fields, tiles, degree, context)?), surveys());
         if surveys.len() == REMEMBERED_SURVEYS {
             surveys.remove(0);
         }
@@ -122,8 +119,8 @@ impl Region {
         Ok(survey)
     }
 
-    fn survey(&self, fields: &[&Field], degree: usize, context: &Context) -> Result<Survey> {
-        let (tiles, moments) = (self.tiles(fields, context)?, Moments::new(self.variables, degree));
+    fn survey(&self, fields: &[&Field], tiles: Vec<Tile>, degree: usize, context: &Context) -> Result<Survey> {
+        let moments = Moments::new(self.variables, degree);
         context.afford(tiles.len() * moments.terms.len() * size_of::<f64>(), "the cells of this region")?;
         let blank = Share { moments: vec![0.0; moments.terms.len()], doubt: 0.0, doubtful: Extent::EMPTY };
         let mut division = Division {
@@ -145,8 +142,8 @@ impl Region {
         while let Some(Ranked(doubt, open)) = division.open.pop() {
             division.settle(doubt, &open);
         }
-        let (shares, layouts) = (division.shares, fields.iter().map(|field| field.layout.clone()).collect());
-        Ok(Survey { layouts, degree, moments, tiles, shares })
+        let shares = division.shares;
+        Ok(Survey { degree, moments, tiles, shares })
     }
 }
 

@@ -63,9 +63,3 @@ impl Layout {
         (branches[0].0.union(&branches[1].0), Tree::Fork(Box::new(branches)))
     }
 }
-
-impl PartialEq for Layout {
-    fn eq(&self, other: &Self) -> bool {
-        self.extent == other.extent && self.cells == other.cells
-    }
-}

@@ -1,7 +1,6 @@
 //! A field, how it is made and stored, and its values at points.
 
 use std::array;
-use std::sync::Arc;
 
 use markhive_types::{Context, Error, Result};
 use serde::{Deserialize, Serialize};
@@ -26,7 +25,7 @@ pub enum Recipe {
 pub struct Field {
     pub(super) variables: usize,
     pub(super) degree: usize,
-    pub(super) layout: Arc<Layout>,
+    pub(super) layout: Layout,
     terms: Vec<Powers>,
     models: Vec<Model>,
     /// The points through which an interpolation goes, in order.
@@ -105,7 +104,7 @@ impl Field {
         let terms = is_small.then(|| monomials(variables, degree))?;
         let is_whole = cells.iter().all(|cell| cell.model < models.len())
             && models.iter().all(|model| model.solution.coefficients.len() == terms.len());
-        is_whole.then(|| Self { variables, degree, layout: Arc::new(Layout::new(extent, cells)), terms, models, sites })
+        is_whole.then(|| Self { variables, degree, layout: Layout::new(extent, cells), terms, models, sites })
     }
 
     /// The box around its readings.

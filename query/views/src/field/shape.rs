@@ -9,7 +9,7 @@ use super::multinomial::{Powers, monomial, monomials};
 const ON_PLANE: f64 = 1e-14;
 
 /// The points at which `slope · point + offset` is not above zero.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct HalfSpace {
     pub slope: Point,
     pub offset: f64,

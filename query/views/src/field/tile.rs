@@ -17,6 +17,7 @@ use crate::curve::Formula;
 const NARROWEST: f64 = 1e-11;
 
 /// Its coordinates run from -1 to 1 across its frame, even along a variable that the condition fixes.
+#[derive(PartialEq)]
 pub(super) struct Tile {
     pub frame: Extent,
     /// The size of a set, over its size in the tile's coordinates.
