@@ -117,6 +117,38 @@ fn both_automata_agree_with_the_reference_in_every_encoding() {
     assert!(checked > 1000, "only {checked} cases were small enough");
 }
 
+#[test]
+fn loops_over_most_of_many_states_agree_with_a_plain_walk() {
+    for seed in 0..120 {
+        let rng = &mut Random::seed_from_u64(seed);
+        let states = rng.random_range(12..20);
+        let runs = [900, 300].map(|steps| Run::random(rng, states, steps, Correlation::Free));
+        let [a, b, c] = [0; 3].map(|_| rng.random_range(0..states));
+        let text = format!("s{a} [^s{b}]* s{c}");
+        // The probability of each state, with an `a` at it or before it, and no `b` since.
+        let mut expected = Vec::new();
+        for run in &runs {
+            let mut armed = vec![0.0; states];
+            for (step, marginal) in run.marginals.iter().enumerate() {
+                let before = std::mem::replace(&mut armed, vec![0.0; states]);
+                if step > 0 {
+                    run.moves(step).for_each(|(from, to, p)| armed[to] += before[from] * p);
+                }
+                expected.push(armed[c]);
+                armed[b] = 0.0;
+                armed[a] = marginal[a];
+            }
+        }
+        let automaton = pattern(&text, states).compile(Direction::Reversed, 100).unwrap();
+        let widest = [1, 37, 5000][seed as usize % 3];
+        let found = run_pass(automaton, &blocks(&runs, Correlation::Free), || rng.random_range(1..=widest));
+        for (step, (&found, exact)) in found.iter().zip(expected).enumerate() {
+            let allowed = if exact == 0.0 { 0.0 } else { 2e-6 };
+            assert!((found - exact).abs() <= allowed, "seed {seed}, `{text}`: p({step}) is {found}, not {exact}");
+        }
+    }
+}
+
 fn last_p(text: &str, run: &Run) -> [f64; 2] {
     let (blocks, pattern) =
         (blocks(std::slice::from_ref(run), Correlation::Free), pattern(text, run.marginals[0].len()));

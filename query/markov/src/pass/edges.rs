@@ -140,20 +140,24 @@ impl<'a> Edges<'a> {
         Self { adjacency: Adjacency { columns, shape }, rows: Vec::new(), listed: Vec::new(), incoming: None }
     }
 
+    #[inline(always)]
     pub fn row(&mut self, lanes: &mut Lanes, from: StateId) -> RowId {
-        lanes.rows.find(&self.rows, from, |row| row.from).unwrap_or_else(|| {
-            let first = self.listed.len();
-            if first == 0 {
-                self.listed.reserve(self.adjacency.columns.heads().len());
-            }
-            let Ok(()) = self.adjacency.each_edge::<Infallible>(from, |edge| {
-                self.listed.push(edge);
-                Ok(())
-            });
-            lanes.rows.remember(from, self.rows.len());
-            self.rows.push(Row { from, edges: first..self.listed.len(), scale: None });
-            self.rows.len() - 1
-        })
+        lanes.rows.find(&self.rows, from, |row| row.from).unwrap_or_else(|| self.list_row(lanes, from))
+    }
+
+    #[inline(never)]
+    fn list_row(&mut self, lanes: &mut Lanes, from: StateId) -> RowId {
+        let first = self.listed.len();
+        if first == 0 {
+            self.listed.reserve(self.adjacency.columns.heads().len());
+        }
+        let Ok(()) = self.adjacency.each_edge::<Infallible>(from, |edge| {
+            self.listed.push(edge);
+            Ok(())
+        });
+        lanes.rows.remember(from, self.rows.len());
+        self.rows.push(Row { from, edges: first..self.listed.len(), scale: None });
+        self.rows.len() - 1
     }
 
     /// The numbers of a row's edges.

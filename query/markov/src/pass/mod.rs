@@ -128,7 +128,7 @@ pub struct Pass {
     memory: Option<Memory>,
     flows: Vec<Flow>,
     lanes: Lanes,
-    many: loops::Many,
+    loops: loops::Scratch,
     p: Track,
     /// What `$` adds to `p` at each step that ends a run, if the pattern has one.
     at_ends: Option<Vec<(usize, f64)>>,
@@ -150,7 +150,7 @@ impl Pass {
             floor: automaton.is_chain().then_some(0.0),
             level: Level::new(),
             lanes,
-            many: loops::Many::default(),
+            loops: loops::Scratch::default(),
             memory: Memory::of(&automaton),
             automaton,
         }
@@ -250,7 +250,7 @@ impl Pass {
         let carries = &mut state.carries[stage.nodes.clone()];
         if stage.is_loop {
             let graph = loops::Graph::new(block, edges, &mut self.lanes, own, &mut self.p, stage.nodes.start);
-            loops::run(graph, &mut self.many, carries, &mut state.settled)?;
+            loops::run(graph, &mut self.loops, carries, &mut state.settled)?;
         } else {
             // Mass shrinks slowly enough to look for what is left only now and then.
             if block.automaton.depth > SHORT && number % 8 == 7 {

@@ -124,11 +124,14 @@ pub struct Lanes {
     tracks: Slots,
     /// For the rows of the block's moves.
     pub rows: Slots,
+    /// For the pairs of the loop in hand: the last that was asked for with each state.
+    pub pairs: Slots,
 }
 
 impl Lanes {
     pub fn new(states: usize, budget: Budget) -> Self {
-        Self { free: Vec::new(), made: 0, budget, tracks: Slots(vec![0; states]), rows: Slots(vec![0; states]) }
+        let slots = || Slots(vec![0; states]);
+        Self { free: Vec::new(), made: 0, budget, tracks: slots(), rows: slots(), pairs: slots() }
     }
 
     /// Refuses to go on if the tracks and `other_bytes` are past the budget.

@@ -9,6 +9,11 @@ use markhive_types::chain::{TILE, Tile};
 /// A tile of `f64` values in memory.
 pub type Values = [f64; TILE];
 
+/// The same on cache lines of its own, for a list of them.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub struct Aligned(pub Values);
+
 #[derive(Clone, Copy)]
 pub struct Wide<S: Simd>(f64x8<S>, f64x8<S>);
 

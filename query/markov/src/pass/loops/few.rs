@@ -8,12 +8,12 @@ use fearless_simd::{Simd, dispatch};
 use markhive_types::Result;
 use markhive_types::chain::{Column, TILE, each_tile, tiles_of};
 
-use super::graph::{Graph, NOWHERE};
+use super::graph::Graph;
 use crate::pass::NEGLIGIBLE;
 use crate::pass::edges::{Edge, RowId};
-use crate::pass::wide::{Values, Wide};
+use crate::pass::wide::{Aligned, Values, Wide};
 
-const MOST_PAIRS: usize = 7;
+pub const MOST_PAIRS: usize = 7;
 /// How many tiles ahead to ask memory for.
 const AHEAD: usize = 12;
 
@@ -30,7 +30,7 @@ pub struct Few<'a> {
     /// By the pair that it leaves and the pair that it reaches, each arc's place in `values`.
     arcs: [[usize; MOST_PAIRS]; MOST_PAIRS],
     /// Zeros, for where there is no arc, and then each term's values in the tile in hand.
-    values: Vec<Values>,
+    values: Vec<Aligned>,
     /// In a filtered stream, the row whose scale the arcs into each pair take.
     scaled_by: [Option<RowId>; MOST_PAIRS],
 }
@@ -46,14 +46,15 @@ impl<'a> Few<'a> {
         let mut found = Vec::with_capacity(MOST_PAIRS * MOST_PAIRS);
         while rows.len() < graph.pairs.len() {
             let (pair, first) = (rows.len(), found.len());
-            let exits = graph.exits(pair);
-            for (place, edge) in graph.edges.row_edges(exits.row).enumerate().filter(|_| exits.links > 0) {
-                found.push(graph.edges.edge(edge));
-                for link in 0..exits.links {
-                    match graph.target(pair, exits, link, place) {
+            let (row, can_leave) = (graph.row(pair), graph.links(pair).next().is_some());
+            for edge in graph.edges.row_edges(row).filter(|_| can_leave) {
+                let edge = graph.edges.edge(edge);
+                found.push(edge);
+                for link in graph.links(pair) {
+                    match graph.target(link, edge.to) {
                         _ if graph.pairs.len() > MOST_PAIRS => return Ok(None),
-                        NOWHERE => {}
-                        to => arcs[pair][to as usize] = found.len(),
+                        None => {}
+                        Some(to) => arcs[pair][to] = found.len(),
                     }
                 }
             }
@@ -68,7 +69,7 @@ impl<'a> Few<'a> {
         let (columns, soon) = (graph.edges.adjacency.columns, ((1 << AHEAD) - 1) << tile);
         let term = |edge: &Edge| Ok(Term { factor: edge.factor, column: columns.fetch(edge.position, soon)? });
         let terms = found.iter().map(term).collect::<Result<Vec<_>>>()?;
-        Ok(Some(Self { values: vec![[0.0; TILE]; terms.len() + 1], terms, rows, arcs, scaled_by }))
+        Ok(Some(Self { values: vec![Aligned::default(); terms.len() + 1], terms, rows, arcs, scaled_by }))
     }
 
     pub fn covers(&self, graph: &Graph) -> bool {
@@ -133,7 +134,7 @@ impl<'a> Few<'a> {
         for (term, kept) in self.terms[row.clone()].iter().zip(&mut self.values[row.start + 1..]) {
             term.column.prefetch_after(tile, AHEAD);
             let values = Wide::widen(simd, term.column.tile(tile)) * term.factor;
-            values.store(kept);
+            values.store(&mut kept.0);
             sum = sum + values;
         }
         let scale = sum.inverse();
@@ -142,7 +143,7 @@ impl<'a> Few<'a> {
                 Some(row) => Wide::load(simd, graph.edges.known_scale(row, tile)),
                 None => scale,
             };
-            (Wide::load(simd, &self.values[self.arcs[from][to]]) * scale).store(weight);
+            (Wide::load(simd, &self.values[self.arcs[from][to]].0) * scale).store(weight);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The pairs of node and state that a loop's mass has reached in this block. Their arcs are found on first use.
+//! The pairs of node and state that a loop's mass has reached in this block.
 
 use fearless_simd::Simd;
 use markhive_automata::Link;
@@ -12,19 +12,6 @@ use crate::pass::flow::Flow;
 use crate::pass::track::{Lanes, Track};
 use crate::pass::wide::{Values, Wide};
 
-/// The target of an edge that leads out of the loop.
-pub const NOWHERE: u32 = u32::MAX;
-const UNKNOWN: u32 = u32::MAX - 1;
-
-/// The ways out of a pair: each of its links, with each edge of its state's row.
-#[derive(Clone, Copy)]
-pub struct Exits {
-    pub row: RowId,
-    pub links: usize,
-    edges: usize,
-    first_target: usize,
-}
-
 pub struct Pair {
     /// Counts from the loop's first node.
     pub node: usize,
@@ -33,7 +20,6 @@ pub struct Pair {
     track: Option<usize>,
     is_exported: bool,
     is_accepted: bool,
-    exits: Option<Exits>,
 }
 
 pub struct Graph<'t, 'a> {
@@ -45,13 +31,10 @@ pub struct Graph<'t, 'a> {
     pub first_node: usize,
     pub pairs: Vec<Pair>,
     numbers: FxHashMap<(u32, StateId), usize>,
-    targets: Vec<u32>,
     /// The first pairs are those that have inflow. These are the tiles in which each does.
     pub fed: Vec<u64>,
     /// The pairs that hold mass at the last step. One that is listed twice holds the sum.
     pub live: Vec<(usize, f64)>,
-    /// The tiles whose edges have been asked of memory.
-    pub prefetched: u64,
 }
 
 impl<'t, 'a> Graph<'t, 'a> {
@@ -74,10 +57,8 @@ impl<'t, 'a> Graph<'t, 'a> {
             first_node,
             pairs: Vec::with_capacity(expected),
             numbers: FxHashMap::with_capacity_and_hasher(expected, Default::default()),
-            targets: Vec::new(),
             fed: Vec::new(),
             live: Vec::new(),
-            prefetched: 0,
         };
         for node in 0..graph.flows.len() {
             for slot in 0..graph.flows[node].tracks.len() {
@@ -102,56 +83,45 @@ impl<'t, 'a> Graph<'t, 'a> {
         Ok(self.edges.row(self.lanes, edge.to))
     }
 
+    #[inline(always)]
     pub fn pair(&mut self, node: usize, state: StateId) -> usize {
+        let last = self.lanes.pairs.find(&self.pairs, state, |pair| pair.state);
+        last.filter(|&pair| self.pairs[pair].node == node).unwrap_or_else(|| self.find_pair(node, state))
+    }
+
+    #[inline(never)]
+    fn find_pair(&mut self, node: usize, state: StateId) -> usize {
         let number = *self.numbers.entry((node as u32, state)).or_insert(self.pairs.len());
+        self.lanes.pairs.remember(state, number);
         if number == self.pairs.len() {
             let is_exported = self.is_exported(node, state);
             let (automaton, own) = (self.block.automaton, &self.block.automaton.nodes[self.first_node + node]);
             let accepts = own.accepts.filter(|_| own.accepts_in_loop && !self.block.is_filtered);
             let is_accepted = accepts.is_some_and(|filter| automaton.filters[filter].contains(state));
-            self.pairs.push(Pair { node, state, track: None, is_exported, is_accepted, exits: None });
+            self.pairs.push(Pair { node, state, track: None, is_exported, is_accepted });
         }
         number
     }
 
-    fn links(&self, pair: usize) -> impl Iterator<Item = &'a Link> + use<'a> {
+    /// The links by which mass can leave a pair within the loop.
+    #[inline(always)]
+    pub fn links(&self, pair: usize) -> impl Iterator<Item = &'a Link> + use<'a> {
         let (automaton, &Pair { node, state, .. }) = (self.block.automaton, &self.pairs[pair]);
         let links = automaton.nodes[self.first_node + node].loops.iter();
         links.filter(move |link| automaton.filters[link.previous].contains(state))
     }
 
+    /// The edges out of a pair's state.
     #[inline(always)]
-    pub fn exits(&mut self, pair: usize) -> Exits {
-        self.pairs[pair].exits.unwrap_or_else(|| self.find_exits(pair))
+    pub fn row(&mut self, pair: usize) -> RowId {
+        self.edges.row(self.lanes, self.pairs[pair].state)
     }
 
-    #[inline(never)]
-    fn find_exits(&mut self, pair: usize) -> Exits {
-        let row = self.edges.row(self.lanes, self.pairs[pair].state);
-        let exits = Exits {
-            row,
-            links: self.links(pair).count(),
-            edges: self.edges.row_edges(row).len(),
-            first_target: self.targets.len(),
-        };
-        self.targets.resize(exits.first_target + exits.links * exits.edges, UNKNOWN);
-        *self.pairs[pair].exits.insert(exits)
-    }
-
-    /// The pair that one of `pair`'s links and one of its row's edges lead to, or [`NOWHERE`].
+    /// The pair that a link leads to, with a move into `state`.
     #[inline(always)]
-    pub fn target(&mut self, pair: usize, exits: Exits, link: usize, edge: usize) -> u32 {
-        let slot = exits.first_target + link * exits.edges + edge;
-        if self.targets[slot] == UNKNOWN {
-            self.targets[slot] = self.find_target(pair, link, self.edges.row_slice(exits.row)[edge].to);
-        }
-        self.targets[slot]
-    }
-
-    #[inline(never)]
-    fn find_target(&mut self, pair: usize, link: usize, state: StateId) -> u32 {
-        let link = self.links(pair).nth(link).filter(|link| self.block.automaton.filters[link.current].contains(state));
-        link.map_or(NOWHERE, |link| self.pair(link.to - self.first_node, state) as u32)
+    pub fn target(&mut self, link: &Link, state: StateId) -> Option<usize> {
+        let is_taken = self.block.automaton.filters[link.current].contains(state);
+        is_taken.then(|| self.pair(link.to - self.first_node, state))
     }
 
     #[inline(always)]
@@ -164,9 +134,9 @@ impl<'t, 'a> Graph<'t, 'a> {
         }
     }
 
-    /// About what the pairs and their targets take, here and in the tile in hand, with room for the lists to grow.
+    /// About what the pairs take, here and in the tile in hand, with room for the lists to grow.
     pub fn bytes(&self) -> usize {
-        self.pairs.len() * 512 + self.targets.len() * 6
+        self.pairs.len() * 512
     }
 
     /// Adds a pair's mass over a tile to `p`, or keeps it for later, as its node asks.

@@ -1,22 +1,32 @@
 //! A stage whose nodes feed one another, which goes through a block tile by tile.
 
+mod broad;
 mod few;
 mod graph;
 mod many;
 mod rest;
+mod sheet;
 
 use markhive_types::Result;
 use markhive_types::chain::{TILE, tiles_of};
 
 pub use graph::Graph;
-pub use many::Many;
 
 use super::Carry;
-use few::Few;
+use broad::Broad;
+use few::{Few, MOST_PAIRS};
 use rest::Rest;
 
+/// Memory that outlives a block.
+#[derive(Default)]
+pub struct Scratch {
+    sheet: sheet::Sheet,
+    many: many::Many,
+    broad: broad::Spare,
+}
+
 /// Turns the flows of the graph's stage from their inflow into their mass, and updates its `carries`.
-pub fn run(mut graph: Graph, many: &mut Many, carries: &mut [Carry], settled: &mut u32) -> Result<()> {
+pub fn run(mut graph: Graph, scratch: &mut Scratch, carries: &mut [Carry], settled: &mut u32) -> Result<()> {
     let block = graph.block;
     let steps = &block.chain.steps;
     let mut levels = Vec::new();
@@ -32,7 +42,7 @@ pub fn run(mut graph: Graph, many: &mut Many, carries: &mut [Carry], settled: &m
     let disturbed = block.chain.starts().fold(fed, |tiles, step| tiles | 1 << (step / TILE));
     let mut rest = Rest::new(levels, disturbed);
 
-    let mut few: Option<Few> = None;
+    let (mut few, mut broad): (Option<Few>, _) = (None, None);
     let mut remaining = tiles_of(steps);
     while remaining != 0 {
         let first = remaining & remaining.wrapping_neg();
@@ -43,16 +53,26 @@ pub fn run(mut graph: Graph, many: &mut Many, carries: &mut [Carry], settled: &m
         } else {
             let start = steps.start.max(first.trailing_zeros() as usize * TILE);
             rest.prepare(&mut graph, start, first, settled)?;
-            if !few.as_ref().is_some_and(|few| few.covers(&graph)) {
+            if graph.live.is_empty() && rest.busy_tiles(&graph) & first == 0 {
+                continue;
+            }
+            let broad = broad.get_or_insert_with(|| Broad::of(&graph));
+            if broad.is_none() && !few.as_ref().is_some_and(|few| few.covers(&graph)) {
                 few = Few::of(&mut graph, start / TILE)?;
             }
             // A few pairs go on through the tiles in which there can be no rest.
             let done =
                 if few.is_some() && rest.levels.is_empty() { first | before_any(!(disturbed | first)) } else { first };
             let within = start..steps.end.min((done.ilog2() as usize + 1) * TILE);
-            match &mut few {
-                Some(few) => few.advance(&mut graph, within),
-                None => many.advance(&mut graph, within)?,
+            match (&mut few, broad) {
+                (Some(few), _) => few.advance(&mut graph, within),
+                (_, Some(broad)) => {
+                    // Mass that is spread out seldom comes to rest within a tile.
+                    let next = if graph.live.len() > MOST_PAIRS { first << 1 } else { 0 };
+                    let later = (rest.restless_tiles(&graph, 0) | next) & remaining & !first;
+                    broad.advance(&mut scratch.broad, &mut scratch.sheet, &mut graph, within, later)?;
+                }
+                _ => scratch.many.advance(&mut scratch.sheet, &mut graph, within)?,
             }
             done
         };

@@ -6,7 +6,7 @@
 
 use markhive_automata::FilterId;
 use markhive_types::Result;
-use markhive_types::chain::TILE;
+use markhive_types::chain::{StateId, TILE, tiles_of};
 
 use super::graph::{Graph, Pair};
 use crate::pass::{NEGLIGIBLE, marginal_before};
@@ -45,10 +45,20 @@ impl Rest {
                 .heads()
                 .iter()
                 .filter(|head| !automaton.filters[rests].contains(head.state()));
-            let tiles = others.fold(0, |tiles, head| tiles | head.tiles_after());
+            // A later tile either follows a quiet one, or begins with a split, which looks at the step before it.
+            let first = 1 << (graph.block.chain.steps.start / TILE);
+            let tiles = others.fold(0, |tiles, head| tiles | head.tiles | head.tiles_after() & first);
+            // The marginals are read wherever a rest begins or ends.
+            graph.block.chain.marginals.prefetch((tiles ^ tiles >> 1) & tiles_of(&graph.block.chain.steps));
             self.busy.push((rests, tiles));
             tiles
         })
+    }
+
+    /// The tiles in which some node that holds mass cannot rest.
+    fn busy_for_live(&mut self, graph: &Graph) -> u64 {
+        let nodes = graph.live.chunk_by(|a, b| graph.pairs[a.0].node == graph.pairs[b.0].node);
+        nodes.fold(0, |tiles, live| tiles | self.busy_for(graph, graph.pairs[live[0].0].node))
     }
 
     /// The tiles in which the levels cannot stay as they are.
@@ -56,12 +66,16 @@ impl Rest {
         (0..self.levels.len()).fold(self.disturbed, |tiles, level| tiles | self.busy_for(graph, self.levels[level].0))
     }
 
+    /// The tiles in which a node cannot rest.
+    pub fn restless_tiles(&mut self, graph: &Graph, node: usize) -> u64 {
+        self.disturbed | self.busy_for(graph, node)
+    }
+
     /// Splits the mass, drops its remainder, or joins it up again, as the tile that starts at `step` allows.
     pub fn prepare(&mut self, graph: &mut Graph, step: usize, tile: u64, settled: &mut u32) -> Result<()> {
-        let is_quiet = self.busy_tiles(graph) & tile == 0
-            && graph.live.iter().all(|&(pair, _)| self.busy_for(graph, graph.pairs[pair].node) & tile == 0);
+        let is_quiet = self.busy_tiles(graph) & tile == 0 && self.busy_for_live(graph) & tile == 0;
         match (is_quiet, self.levels.is_empty()) {
-            (true, true) if self.stays_quiet(graph, step, tile) => self.split(graph, step),
+            (true, true) if is_on_one_state(graph) || self.stays_quiet(graph, step, tile) => self.split(graph, step),
             (true, false) => {
                 if self.is_settled(graph, step, ALLOWANCE / f64::from(*settled + 1))? {
                     graph.live.clear();
@@ -70,16 +84,17 @@ impl Rest {
                 Ok(())
             }
             (_, true) => Ok(()),
-            (false, false) => self.add_levels(graph, step, 1.0).map(|()| self.levels.clear()),
+            (false, false) => {
+                self.add_levels(graph, &marginal_before(graph.block.chain.marginals, step)?, 1.0);
+                self.levels.clear();
+                Ok(())
+            }
         }
     }
 
     /// Whether the mass has long enough to settle, for a split to be worth its cost.
     fn stays_quiet(&mut self, graph: &Graph, step: usize, tile: u64) -> bool {
-        let busy = graph
-            .live
-            .iter()
-            .fold(self.disturbed, |busy, &(pair, _)| busy | self.busy_for(graph, graph.pairs[pair].node));
+        let busy = self.disturbed | self.busy_for_live(graph);
         busy & (tile << 1 | tile << 2) == 0 && step + TILE < graph.block.chain.steps.end
     }
 
@@ -109,6 +124,11 @@ impl Rest {
                 None => self.levels.push((node, mass)),
             }
         }
+        let automaton = graph.block.automaton;
+        let can_rest = |&(node, _): &(usize, f64)| {
+            let rests = automaton.nodes[graph.first_node + node].rests;
+            rests.is_some_and(|rests| marginal.iter().all(|&(state, _)| automaton.filters[rests].contains(state)))
+        };
         let is_near = |&(node, level): &(usize, f64)| {
             let masses = graph.live.iter().filter(|&&(pair, _)| graph.pairs[pair].node == node);
             let near = masses.filter(|&&(pair, mass)| {
@@ -117,20 +137,28 @@ impl Rest {
             });
             near.count() >= marginal.iter().filter(|&&(_, p)| level * p > 1e3 * NEGLIGIBLE).count()
         };
-        if self.levels.iter().all(is_near) {
-            return self.add_levels(graph, step, -1.0);
+        if !self.levels.iter().all(|level| can_rest(level) && is_near(level)) {
+            self.levels.clear();
+        } else if marginal.len() == 1 && is_on_one_state(graph) {
+            // A certain step leaves no remainder.
+            graph.live.clear();
+        } else {
+            self.add_levels(graph, &marginal, -1.0);
         }
-        self.levels.clear();
         Ok(())
     }
 
-    fn add_levels(&self, graph: &mut Graph, step: usize, sign: f64) -> Result<()> {
-        for (state, p) in marginal_before(graph.block.chain.marginals, step)? {
+    fn add_levels(&self, graph: &mut Graph, marginal: &[(StateId, f64)], sign: f64) {
+        for &(state, p) in marginal {
             for &(node, level) in &self.levels {
                 let pair = graph.pair(node, state);
                 graph.live.push((pair, sign * level * p));
             }
         }
-        Ok(())
     }
+}
+
+/// Whether the last step may have been certain.
+fn is_on_one_state(graph: &Graph) -> bool {
+    graph.live.windows(2).all(|two| graph.pairs[two[0].0].state == graph.pairs[two[1].0].state)
 }
