@@ -68,6 +68,12 @@ fn recipe(definition: &ViewDefinition, variables: &[Variable]) -> Result<Recipe>
                 return Err(Error::limit(format!("DEGREE {degree} is too high for {} variables", variables.len()))
                     .fix("use a lower degree, with PIECES or MAX ERROR"));
             }
+            // The hull is taken in the first two, so a time there would let the fit reach beyond the places with readings.
+            let second_number = (0..variables.len()).filter(|&place| variables[place] == Variable::Number).nth(1);
+            if !definition.extrapolate && second_number.is_some_and(|place| place > 1) {
+                return Err(Error::invalid("a fit's first two variables are its space, and one of them is a time")
+                    .fix("put the time last, as in USING x, y, time"));
+            }
             let cuts = cuts(pieces, variables)?;
             Ok(Recipe::Fit(Regression { degree, cuts, robust, extrapolates: definition.extrapolate }))
         }

@@ -5,6 +5,7 @@
 //! the model for each of those. What `solve` does not recognise is an error.
 
 mod columns;
+mod coverage;
 mod functions;
 mod grid;
 mod model;

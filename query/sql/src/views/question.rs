@@ -7,6 +7,7 @@ use arrow::datatypes::{Float64Type, Int64Type};
 use markhive_engine::views::{At, DEFAULT_TOLERANCE, Field, Formula, Region, Relation, Signal, Test, View};
 use markhive_types::{Context, Error, Result};
 
+use super::coverage::Coverage;
 use super::model::{axis_of, position};
 
 const KEPT_REGIONS: usize = 8;
@@ -110,16 +111,24 @@ pub struct Question {
     pub values: Vec<(usize, usize)>,
     pub rule: Rule,
     pub cases: Cases,
+    /// For each view that has a value which only one side of an OR names.
+    pub coverages: Vec<Coverage>,
 }
 
 impl Question {
+    fn check_coverage(&self, views: &Views, row: Row) -> Result<()> {
+        self.coverages.iter().try_for_each(|coverage| coverage.check(views, row, self.rule.limits(0, row)))
+    }
+
     pub fn signal(&self, views: &Views, row: Row) -> Result<Signal> {
+        self.check_coverage(views, row)?;
         let one = |&(view, value): &(usize, usize)| views.all[view].signal(row.group(view), &[value], &views.context);
         self.values[1..].iter().map(one).try_fold(one(&self.values[0]), Signal::join)
     }
 
     /// `None` if one of them has no readings.
     pub fn fields(&self, views: &Views, row: Row) -> Result<Option<Vec<Field>>> {
+        self.check_coverage(views, row)?;
         self.values.iter().map(|&(view, value)| views.all[view].field(row.group(view), value)).collect()
     }
 

@@ -96,7 +96,7 @@ impl Continuous<'_> {
                 of_times("date_trunc", expr, Some(vec!["day".into()])).transpose()
             }
             Expr::ScalarFunction(call) => match (call.name(), &call.args[..]) {
-                ("floor" | "ceil", [number]) => Ok(of_numbers(number)),
+                ("floor", [number]) => Ok(of_numbers(number)),
                 (function, [first, time, rest @ ..]) if self.variable(time).is_some() => {
                     let constants = std::iter::once(first).chain(rest).map(|it| self.constant(it)).collect();
                     of_times(function, time, constants).transpose()

@@ -2,6 +2,7 @@
 
 use arrow::datatypes::DataType;
 use datafusion::common::Result;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::{Between, BinaryExpr, Cast, Expr, ExprSchemable, Operator, cast, lit};
 use markhive_engine::views::{Formula, Relation};
@@ -9,6 +10,7 @@ use markhive_engine::views::{Formula, Relation};
 use super::continuous::Continuous;
 use super::refusals;
 use crate::views::columns::Role;
+use crate::views::coverage::Coverage;
 use crate::views::question::{Cases, Operand, Question, Rule};
 
 /// Each `abs` doubles them.
@@ -37,13 +39,40 @@ impl<'a> Compiler<'a> {
             None => vec![(Rule::All(Vec::new()), Formula::Constant(1.0))],
         };
         let rule = Rule::All(conditions.iter().map(|it| compiler.rule(it, true)).collect::<Result<_>>()?);
+        let coverages =
+            (0..table.views.len()).filter_map(|view| compiler.coverage(view, conditions, formula)).collect();
         let Self { operands, mut values, .. } = compiler;
         for view in 0..table.views.len() {
             if values.iter().all(|&(own, _)| own != view) {
                 values.push((view, 0));
             }
         }
-        Ok(Question { operands, values, rule, cases })
+        Ok(Question { operands, values, rule, cases, coverages })
+    }
+
+    /// `None` if the question needs every value of the view that it names.
+    fn coverage(&self, view: usize, conditions: &[Expr], formula: Option<&Expr>) -> Option<Coverage> {
+        let named = self.values.iter().filter(|own| own.0 == view).map(|own| own.1);
+        let (needed, mut optional): (Vec<_>, Vec<_>) = named.partition(|&value| {
+            conditions.iter().chain(formula).any(|expr| self.needs(expr, true, (view, Role::Value(value))))
+        });
+        // A side that names none of the view's values stands for its first.
+        if needed.is_empty() && optional.len() == 1 && optional[0] != 0 {
+            optional.insert(0, 0);
+        }
+        (!optional.is_empty() && needed.len() + optional.len() > 1).then_some(Coverage { view, needed, optional })
+    }
+
+    /// Whether it cannot be true (or false, if not `wanted`) where the symbol is null.
+    fn needs(&self, expr: &Expr, wanted: bool, symbol: (usize, Role)) -> bool {
+        match expr {
+            Expr::Not(inner) => self.needs(inner, !wanted, symbol),
+            Expr::BinaryExpr(BinaryExpr { left, op: op @ (Operator::And | Operator::Or), right }) => {
+                let [left, right] = [left, right].map(|side| self.needs(side, wanted, symbol));
+                if (*op == Operator::And) == wanted { left || right } else { left && right }
+            }
+            _ => expr.exists(|part| Ok(self.table.symbol(part) == Some(symbol))).unwrap_or(true),
+        }
     }
 
     /// Where the condition is true or, if not `wanted`, where it is false.
