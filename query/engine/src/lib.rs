@@ -66,6 +66,7 @@ pub use scope::{Per, Scope};
 pub use stream::{Loss, MarkovStream, Method};
 pub use summary::SummaryOptions;
 pub use upkeep::{
-    ColumnInfo, CompactOptions, Compacted, StreamInfo, Verified, compact, compact_with, drop_stream, info, info_rows, segment_files, verify,
+    ColumnInfo, CompactOptions, Compacted, StreamInfo, Verified, compact, compact_with, drop_stream, info, info_rows,
+    segment_files, verify,
 };
 pub use write::{Correlations, Group, Layout, MaxGap, WriteMode, WriteOptions, Written};

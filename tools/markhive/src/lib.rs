@@ -52,6 +52,8 @@ pub use archive::Archive;
 pub use arrow;
 pub use events::EventStream;
 pub use export::{ExportOptions, spare_archive, write_rows};
+#[cfg(feature = "sql")]
+pub use markhive_engine::views::{Formula, Interpolation, Pieces, Term, ViewDefinition, ViewModel};
 pub use markhive_engine::{
     ArrayCorrelations, Arrays, Compacted, CorrelationSource, Correlations, Covariance, EmissionType, Explanation,
     FitOptions, FitReport, GapRule, Gather, Gathered, Group, ImportOptions, InferBench, InferOptions, Inferred,
@@ -62,10 +64,8 @@ pub use markhive_engine::{
 pub use markhive_engine::{
     ClusterBench, ClusterCount, ClusterFiles, ClusterOptions, Distance, Init, Missing, cluster_table,
 };
-pub use markhive_engine::{CompactOptions, Loss, Rounding};
 pub use markhive_engine::{Column, ExploreOptions, Sequences};
-#[cfg(feature = "sql")]
-pub use markhive_engine::views::{Formula, Interpolation, Pieces, Term, ViewDefinition, ViewModel};
+pub use markhive_engine::{CompactOptions, Loss, Rounding};
 pub use markhive_files::{ColumnType, Format, ReadOptions, TimeColumn, write, write_file, write_text_file};
 #[cfg(feature = "sql")]
 pub use markhive_live::{Pace, Results, Source, SourceOptions, WatchOptions, Watched};

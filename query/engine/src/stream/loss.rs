@@ -34,12 +34,13 @@ impl MarkovStream {
     }
 
     pub(crate) fn lossy_block(&self, window: &Window) -> Result<Arc<LossyBlock>> {
-        self.paces[window.segment].note(window.block);
+        self.note_read(window);
         self.segments[window.segment].lossy_block(window.block)
     }
 
-    /// Lets the blocks that are decoded for a job take their share of its memory, and no more.
+    /// Lets the blocks that are mapped or decoded for a job take their share of its memory, and no more.
     pub(crate) fn fit_cache(&self, context: &Context) {
+        self.residence.fit_into(context.memory());
         self.segments.iter().for_each(|segment| segment.fit_cache(context.memory()));
     }
 

@@ -97,6 +97,7 @@ impl StreamWriter {
     fn push_stream(&mut self, stream: &Arc<MarkovStream>, stage: &str) -> Result<()> {
         const PROGRESS_STEPS: u64 = 4096;
         self.rewritten = Some(stream.clone());
+        stream.fit_cache(&self.context);
         self.context.stage(stage, Some(stream.steps()));
         for first in (0..stream.steps()).step_by(PROGRESS_STEPS as usize) {
             let (end, names) = (stream.steps().min(first + PROGRESS_STEPS), stream.entities());

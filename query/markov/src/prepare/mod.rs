@@ -26,7 +26,10 @@ pub fn largest_difference(a: &[(StateId, f64)], b: &[(StateId, f64)]) -> (StateI
 }
 
 /// Each state of either list, with its value in both.
-pub(crate) fn side_by_side<'a>(a: &'a [(StateId, f64)], b: &'a [(StateId, f64)]) -> impl Iterator<Item = (StateId, f64, f64)> {
+pub(crate) fn side_by_side<'a>(
+    a: &'a [(StateId, f64)],
+    b: &'a [(StateId, f64)],
+) -> impl Iterator<Item = (StateId, f64, f64)> {
     let (mut a, mut b) = (a.iter().peekable(), b.iter().peekable());
     std::iter::from_fn(move || {
         let state = a.peek().into_iter().chain(b.peek()).map(|entry| entry.0).min()?;
