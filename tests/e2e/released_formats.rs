@@ -58,8 +58,30 @@ fn version_1_opens_whole_and_takes_appends() {
 }
 
 #[test]
-fn version_2_opens_whole_and_takes_appends() {
-    let sandbox = open_whole_and_append("v2");
+fn version_3_opens_its_compressed_streams_and_views_and_resumes_its_watch() {
+    let sandbox = open_whole_and_append("v3");
+    sandbox.assert_matches("hive packed 'A A A'", "p", &[0.218617]);
+    let [bounded] = &sandbox.rows("match hive rounded 'A A A'")[..] else { panic!("one step can match") };
+    assert!((0.21..0.218618).contains(&bounded.number("lower")));
+    assert!((0.218617..0.23).contains(&bounded.number("upper")));
+    sandbox.assert_matches("hive long 'a b* c'", "p", &[0.25]);
+
+    for view in ["line", "smooth", "facet", "plane"] {
+        let mean = sandbox.column(&format!("sql hive -c 'SELECT avg(v) AS mean FROM {view}'"), "mean");
+        assert!((mean[0] - 7.0).abs() < 1e-9, "{view}: {mean:?}");
+    }
+
+    sandbox.write("rules.sql", "SELECT RSTREAM(k, count(*) AS n) FROM s [RANGE 10 SLIDE 10] GROUP BY k;");
+    let resumed = sandbox.pipe(b"time,k\n4,a\n", "watch rules.sql --archive hive --source s=-").stdout;
+    assert!(resumed.contains(r#""k":"a","n":3"#) && resumed.contains(r#""k":"b","n":1"#), "{resumed}");
+}
+
+#[test]
+fn event_streams_open_whole_and_take_appends() {
+    ["v2", "v3"].map(open_whole_and_append).iter().for_each(check_event_streams);
+}
+
+fn check_event_streams(sandbox: &Sandbox) {
     assert_eq!(sandbox.csv("export hive people"), "name,age\nzoe,31\nada,36\n");
     let rows = "entity,time,n,x,ok,day,note,tag\n\
         a,2026-01-01T00:00:05+01:00,2,,false,2026-01-02,a window opens,\n\
