@@ -19,6 +19,9 @@ const VERY_LONG_WALK: u64 = 2 * BLOCK as u64;
 /// After so many visits in a row that no scout ruled out, only one in so many is scouted.
 const TRUSTING: u64 = 16;
 
+/// After a search for a late start has failed, the next is only before a walk this many times as long.
+const LONGER_THAN_FAILED: u64 = 2;
+
 /// Steps of one block whose `p` is wanted.
 pub struct Visit {
     /// Ends with the last wanted step.
@@ -83,6 +86,8 @@ pub struct Walker {
     scout: Option<Box<Self>>,
     /// The visits since it last did.
     finds: u64,
+    /// How far back a late start has been sought in vain, since one was last found.
+    sought_in_vain: u64,
 }
 
 impl Walker {
@@ -95,6 +100,7 @@ impl Walker {
             next: None,
             scout: None,
             finds: 0,
+            sought_in_vain: 0,
         }
     }
 
@@ -141,10 +147,12 @@ impl Walker {
     fn go(&mut self, query: &Query, visit: &Visit, floor: f64, report: impl FnMut(usize, f64)) -> Result<()> {
         self.pass.ignore_below(floor);
         let (mut start, goal) = (self.start_for(visit), visit.positions().start);
-        let Self { pass, state, gaps, next, .. } = self;
+        let Self { pass, state, gaps, next, sought_in_vain, .. } = self;
         let gaps = gaps.as_deref().filter(|map| map.looks_far_back());
-        if let Some(map) = gaps {
-            start = query.late_start(map, start..goal, floor)?.unwrap_or(start);
+        if let Some(map) = gaps.filter(|_| goal - start > LONGER_THAN_FAILED * *sought_in_vain) {
+            let late = query.late_start(map, start..goal, floor)?;
+            *sought_in_vain = if late.is_some() { 0 } else { goal - start };
+            start = late.unwrap_or(start);
         }
         let goes_on = next.take() == Some(start);
         if !goes_on {

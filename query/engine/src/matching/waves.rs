@@ -18,7 +18,7 @@ const WORTH_A_THREAD: f64 = 150e3;
 const FIRST_WAVE: f64 = 100e6;
 /// In nanoseconds a step, for tasks that do more than the model counts, such as buckets.
 const LEAST_PACE: f64 = 0.25;
-const SHARES_PER_THREAD: u64 = 8;
+const SHARES_PER_THREAD: u64 = 24;
 
 pub static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 
