@@ -75,7 +75,7 @@ impl Query {
     }
 }
 
-/// A pass and its place in the stream. Visits must come in order.
+/// A pass and its place in the stream. A visit that is out of order starts it afresh.
 pub struct Walker {
     pass: Pass,
     state: PassState,

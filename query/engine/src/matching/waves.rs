@@ -1,5 +1,6 @@
 //! Shares a query's work among threads, a wave at a time, so that results stream in order and in bounded memory.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex};
@@ -110,12 +111,17 @@ impl<W: Work> Waves<W> {
         }
         let work = &self.work;
         self.workers.resize_with(threads.min(shares.len()).max(self.workers.len()), || work.worker());
+        // Those with the most tasks go first, so that the threads end together. But the first share goes on from the
+        // last wave, and the next wave from the last share.
+        let mut order: Vec<_> = (0..shares.len()).collect();
+        let movable = 1..shares.len() - usize::from(self.position != u64::MAX);
+        order[movable].sort_by_key(|&share| Reverse(shares[share].len()));
         let (next, done) = (AtomicUsize::new(1), Mutex::new(Vec::new()));
         let take_shares = |number: usize, worker: &mut W::Worker| {
             let own = (number == 0).then_some(0).into_iter();
-            for share in own.chain(std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))) {
-                let Some(tasks) = shares.get(share) else { break };
-                let output = work.run(worker, tasks);
+            for turn in own.chain(std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))) {
+                let Some(&share) = order.get(turn) else { break };
+                let output = work.run(worker, shares[share]);
                 done.lock().expect("no worker panics with the lock").push((share, number, output));
             }
         };
