@@ -1,0 +1,1 @@
+//! Ships buffered rows from nodes to a portal.
