@@ -4,8 +4,7 @@ use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array
 use arrow::buffer::ScalarBuffer;
 use arrow::compute::{concat_batches, take};
 use arrow::datatypes::SchemaRef;
-use markhive_engine::gallop;
-use markhive_types::{Error, Result};
+use markhive_types::{Error, Result, gallop};
 
 /// The turn of what a timer gives before the rows of its time, such as a window that ends there.
 pub const BEFORE_ROWS: u64 = 0;

@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use bytemuck::Pod;
-use markhive_types::Result;
+use markhive_types::{Result, gallop};
 use rayon::slice::ParallelSliceMut;
 
 use crate::Scratch;
@@ -240,20 +240,11 @@ impl<'a, R: Pod, O: Order<R>> Merge<'a, R, O> {
         let records = self.cursors[leader].fill()?;
         self.leader = leader;
         self.lead = match self.waiting.peek() {
-            Some(&Reverse(rival)) => gallop(records, |record| (self.order.key(record), leader) < rival),
+            Some(&Reverse(rival)) => gallop(0, records.len(), |at| (self.order.key(&records[at]), leader) < rival),
             None => records.len(),
         };
         Ok(())
     }
-}
-
-/// Like `partition_point`, but in time that depends on the answer and not on the length.
-fn gallop<R>(records: &[R], leads: impl Fn(&R) -> bool) -> usize {
-    let mut end = 1;
-    while records.get(end).is_some_and(&leads) {
-        end *= 2;
-    }
-    end / 2 + records[end / 2..end.min(records.len())].partition_point(leads)
 }
 
 #[cfg(test)]

@@ -27,7 +27,6 @@ pub use cache::ColumnCache;
 pub(crate) use details::EventDetails;
 pub(crate) use encode::write_segments;
 use keys::Keys;
-pub use keys::gallop;
 pub use scan::{Reading, Scan, ScanOptions, Share};
 use segment::Segment;
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, StringArray};
 use arrow::datatypes::Int64Type;
 use markhive_explore::{Cell, Tally};
-use markhive_types::{Context, Result};
+use markhive_types::{Context, Result, gallop};
 use markhive_windows::{Cutter, Piece};
 
 use super::Plan;
@@ -15,7 +15,7 @@ use super::block::Block;
 use super::dimension::Dimension;
 use super::held::{HeldRows, Prepared};
 use super::source::Part;
-use crate::{columns, gallop};
+use crate::columns;
 
 /// A batch ends early once the rows that its measure keeps take this much.
 const FULL_BYTES: usize = 2 << 20;

@@ -1,7 +1,6 @@
 //! The front for statistics over one stream's sliding windows. It keeps no rows, but a state for each pane and group.
 
-use markhive_engine::gallop;
-use markhive_types::{Context, Result};
+use markhive_types::{Context, Result, gallop};
 use markhive_windows::{Partial, Sliding};
 use serde::{Deserialize, Serialize};
 

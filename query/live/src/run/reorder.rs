@@ -1,7 +1,6 @@
 //! One source's rows that are waiting for their time.
 
-use markhive_engine::gallop;
-use markhive_types::Result;
+use markhive_types::{Result, gallop};
 use serde::{Deserialize, Serialize};
 
 use crate::Events;

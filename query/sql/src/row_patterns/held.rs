@@ -7,7 +7,7 @@ use arrow::compute::{SortOptions, concat, concat_batches, take_arrays};
 use arrow::datatypes::Schema;
 use datafusion::common::Result;
 use datafusion::common::float_semantics::normalize_floats;
-use markhive_engine::gallop;
+use markhive_types::gallop;
 
 use super::columns::batch_of;
 

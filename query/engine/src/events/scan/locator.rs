@@ -4,10 +4,10 @@ use std::cmp::Ordering;
 
 use markhive_files::Shape;
 use markhive_sets::pages::Position;
-use markhive_types::Result;
+use markhive_types::{Result, gallop};
 
 use crate::events::cache::CacheUser;
-use crate::events::keys::{Keys, gallop};
+use crate::events::keys::Keys;
 use crate::events::segment::layout::GROUP_PAGES;
 use crate::events::segment::{Request, Segment};
 

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use markhive_types::Result;
+use markhive_types::{Result, gallop};
 
 use super::cursor::{Cursor, Piece};
 use super::gather::{Gather, Source};
 use super::{Plan, Selection};
-use crate::events::keys::{Entity, gallop};
+use crate::events::keys::Entity;
 
 /// Deals the selections into few lists, in each of which one's rows all come before the next one's.
 pub(super) fn chains(selections: &[Selection]) -> Result<Vec<Vec<usize>>> {

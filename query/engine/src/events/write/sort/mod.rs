@@ -13,13 +13,12 @@ use std::mem;
 use arrow::array::RecordBatch;
 use markhive_archive::Scratch;
 use markhive_files::Shape;
-use markhive_types::{Context, Result};
+use markhive_types::{Context, Result, gallop};
 use rayon::prelude::*;
 
 use self::keyed::Keyed;
 use self::runs::{Merge, Run};
 use self::weave::Weave;
-use crate::events::keys::gallop;
 
 const BLOCK_ROWS: usize = 64 << 10;
 const BLOCK_BYTES: usize = 4 << 20;

@@ -9,11 +9,10 @@ use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use markhive_archive::Scratch;
 use markhive_files::Shape;
-use markhive_types::{Context, Error, Result};
+use markhive_types::{Context, Error, Result, gallop};
 
 use super::keyed::Keyed;
 use super::weave::Weave;
-use crate::events::keys::gallop;
 
 /// Rows in order, as Arrow IPC. The file is read and not mapped, so that it never counts as memory.
 pub(super) struct Run {

@@ -8,12 +8,12 @@ use std::ops::Range;
 
 use arrow::array::RecordBatch;
 use arrow::compute::{concat_batches, interleave_record_batch};
-use markhive_types::{Error, Result};
+use markhive_types::{Error, Result, gallop};
 use rayon::prelude::*;
 
 use super::keyed::Keyed;
 use super::{in_flight, is_enough};
-use crate::events::keys::{Entity, gallop};
+use crate::events::keys::Entity;
 
 /// Pieces this long on average are copied whole, and shorter ones row by row.
 const LONG_PIECE: usize = 64;
