@@ -23,7 +23,7 @@ const FILTERED: &str = "it has no best path";
 /// That path is often unlikely, so counts that are read off it are not the stream's expected counts.
 pub fn best_path(stream: &Arc<MarkovStream>, context: &Context) -> Rows {
     stream.begin_reading(context);
-    let everything = Selection(iter::once(0..stream.steps()).filter(|all| !all.is_empty()).collect());
+    let everything = Selection::all(stream);
     rows(stream, everything, context).provided(refuse_if_filtered(stream, FILTERED))
 }
 
@@ -65,6 +65,9 @@ fn decode(stream: &MarkovStream, positions: &Range<u64>, sharers: usize, context
             context.afford(search.bytes() * sharers, "the best path through so long a run")
         })?;
         context.progress(end.min(positions.end).saturating_sub(first.max(positions.start)))?;
+        if search.settled() as u64 >= positions.end - run.start {
+            break;
+        }
     }
     let path = search.finish();
     let states = path[(positions.start - run.start) as usize..(positions.end - run.start) as usize].to_vec();

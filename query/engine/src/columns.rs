@@ -6,7 +6,7 @@ use arrow::array::{
     ArrayRef, DictionaryArray, Float64Array, Int64Array, RecordBatch, StringArray, TimestampNanosecondArray,
     UInt32Array,
 };
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit, UInt32Type};
 use markhive_types::Result;
 use markhive_types::time::Clock;
 
@@ -58,12 +58,24 @@ pub fn entity_column(entities: impl Iterator<Item = u32>, all: &StringArray) -> 
     (name_field("entity"), names(entities.collect(), all))
 }
 
+/// Its dictionary holds only the names that are used, since a result that is sent elsewhere takes all of it along.
+pub fn few_names<'a>(name: &str, values: impl Iterator<Item = Option<&'a str>>) -> Column {
+    (name_field(name).with_nullable(true), Arc::new(values.collect::<DictionaryArray<UInt32Type>>()))
+}
+
 pub fn time_column(name: &str, values: impl Iterator<Item = i64>, clock: Clock) -> Column {
     (time_field(name, clock), times(values.collect(), clock))
 }
 
 pub fn number_column(name: &str, values: impl Iterator<Item = f64>) -> Column {
     (number_field(name), numbers(values.collect()))
+}
+
+/// Rows that are all there already.
+pub fn table(columns: Vec<Column>) -> Rows {
+    let (fields, arrays): (Vec<_>, _) = columns.into_iter().unzip();
+    let schema = Arc::new(Schema::new(fields));
+    Rows::new(schema.clone(), std::iter::once(Ok(batch(&schema, arrays))))
 }
 
 /// A batch for each part. The schema is that of the `columns` of no rows.

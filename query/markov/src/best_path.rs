@@ -51,6 +51,11 @@ impl BestPath {
         self.widths.push(self.scores.len() as u16);
     }
 
+    /// How many of the first steps no later one can change.
+    pub fn settled(&self) -> usize {
+        self.settled.len()
+    }
+
     /// The memory that the path so far holds.
     pub fn bytes(&self) -> usize {
         size_of_val(self.settled.as_slice()) + size_of_val(self.links.as_slice()) + size_of_val(self.widths.as_slice())

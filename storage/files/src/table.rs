@@ -32,6 +32,7 @@ impl Table {
 
     /// The same, but the path may be that of a file which the context holds.
     pub fn open_in(path: &Path, context: &Context) -> Result<Self> {
+        context.permit(path)?;
         Self::open_as(path, context.file(path), name_of(path), &JsonOptions::default())
     }
 

@@ -51,12 +51,13 @@ pub struct Context {
     cancelled: Arc<Flag>,
     observer: Arc<dyn Observer>,
     files: Arc<HashMap<PathBuf, FileBytes>>,
+    is_confined: bool,
 }
 
 impl Default for Context {
     fn default() -> Self {
         let (cancelled, files) = Default::default();
-        Self { memory: limits::DEFAULT_MEMORY, cancelled, observer: Arc::new(Silent), files }
+        Self { memory: limits::DEFAULT_MEMORY, cancelled, observer: Arc::new(Silent), files, is_confined: false }
     }
 }
 
@@ -84,6 +85,31 @@ impl Context {
     /// What [`Self::with_file`] put in the place of this path.
     pub fn file(&self, path: &Path) -> Option<FileBytes> {
         self.files.get(path).cloned()
+    }
+
+    /// For queries that come from elsewhere. Jobs then touch no file but the archive's, and those that are held in memory.
+    #[must_use]
+    pub fn without_files(self) -> Self {
+        Self { is_confined: true, ..self }
+    }
+
+    /// Whether it is [`without_files`](Self::without_files). A query then stores nothing for later ones either.
+    pub fn is_confined(&self) -> bool {
+        self.is_confined
+    }
+
+    /// Comes before anything looks at a path that a query names, so that a refusal tells nothing of the file.
+    pub fn permit(&self, path: &Path) -> Result<()> {
+        if !self.is_confined || self.files.contains_key(path) {
+            return Ok(());
+        }
+        let refusal = Error::new(ErrorKind::Forbidden, "this query may use no file outside the archive");
+        Err(refusal.fix("ingest the file as a stream").in_file(format_args!("{:.200}", path.display().to_string())))
+    }
+
+    /// Whether a job could read a file at this path.
+    pub fn has_file(&self, path: &Path) -> bool {
+        self.files.contains_key(path) || !self.is_confined && path.exists() && !path.is_dir()
     }
 
     /// A context that can be cancelled without cancelling this one. Cancelling this one cancels both.

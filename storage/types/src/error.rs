@@ -19,6 +19,8 @@ pub enum ErrorKind {
     Conflict,
     /// The job is past a stated limit.
     Limit,
+    /// The job would write, or use a file, where it may not.
+    Forbidden,
     /// Stored bytes fail their checks.
     Damaged,
     /// The job was cancelled through its context.
@@ -36,13 +38,23 @@ pub struct Place {
     pub line: Option<u64>,
 }
 
+/// The faulty part of a pattern or a statement, in characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mark {
+    /// Counts from 1.
+    pub line: u64,
+    /// Counts from 1.
+    pub column: u64,
+    pub length: u64,
+}
+
 #[derive(Clone, Debug)]
 struct Details {
     kind: ErrorKind,
     place: Option<Place>,
     cause: String,
     fix: Option<String>,
-    excerpt: Option<String>,
+    excerpt: Option<(String, Mark)>,
 }
 
 /// An error, which prints as `file:line: cause; fix`.
@@ -95,8 +107,8 @@ impl Error {
 
     /// Adds lines that show the faulty text.
     #[must_use]
-    pub fn with_excerpt(mut self, excerpt: String) -> Self {
-        self.0.excerpt = Some(excerpt);
+    pub fn with_excerpt(mut self, excerpt: String, mark: Mark) -> Self {
+        self.0.excerpt = Some((excerpt, mark));
         self
     }
 
@@ -106,6 +118,11 @@ impl Error {
 
     pub fn place(&self) -> Option<&Place> {
         self.0.place.as_ref()
+    }
+
+    /// What an editor should underline.
+    pub fn mark(&self) -> Option<Mark> {
+        self.0.excerpt.as_ref().map(|&(_, mark)| mark)
     }
 }
 
@@ -120,7 +137,7 @@ impl fmt::Display for Error {
         if let Some(fix) = &self.0.fix {
             write!(f, "; {fix}")?;
         }
-        self.0.excerpt.iter().try_for_each(|excerpt| write!(f, "\n{excerpt}"))
+        self.0.excerpt.iter().try_for_each(|(excerpt, _)| write!(f, "\n{excerpt}"))
     }
 }
 

@@ -22,3 +22,6 @@ pub const DEFAULT_MEMORY: usize = 2 << 30;
 pub const LEAST_MEMORY: usize = 64 << 20;
 /// How far a sum may be from 1, or a given marginal from the chain's own.
 pub const TOLERANCE: f64 = 0.03;
+
+/// The points of one timeline.
+pub const TIMELINE_POINTS: usize = 20_000;

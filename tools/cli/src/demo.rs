@@ -44,12 +44,21 @@ pub struct Demo {
     /// Simulate another day
     #[arg(long, default_value_t = 1)]
     seed: u64,
+    /// Then serve the archive's web page
+    #[cfg(feature = "sql")]
+    #[arg(long)]
+    serve: bool,
 }
 
 impl Demo {
     pub fn run(self, shell: &Shell) -> Result<()> {
         let Demonstration { archive, report, badge } = demonstrate(&self.dir, self.seed, &shell.context)?;
-        Ok(std::io::stdout().write_all((report + &suggestions(&shell.program, &archive, &badge)).as_bytes())?)
+        std::io::stdout().write_all((report + &suggestions(&shell.program, &archive, &badge)).as_bytes())?;
+        #[cfg(feature = "sql")]
+        if self.serve {
+            crate::serve::serve(&archive, &Default::default(), shell)?;
+        }
+        Ok(())
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use markhive_engine::{self as engine, Question};
 
-use crate::{Context, EventStream, Explanation, MatchOptions, Result, Rows, Scope, SummaryOptions};
+use crate::{Context, EventStream, Explanation, MatchOptions, Result, Rows, Scope, SummaryOptions, TimelineOptions};
 
 /// A snapshot of a stream of either kind.
 #[derive(Clone)]
@@ -75,6 +75,23 @@ impl Stream {
     /// The same rows, and their plan. Print it after the rows are taken to see what they read.
     pub fn matches_explained(&self, pattern: &str, options: &MatchOptions) -> Result<(Rows, Explanation)> {
         engine::matches(&self.stream, pattern, options, &self.context)
+    }
+
+    /// One entity's steps in at most [`TimelineOptions::points`] points, for a plot. The rows are `entity,start,end`, and
+    /// then `state,p`; or `time,p,skipped` for a pattern; or `state` for the best path.
+    pub fn timeline(&self, options: &TimelineOptions) -> Result<Rows> {
+        self.timeline_explained(options).map(|(rows, _)| rows)
+    }
+
+    /// The same rows, and the pattern's plan.
+    pub fn timeline_explained(&self, options: &TimelineOptions) -> Result<(Rows, Option<Explanation>)> {
+        engine::timeline(&self.stream, options, &self.context)
+    }
+
+    /// `entity,start,end,steps` for each entity whose name contains `text`, in any letter case. `end` is the time of its
+    /// last step.
+    pub fn entity_extents(&self, text: &str) -> Rows {
+        engine::entity_extents(&self.stream, text, &self.context)
     }
 
     /// Each state's time, bouts and first arrival, for each entity and bucket, with exact 90% intervals.

@@ -17,11 +17,15 @@ def main() -> int:
     return _markhive.command(["markhive", *sys.argv[1:]])
 
 
-def demo(dir: str | os.PathLike[str] = "markhive-demo", *, seed: int = 1) -> Archive:
+def demo(dir: str | os.PathLike[str] = "markhive-demo", *, seed: int = 1, serve: bool = False) -> Archive:
     """Simulates badges in a building, infers where they were, and prints the answers beside the truth.
 
     Returns the archive that it leaves in `dir`. Its Markov stream is `badges`, and its event stream `coffees`.
+    With `serve`, its web page is served until Python ends.
     """
     archive, report = _markhive.demo(os.path.expanduser(dir), seed)
     print(report, end="")
-    return open(archive)
+    opened = open(archive)
+    if serve:
+        print(opened.serve().url)
+    return opened

@@ -1,1 +1,90 @@
-//! The web page and the HTTP API.
+//! The web page, and the HTTP API under it: a face on the library, with no query logic of its own.
+//!
+//! ```
+//! use markhive::{Archive, Context};
+//! use markhive_server::{ServeOptions, Server};
+//!
+//! # let archive = Archive::in_memory();
+//! # archive.sql()?.query("CREATE STREAM one AS SELECT 1 AS time")?;
+//! let server = Server::start(archive, "lab.hive", &ServeOptions::default(), &Context::default())?;
+//! assert!(server.url().starts_with("http://127.0.0.1:"));
+//! # Ok::<(), markhive::Error>(())
+//! ```
+
+mod api;
+mod failure;
+mod guard;
+mod options;
+mod page;
+
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::middleware::{from_fn_with_state, map_response};
+use markhive::{Archive, Context, Error, Result};
+use tokio::runtime::{Builder, Runtime};
+
+use guard::Guard;
+pub use options::ServeOptions;
+
+/// Enough for connections, since queries have threads of their own.
+const THREADS: usize = 2;
+/// As large as a main thread's, since SQL is planned by recursion.
+const STACK_BYTES: usize = 8 << 20;
+const PATIENCE: Duration = Duration::from_millis(50);
+
+/// Serves on threads of its own, until it is dropped.
+pub struct Server {
+    url: String,
+    context: Context,
+    runtime: Option<Runtime>,
+}
+
+impl Server {
+    /// `name` is how the commands that the page shows spell the archive. The context's memory is for all queries together.
+    pub fn start(archive: Archive, name: &str, options: &ServeOptions, context: &Context) -> Result<Self> {
+        options.check()?;
+        archive.stream_names()?;
+        let context = context.for_one_job();
+        let listener = listen(SocketAddr::new(options.host, options.port))?;
+        let guard = Arc::new(Guard::new(options)?);
+        let url = format!("http://{}/?token={}", options.authority(listener.local_addr()?.port()), guard.token());
+
+        let routes = api::routes(archive, name, options, &context)?.merge(page::routes(guard.token()));
+        let routes = routes.layer(from_fn_with_state(guard, guard::admit)).layer(map_response(guard::protect));
+
+        let runtime =
+            Builder::new_multi_thread().worker_threads(THREADS).thread_stack_size(STACK_BYTES).enable_all().build()?;
+        let _entered = runtime.enter();
+        let server = axum_server::from_tcp(listener)?.acceptor(axum_server::accept::NoDelayAcceptor);
+        runtime.spawn(server.serve(routes.into_make_service()));
+        Ok(Self { url, context, runtime: Some(runtime) })
+    }
+
+    /// The page's address, with its token.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Serves until the context is cancelled.
+    pub fn wait(&self) {
+        while self.context.check_cancelled().is_ok() {
+            std::thread::sleep(PATIENCE);
+        }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.context.cancel();
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
+fn listen(address: SocketAddr) -> Result<TcpListener> {
+    let refused = |error| Error::from(error).in_file(address).fix("choose another --port or --host");
+    let listener = TcpListener::bind(address).map_err(refused)?;
+    listener.set_nonblocking(true)?;
+    Ok(listener)
+}

@@ -255,7 +255,9 @@ impl<'a> Parser<'a> {
         let column = self.text[..span.start].chars().count();
         let (skipped, shown) = (column.saturating_sub(40), 100);
         let line: String = flat(self.text).skip(skipped).take(shown).collect();
-        let carets = "^".repeat(self.text[span].chars().count().clamp(1, shown - (column - skipped)));
-        error.with_excerpt(format!("  {line}\n  {}{carets}", " ".repeat(column - skipped)))
+        let length = self.text[span].chars().count();
+        let mark = markhive_types::Mark { line: 1, column: column as u64 + 1, length: length.max(1) as u64 };
+        let carets = "^".repeat(length.clamp(1, shown - (column - skipped)));
+        error.with_excerpt(format!("  {line}\n  {}{carets}", " ".repeat(column - skipped)), mark)
     }
 }

@@ -168,7 +168,7 @@ pub fn apart_from(field: Field, ours: &[Field]) -> Field {
 /// `None` if the labels are in a file.
 fn label_column(input: &Schema, source: &str, context: &Context) -> Result<Option<usize>> {
     let (column, path) = (features::find(input, source), Path::new(source));
-    if column.is_some() || path.exists() || context.file(path).is_some() {
+    if column.is_some() || context.has_file(path) {
         return Ok(column);
     }
     let names = input.fields().iter().map(|field| field.name());

@@ -53,7 +53,7 @@ impl<'a> By<'a> {
             return Self::of_time(word, ranges, source.clock());
         }
         let path = Path::new(text);
-        if context.file(path).is_some() || path.is_file() {
+        if context.has_file(path) {
             return Ok(Self::File(path));
         }
         let unknown =

@@ -108,6 +108,7 @@ pub fn infer(archive: &Archive, stream: &str, options: &InferOptions, context: &
 
 /// Reads a model's file.
 pub fn read_model(path: &Path, context: &Context) -> Result<Model> {
+    context.permit(path)?;
     let text = match context.file(path) {
         Some(bytes) => std::io::read_to_string(bytes.as_ref()).for_path(path),
         None => {

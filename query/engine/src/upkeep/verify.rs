@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{chosen_with_views, for_each_stream};
 use crate::catalog::AnyStream;
-use crate::stream::{MarkovStream, SpanFile};
+use crate::stream::{MarkovStream, SpanFile, ZoomFile};
 use crate::views;
 
 /// What was checked, and found whole.
@@ -46,6 +46,7 @@ fn verify_markov(stream: &MarkovStream, context: &Context) -> Result<()> {
         stream.index(number)?.verify().map_err(|_| stream.damaged_index(number))?;
         stream.verify_readings(number)?;
         stream.span_file(number).map_or(Ok(()), SpanFile::verify)?;
+        stream.zoom_file(number).map_or(Ok(()), ZoomFile::verify)?;
         context.progress(stream.entry().segments[number].bytes())
     };
     (0..stream.segments().len()).into_par_iter().map(verify_segment).find_first(Result::is_err).unwrap_or(Ok(()))

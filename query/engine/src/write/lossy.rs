@@ -8,6 +8,8 @@ use markhive_sets::IndexBuilder;
 use markhive_types::chain::{BLOCK, Block, StateId, TILE, each_tile};
 use markhive_types::{Context, Result};
 
+use crate::stream::ZoomBuilder;
+
 /// So many tiles share one entry of the index. An entry for each would be as large as the data.
 const TILES_TOGETHER: usize = 8;
 const TILES: usize = BLOCK / TILE;
@@ -27,12 +29,20 @@ impl Rounder {
         *self.so_far.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Rounds a segment's block `number`, and adds it to the segment's index.
-    pub fn round(&self, original: &Block, number: usize, index: &mut IndexBuilder) -> Result<LossyBlock> {
+    /// Rounds a segment's block `number`, and adds it to the segment's index and zoom summary.
+    pub fn round(
+        &self,
+        original: &Block,
+        number: usize,
+        index: &mut IndexBuilder,
+        zoom: &mut ZoomBuilder,
+    ) -> Result<LossyBlock> {
         let (block, rounding) = LossyBlock::of(&original.chain(), self.epsilon, &self.context)?;
         self.so_far.lock().unwrap_or_else(PoisonError::into_inner).add(&rounding);
         index.forget_moves();
-        for (state, peaks) in peaks([original, &block.approximation()]) {
+        let approximation = block.approximation();
+        zoom.push(&approximation.marginals);
+        for (state, peaks) in peaks([original, &approximation]) {
             for tile in (0..original.len.div_ceil(TILE)).filter(|tile| peaks[tile / TILES_TOGETHER] > 0.0) {
                 // A peak of 1 would say that each of the tiles has a certain step.
                 index.push(state, (number * TILES + tile) as u32, peaks[tile / TILES_TOGETHER].min(1f32.next_down()));

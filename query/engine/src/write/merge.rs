@@ -84,14 +84,14 @@ fn is_large(stream: &AnyStream, segment: usize, context: &Context) -> bool {
     rows >= LARGE_ROWS || entry.segments[segment].data.bytes >= large_bytes
 }
 
-/// Whether the segments follow each other in the stream's order, hold no replaced steps, lack no spans, and all but the
+/// Whether the segments follow each other in the stream's order, hold no replaced steps, lack no index, and all but the
 /// last are large.
 pub(crate) fn is_compact(stream: &AnyStream, context: &Context) -> bool {
     let (entry, in_order) = match stream {
         AnyStream::Markov(stream) if stream.loss().is_some() => return true,
         AnyStream::Markov(stream) => {
             let in_order = stream.spans().is_sorted_by_key(|span| span.segment) && !stream.has_replaced_steps();
-            (stream.entry(), in_order && !stream.lacks_spans())
+            (stream.entry(), in_order && !stream.lacks_spans() && !stream.lacks_zoom())
         }
         AnyStream::Events(stream) => {
             (stream.entry(), stream.entry().segments.is_sorted_by(|a, b| a.was_written_with(b)))

@@ -18,7 +18,7 @@ use markhive_types::{Context, Result};
 
 use super::lossy::Rounder;
 use super::move_peaks::add_moves;
-use crate::stream::{Details, INDEX, LEAST_SPANNED_BLOCKS, SPANS, SpanFile};
+use crate::stream::{Details, INDEX, LEAST_SPANNED_BLOCKS, LEAST_ZOOMED_BLOCKS, SPANS, SpanFile, ZOOM, ZoomBuilder};
 
 const SEGMENT_STEPS: usize = 4 << 20;
 const SEGMENT_BUFFERS: usize = 192 << 20;
@@ -41,6 +41,7 @@ struct Files {
     index: IndexBuilder,
     /// Absent in a filtered or lossy stream.
     spans: Option<(SpanBuilder, StagedFile)>,
+    zoom: (ZoomBuilder, StagedFile),
     rounder: Option<Arc<Rounder>>,
     blocks: usize,
 }
@@ -48,20 +49,21 @@ struct Files {
 impl Files {
     fn write(&mut self, timed: TimedBlock) -> Result<()> {
         if let Some(rounder) = &self.rounder {
-            let lossy = rounder.round(&timed.block, self.blocks, &mut self.index)?;
+            let lossy = rounder.round(&timed.block, self.blocks, &mut self.index, &mut self.zoom.0)?;
             self.blocks += 1;
             return self.data.write_lossy(&timed, &lossy);
         }
         let widths = widths(timed.block.marginals.view());
         add_peaks(&mut self.index, self.blocks, &timed.block.marginals, &widths);
         self.spans.iter_mut().for_each(|(spans, _)| spans.push(&timed.block.chain(), &widths));
+        self.zoom.0.push(&timed.block.marginals);
         add_moves(&mut self.index, self.blocks, &timed.block.chain())?;
         self.blocks += 1;
         self.data.write(timed)
     }
 
     fn finish(self, contents: &Contents) -> Result<SegmentEntry> {
-        let Self { data, mut index_file, index, spans, blocks, .. } = self;
+        let Self { data, mut index_file, index, spans, zoom: (zoom, mut zoom_file), blocks, .. } = self;
         let (data, index) = match blocks {
             ..=1 => (data.finish(contents)?, index.finish()),
             _ => thread::scope(|scope| -> Result<_> {
@@ -75,6 +77,10 @@ impl Files {
         if let Some((spans, mut file)) = spans.filter(|_| blocks >= LEAST_SPANNED_BLOCKS) {
             file.write_all(&SpanFile::encode(&spans.finish()))?;
             derived.insert(SPANS.to_owned(), file.seal()?);
+        }
+        if blocks >= LEAST_ZOOMED_BLOCKS {
+            zoom_file.write_all(&zoom.finish())?;
+            derived.insert(ZOOM.to_owned(), zoom_file.seal()?);
         }
         Ok(SegmentEntry { data: data.seal()?, derived })
     }
@@ -149,8 +155,8 @@ impl Staging {
         let index_file = commit.create(INDEX)?;
         let has_spans = details.method().lag().is_none() && rounder.is_none();
         let spans = has_spans.then(|| commit.create(SPANS).map(|file| (SpanBuilder::default(), file)));
-        let files =
-            Files { data, index_file, index: IndexBuilder::default(), spans: spans.transpose()?, rounder, blocks: 0 };
+        let (spans, zoom) = (spans.transpose()?, (ZoomBuilder::default(), commit.create(ZOOM)?));
+        let files = Files { data, index_file, index: IndexBuilder::default(), spans, zoom, rounder, blocks: 0 };
         let worker = Worker { idle: Some(files), queue: None, thread: None };
         Ok(Self { builder: SegmentBuilder::default(), worker, layout, kept_bytes: 0, context: context.clone() })
     }

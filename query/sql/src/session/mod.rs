@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::datatypes::Schema;
 use markhive_engine::{Archive, Catalog, ColumnCache, ExploreOptions, Rows};
-use markhive_types::{Context, Result};
+use markhive_types::{Context, Error, ErrorKind, Result};
 
 use crate::errors::unwrap;
 use crate::explore;
@@ -30,6 +30,7 @@ pub struct Session {
     planners: Planners,
     cache: ColumnCache,
     use_indexes: AtomicBool,
+    is_read_only: bool,
     context: Context,
 }
 
@@ -46,8 +47,16 @@ impl Session {
             planners: Planners::new(memory / 2, partitions, spill).map_err(unwrap)?,
             cache: ColumnCache::new(memory / 4),
             use_indexes: AtomicBool::new(true),
+            is_read_only: false,
             context: context.clone(),
         })
+    }
+
+    /// Refuses every statement that would change the archive, a file or the session's settings. To keep queries from
+    /// reading files too, run them in a context [`without_files`](Context::without_files).
+    #[must_use]
+    pub fn read_only(self) -> Self {
+        Self { is_read_only: true, ..self }
     }
 
     /// Without indexes, scans read every row. Answers are the same.
@@ -81,6 +90,10 @@ impl Session {
     }
 
     fn perform(&self, command: Command, context: &Context) -> Result<Option<Rows>> {
+        if self.is_read_only && !command.only_reads() {
+            let refusal = Error::new(ErrorKind::Forbidden, "only statements that read may run here");
+            return Err(refusal.fix("run this one with markhive sql"));
+        }
         match command {
             Command::Query(query) => return self.rows(query, &self.streams(), context).map(Some),
             Command::Explain { analyze, query } => return self.explain(query, analyze, context).map(Some),

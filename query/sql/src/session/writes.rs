@@ -91,6 +91,7 @@ impl Session {
     }
 
     pub(super) fn copy(&self, query: Box<Query>, path: &Path, format: Option<Format>, context: &Context) -> Result<()> {
+        context.permit(path)?;
         let rows = self.rows(query, &self.streams(), context)?;
         let schema = rows.schema();
         let count = write_file(rows, schema, format, path)?;

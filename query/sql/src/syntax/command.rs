@@ -80,6 +80,10 @@ impl Command {
         }
     }
 
+    pub fn only_reads(&self) -> bool {
+        matches!(self, Self::Query(_) | Self::Explain { .. } | Self::Describe(_) | Self::Show | Self::ShowViews)
+    }
+
     pub(super) fn query_mut(&mut self) -> Option<&mut Query> {
         match self {
             Self::Query(query) | Self::Describe(query) | Self::Explain { query, .. } => Some(query),

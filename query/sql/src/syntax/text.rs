@@ -59,7 +59,9 @@ impl Text {
         let column = place.column.saturating_sub(1) as usize;
         let shown: String = line.replace('\t', " ").chars().skip(column.saturating_sub(SIDE)).take(2 * SIDE).collect();
         let excerpt = format!("  {shown}\n  {}^", " ".repeat(column.min(SIDE)));
-        error.at(&self.source, place.line).with_excerpt(excerpt)
+        let word = line.chars().skip(column).take_while(|letter| letter.is_alphanumeric() || *letter == '_');
+        let mark = markhive_types::Mark { line: place.line, column: place.column, length: word.count().max(1) as u64 };
+        error.at(&self.source, place.line).with_excerpt(excerpt, mark)
     }
 }
 

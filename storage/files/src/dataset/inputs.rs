@@ -43,6 +43,7 @@ pub fn gather(paths: &[PathBuf], options: &ReadOptions, context: &Context) -> Re
     let columns: Option<Arc<[String]>> = options.columns.as_deref().map(Arc::from);
     let mut inputs = Vec::new();
     for given in paths {
+        context.permit(given)?;
         let held = context.file(given);
         for path in if held.is_some() { vec![given.clone()] } else { expand(given)? } {
             let name = name_of(&path);

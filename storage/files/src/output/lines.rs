@@ -10,6 +10,7 @@ use super::{Encoder, with_unique_names};
 
 pub struct CsvLines {
     separator: u8,
+    style: Style,
     /// Empty once it has been written.
     header: Vec<u8>,
     spellings: Vec<Spellings>,
@@ -17,10 +18,18 @@ pub struct CsvLines {
 
 impl CsvLines {
     pub fn new(schema: &Schema, separator: u8) -> Self {
-        let names = schema.fields().iter().map(|field| spelled(field.name(), Style::Csv { separator }));
+        Self::in_style(schema, separator, Style::Csv { separator })
+    }
+
+    pub fn for_spreadsheets(schema: &Schema) -> Self {
+        Self::in_style(schema, b',', Style::Spreadsheet)
+    }
+
+    fn in_style(schema: &Schema, separator: u8, style: Style) -> Self {
+        let names = schema.fields().iter().map(|field| spelled(field.name(), style));
         let mut header = names.collect::<Vec<_>>().join(&separator);
         header.push(b'\n');
-        Self { separator, header, spellings: Vec::new() }
+        Self { separator, style, header, spellings: Vec::new() }
     }
 }
 
@@ -32,7 +41,7 @@ fn spelled(text: &str, style: Style) -> Vec<u8> {
 
 impl Encoder for CsvLines {
     fn push(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
-        let mut columns = columns(batch, Style::Csv { separator: self.separator }, &mut self.spellings)?;
+        let mut columns = columns(batch, self.style, &mut self.spellings)?;
         out.append(&mut self.header);
         for row in 0..batch.num_rows() {
             let start = out.len();
@@ -101,6 +110,33 @@ impl Encoder for JsonLines {
     }
 
     fn finish(&mut self, _out: &mut Vec<u8>) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Spells all the rows as one JSON array of arrays.
+#[derive(Default)]
+pub struct JsonArrays {
+    has_begun: bool,
+    spellings: Vec<Spellings>,
+}
+
+impl Encoder for JsonArrays {
+    fn push(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
+        let mut columns = columns(batch, Style::Json, &mut self.spellings)?;
+        for row in 0..batch.num_rows() {
+            out.extend_from_slice(if std::mem::replace(&mut self.has_begun, true) { b",[" } else { b"[[" });
+            for (position, column) in columns.iter_mut().enumerate() {
+                out.extend((position > 0).then_some(b','));
+                column.spell(row, out);
+            }
+            out.push(b']');
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, out: &mut Vec<u8>) -> Result<()> {
+        out.extend_from_slice(if self.has_begun { "]" } else { "[]" }.as_bytes());
         Ok(())
     }
 }

@@ -45,6 +45,20 @@ pub fn write(
     encode(batches, encoder(&schema, format, b',')?, &mut to)
 }
 
+/// Writes CSV with a `'` before any text that a spreadsheet would run as a formula.
+pub fn write_for_spreadsheets(
+    batches: impl Iterator<Item = Result<RecordBatch>>,
+    schema: &Schema,
+    mut to: impl Write,
+) -> Result<u64> {
+    encode(batches, Box::new(lines::CsvLines::for_spreadsheets(schema)), &mut to)
+}
+
+/// Writes one JSON array, with an array of cells for each row.
+pub fn write_json_arrays(batches: impl Iterator<Item = Result<RecordBatch>>, mut to: impl Write) -> Result<u64> {
+    encode(batches, Box::new(lines::JsonArrays::default()), &mut to)
+}
+
 fn encoder(schema: &SchemaRef, format: Format, separator: u8) -> Result<Box<dyn Encoder>> {
     Ok(match format {
         Format::Table => Box::new(table::Aligned::new(schema, Style::Table)),

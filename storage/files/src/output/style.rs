@@ -6,7 +6,11 @@ const IN_MEMORY: &str = "writing to memory does not fail";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
-    Csv { separator: u8 },
+    Csv {
+        separator: u8,
+    },
+    /// CSV in which no text can be taken for a formula.
+    Spreadsheet,
     Json,
     Table,
     ExactTable,
@@ -22,6 +26,10 @@ impl Style {
                 write!(out, "\"{}\"", text.replace('"', "\"\"")).expect(IN_MEMORY);
             }
             Self::Csv { .. } => out.extend_from_slice(text.as_bytes()),
+            Self::Spreadsheet => {
+                let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+                Self::Csv { separator: b',' }.text(&format!("{guard}{text}"), out);
+            }
             Self::Json => serde_json::to_writer(out, text).expect(IN_MEMORY),
             Self::Table | Self::ExactTable => text.chars().for_each(|letter| {
                 // Besides control characters, the marks that turn the direction of text would garble a terminal.
@@ -40,7 +48,7 @@ impl Style {
         match self {
             Self::Json => out.extend_from_slice(b"null"),
             Self::ExactTable => out.extend_from_slice(b"NULL"),
-            Self::Csv { .. } | Self::Table => {}
+            Self::Csv { .. } | Self::Spreadsheet | Self::Table => {}
         }
     }
 

@@ -1,0 +1,48 @@
+//! The web page's server.
+
+use std::sync::{Mutex, PoisonError};
+
+use markhive::Error;
+use markhive_server::ServeOptions;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::archive::Archive;
+use crate::errors::exception;
+use crate::fork;
+use crate::keywords::Keywords;
+
+/// `markhive.Server` wraps one.
+#[pyclass(frozen, module = "markhive._markhive")]
+pub struct Server {
+    #[pyo3(get)]
+    url: String,
+    running: Mutex<Option<markhive_server::Server>>,
+}
+
+#[pymethods]
+impl Server {
+    #[new]
+    fn new(archive: &Archive, name: &str, options: &Bound<'_, PyDict>) -> PyResult<Self> {
+        let (py, keywords) = (options.py(), Keywords(options));
+        let host =
+            keywords.text("host")?.map(|host| host.parse().map_err(|error| Error::invalid(error).in_file("host")));
+        let options = ServeOptions {
+            host: host.transpose().map_err(exception)?.unwrap_or(ServeOptions::default().host),
+            port: keywords.count("port")?.unwrap_or(0),
+            names: keywords.texts("name")?,
+            allow_http: keywords.flag("allow_http")?,
+            time_limit: keywords.parsed("time_limit")?,
+        };
+        let start = || {
+            fork::check_sql()?;
+            markhive_server::Server::start(archive.library().clone(), name, &options, archive.context())
+        };
+        let server = py.detach(start).map_err(exception)?;
+        Ok(Self { url: server.url().to_owned(), running: Mutex::new(Some(server)) })
+    }
+
+    fn close(&self) {
+        self.running.lock().unwrap_or_else(PoisonError::into_inner).take();
+    }
+}
