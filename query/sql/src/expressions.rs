@@ -31,7 +31,7 @@ pub(crate) use scalar::Scalar;
 
 /// They run no plan, so they use none of their memory.
 static PLANNERS: LazyLock<Result<Planners>> =
-    LazyLock::new(|| Planners::new(limits::LEAST_MEMORY, 1, Spill(None)).map_err(unwrap));
+    LazyLock::new(|| Planners::new(limits::DEFAULT_MEMORY / 2, 1, Spill(None)).map_err(unwrap));
 
 /// For what is bound outside a session. A time without an offset is in `zone`.
 pub(crate) fn planner_in(zone: Tz) -> Result<Arc<Planner>> {

@@ -1,5 +1,6 @@
 //! The `timeline` job: one entity's steps, boiled down to as many points as a plot has room for.
 
+mod extents;
 mod means;
 mod overlays;
 mod points;
@@ -13,6 +14,7 @@ use markhive_types::{Context, Error, Result, quoted_list};
 use crate::matching::no_entity;
 use crate::narrowing::{Narrowing, Period};
 use crate::{Explanation, Group, MarkovStream, MatchOptions, Rows, Scope, columns};
+pub use extents::entity_extents;
 use points::Points;
 
 const USUAL_POINTS: usize = 1000;
@@ -100,34 +102,4 @@ pub fn timeline(
         (means::means(&points, options.top, context)?, None)
     };
     Ok((columns::table(columns), plan))
-}
-
-/// `entity,start,end,steps` for each entity whose name contains `text`, in any letter case. `end` is the last step's time.
-pub fn entity_extents(stream: &Arc<MarkovStream>, text: &str, context: &Context) -> Rows {
-    const BATCH: usize = 256;
-    let (own, text, context, count) = (stream.clone(), text.to_lowercase(), context.clone(), stream.entities().len());
-    let parts = (0..count).step_by(BATCH).map(move |first| {
-        context.check_cancelled()?;
-        let named =
-            (first..count.min(first + BATCH)).filter(|&at| own.entities().value(at).to_lowercase().contains(&text));
-        let extent = |entity: usize| {
-            let steps = own.entity_steps(entity);
-            Ok((
-                entity as u32,
-                own.time_at(steps.start)?,
-                own.time_at(steps.end - 1)?,
-                (steps.end - steps.start) as i64,
-            ))
-        };
-        named.map(extent).collect::<Result<Vec<_>>>()
-    });
-    let stream = stream.clone();
-    columns::rows(parts.filter(|part| !part.as_ref().is_ok_and(Vec::is_empty)), move |rows| {
-        vec![
-            columns::few_names("entity", rows.iter().map(|row| Some(stream.entities().value(row.0 as usize)))),
-            columns::time_column("start", rows.iter().map(|row| row.1), stream.clock()),
-            columns::time_column("end", rows.iter().map(|row| row.2), stream.clock()),
-            columns::time_column("steps", rows.iter().map(|row| row.3), markhive_types::time::Clock::Integer),
-        ]
-    })
 }

@@ -3,6 +3,7 @@
 mod arranging;
 mod casts;
 mod extensions;
+mod growing;
 mod keyless;
 mod literals;
 mod names;
@@ -41,7 +42,7 @@ pub(crate) use casts::beyond_every_time;
 pub(crate) use extensions::{compare_by_identity, fenced};
 pub(crate) use literals::keep_offsets;
 
-/// All that a query needs if it only filters and projects one table, and finds row patterns in it.
+/// All that a query needs if it only filters and projects one table, and finds row patterns in it or solves it.
 const LOOKUP_RULES: [&str; 4] =
     ["simplify_expressions", "eliminate_filter", "push_down_filter", "optimize_projections"];
 
@@ -49,6 +50,7 @@ const LOOKUP_RULES: [&str; 4] =
 pub(crate) struct Planners {
     config: SessionConfig,
     runtime: Arc<RuntimeEnv>,
+    memory: usize,
     by_zone: Mutex<HashMap<Tz, Arc<Planner>>>,
 }
 
@@ -59,7 +61,7 @@ impl Planners {
             .with_memory_pool(Arc::new(FairSpillPool::new(memory)))
             .with_disk_manager_builder(spill.into_disk_manager())
             .build_arc()?;
-        Ok(Self { config: config(memory, partitions)?, runtime, by_zone: Mutex::default() })
+        Ok(Self { config: config(memory, partitions)?, runtime, memory, by_zone: Mutex::default() })
     }
 
     /// The one for which a time without an offset is in `zone`.
@@ -70,7 +72,7 @@ impl Planners {
         }
         let mut config = self.config.clone();
         config.options_mut().execution.time_zone = Some(zone.name().parse()?);
-        let planner = Arc::new(Planner::new(config, &self.runtime)?);
+        let planner = Arc::new(Planner::new(config, &self.runtime, self.memory)?);
         by_zone.insert(zone, planner.clone());
         Ok(planner)
     }
@@ -85,11 +87,12 @@ pub(crate) struct Planner {
 }
 
 impl Planner {
-    fn new(mut config: SessionConfig, runtime: &Arc<RuntimeEnv>) -> Result<Self> {
+    fn new(mut config: SessionConfig, runtime: &Arc<RuntimeEnv>, memory: usize) -> Result<Self> {
         let builder = |config: &SessionConfig| {
             SessionStateBuilder::new().with_config(config.clone()).with_runtime_env(runtime.clone())
         };
-        let mut scalars = SessionStateDefaults::default_scalar_functions();
+        let scalars = SessionStateDefaults::default_scalar_functions().into_iter();
+        let mut scalars: Vec<_> = scalars.map(|function| growing::bounded(function, memory)).collect();
         scalars.extend(
             time_functions().into_iter().chain(text_functions()).chain(views::scalar_functions()).map(Arc::new),
         );
@@ -169,7 +172,7 @@ impl Planner {
 
     pub fn plan(&self, query: Query, bound: &Bound) -> Result<Planned> {
         let logical = skip_far_rows(self.logical(query, bound)?)?;
-        let is_lookup = is_lookup(&logical)?;
+        let is_lookup = is_lookup(&logical)? || bound.has_views() && views::is_plain(&logical)?;
         let mut state = if is_lookup { self.lookup.clone() } else { SessionState::clone(&self.full) };
         state.mark_start_execution();
         let plan = block_on(state.create_physical_plan(&logical))?;

@@ -1,0 +1,32 @@
+import json
+import urllib.error
+import urllib.request
+
+import markhive as mh
+import pytest
+
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def test_timeline_gives_the_command_s_rows(lab, command):
+    printed = command("timeline", "lab.hive", "rooms", "--entity", "bob", "--points", "2", "--format", "jsonl")
+    rows = [json.loads(line) for line in printed.stdout.splitlines()]
+    assert rows
+    assert list(lab["rooms"].timeline(entity="bob", points=2)["p"]) == [row["p"] for row in rows]
+
+
+def test_an_archive_in_memory_is_served_until_it_is_closed():
+    archive = mh.open()
+    archive.ingest("log", {"time": [1, 2], "n": [3, 4]})
+    with archive.serve() as server:
+        url = server.url.replace("/?", "/api/sql?")
+        assert json.load(DIRECT.open(url, b'{"query": "SELECT sum(n) FROM log"}'))["rows"] == [[7]]
+        with pytest.raises(urllib.error.HTTPError, match="401"):
+            DIRECT.open(server.url.split("?")[0])
+    with pytest.raises(OSError):
+        DIRECT.open(url, b"{}")
+
+
+def test_plain_http_beyond_loopback_must_be_asked_for(lab):
+    with pytest.raises(mh.InvalidError, match="unencrypted"):
+        lab.serve(host="0.0.0.0")
