@@ -15,6 +15,15 @@ export function cellText(cell: Cell, { type }: Column): string {
   return typeof cell === "object" ? JSON.stringify(cell) : String(cell);
 }
 
+const decimalsOf = (text: string) => Math.min(/\.(\d+)$/.exec(text)?.[1]?.length ?? 0, 6);
+
+/** Pads a float to its column's decimals, so that the points line up. */
+function alignedText(cell: Cell, column: Column, decimals: number): string {
+  const text = cellText(cell, column);
+  const plain = typeof cell === "number" && column.type === "float" && !text.includes("e");
+  return plain ? cell.toFixed(Math.max(decimals, decimalsOf(text))) : text;
+}
+
 const alignment = ({ type }: Column) => (type === "integer" || type === "float" ? "number" : undefined);
 
 interface Props {
@@ -36,12 +45,15 @@ export function Table({ label, data: { columns, rows }, onPick, picked, cell }: 
   const tabStop = picked !== undefined && picked >= first && picked < last ? picked : Math.min(top, last - 1);
 
   // Widths that do not depend on the rows in sight keep the columns still while it scrolls.
-  const widths = useMemo(() => {
+  const layouts = useMemo(() => {
     const sample = [...rows.slice(0, 100), ...rows.slice(-100)];
-    const width = (column: Column, i: number) =>
-      Math.max(0, ...sample.map((row) => cellText(row[i] ?? null, column).length));
-    return cell ? [] : columns.map((column, i) => `${Math.min(width(column, i), 40)}ch`);
-  }, [columns, rows, cell]);
+    return columns.map((column, i) => {
+      const cells = sample.map((row) => row[i] ?? null);
+      const decimals = Math.max(0, ...cells.map((value) => decimalsOf(cellText(value, column))));
+      const width = Math.max(0, ...cells.map((value) => alignedText(value, column, decimals).length));
+      return { decimals, width: `${Math.min(width, 40)}ch` };
+    });
+  }, [columns, rows]);
 
   const onKeyDown = (event: KeyboardEvent, row: number) => {
     const { nextElementSibling, previousElementSibling } = event.currentTarget as HTMLElement;
@@ -62,14 +74,14 @@ export function Table({ label, data: { columns, rows }, onPick, picked, cell }: 
     >
       <table aria-label={label} aria-rowcount={rows.length + 1}>
         <thead>
-          <tr>
+          <tr aria-rowindex={1}>
             {columns.map((column, i) => (
               <th
                 key={i}
                 scope="col"
                 class={alignment(column)}
                 title={column.type}
-                style={{ minWidth: widths[i] }}
+                style={{ minWidth: cell ? undefined : layouts[i]?.width }}
               >
                 {column.name}
               </th>
@@ -89,7 +101,7 @@ export function Table({ label, data: { columns, rows }, onPick, picked, cell }: 
               <tr key={row} aria-rowindex={row + 2} aria-current={row === picked || undefined} {...picking}>
                 {columns.map((column, i) => {
                   const value = values[i] ?? null;
-                  const text = cellText(value, column);
+                  const text = alignedText(value, column, layouts[i]?.decimals ?? 0);
                   return (
                     <td key={i} class={alignment(column)} title={text.length > 40 ? text : undefined}>
                       {cell?.(value, column, row) ?? (value === null ? <span class="null">null</span> : text)}

@@ -38,3 +38,24 @@ export function seconds(value: number): string {
 
 /** An ISO 8601 time, with a space for its `T`. */
 export const timestamp = (iso: string): string => iso.replace("T", " ");
+
+/** A share as a whole percentage, which never rounds a part to none or all. */
+export function roughPercent(share: number): string {
+  if (share > 0 && share < 0.005) return "<1%";
+  return share >= 0.995 && share < 0.99999 ? ">99%" : `${Math.round(share * 100)}%`;
+}
+
+export const cssPercent = (share: number): string => `${share * 100}%`;
+
+const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+
+/** About three significant digits, for an estimate or an axis. */
+export function rough(value: number): string {
+  const size = Math.abs(value);
+  if (size !== 0 && size < 1e-3) return Number(value.toPrecision(2)).toExponential();
+  return size >= 1e6
+    ? short.format(value)
+    : size >= 100
+      ? count(Math.round(value))
+      : threeDigits.format(value);
+}

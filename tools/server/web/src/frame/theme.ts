@@ -13,6 +13,8 @@ export interface Theme {
   accent: string;
   /** For a pattern's matches, and whatever else must stand out against the accent. */
   highlight: string;
+  /** For the best path, on any shade of the ramp. */
+  path: string;
   /** For "all the others". */
   neutral: string;
   /** Eight colours that stay apart under the common kinds of colour blindness. */
@@ -21,7 +23,7 @@ export interface Theme {
   ramp: readonly Rgb[];
 }
 
-// The categories are Okabe and Ito's, with a wine or a pale violet for their black.
+// The categories are from Paul Tol's muted scheme. Its two darkest are lightened for the dark theme.
 const LIGHT: Theme = {
   dark: false,
   surface: "#ffffff",
@@ -30,8 +32,9 @@ const LIGHT: Theme = {
   line: "#e2e5ea",
   accent: "#1a5fb4",
   highlight: "#bf5700",
+  path: "#d6337c",
   neutral: "#c3c8d1",
-  categories: ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#661133"],
+  categories: ["#332288", "#ddcc77", "#44aa99", "#cc6677", "#88ccee", "#117733", "#882255", "#999933"],
   ramp: [
     [243, 246, 250],
     [168, 207, 232],
@@ -49,8 +52,9 @@ const DARK: Theme = {
   line: "#282e39",
   accent: "#74b0f4",
   highlight: "#f5a83d",
-  neutral: "#4a5261",
-  categories: ["#1a7fc1", "#e69f00", "#009e73", "#cc79a7", "#7cc7f0", "#d55e00", "#f0e442", "#e6dcf5"],
+  path: "#ff7ab3",
+  neutral: "#3a404b",
+  categories: ["#5b4fc4", "#ddcc77", "#44aa99", "#cc6677", "#88ccee", "#117733", "#a63a8c", "#999933"],
   ramp: [
     [27, 33, 43],
     [30, 74, 125],

@@ -1,5 +1,5 @@
 // Loading, as a hook. A request that is no longer wanted is aborted, which stops it on the server.
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { faultOf, fetchRows, type Fault, type Request, type Rows } from "./api";
 
 export interface Query<T> {
@@ -28,7 +28,7 @@ export function useLoad<T>(
   const latest = useRef(load);
   latest.current = load;
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (attempt === null) {
       setOutcome(undefined);
       return;

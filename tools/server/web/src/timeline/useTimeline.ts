@@ -1,0 +1,158 @@
+// What the timeline asks the server for, and when.
+import type { Table } from "@uwdata/flechette";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { fetchArrow, type Request } from "../frame/api";
+import type { Stream } from "../frame/archive";
+import { useLoad, type Query } from "../frame/useQuery";
+import { Clock, floorTo } from "./clock";
+import {
+  episodesOf,
+  meansOf,
+  rowsOf,
+  type Bucket,
+  type Episode,
+  type Layer,
+  type Peak,
+  type Stay,
+} from "./layers";
+import { useNavigation } from "./navigation";
+import type { Settings } from "./settings";
+import type { Range } from "./viewport";
+
+/** A gesture asks for new data at most so often. */
+const REQUEST_GAP_MS = 100;
+/** The overlays can cost far more than the probabilities, so they let those go first. */
+const OVERLAY_DELAY_MS = 60;
+const FEWEST_STEPS_IN_SIGHT = 8;
+export const LISTED_MATCHES = 200;
+
+export type LayerQuery<T extends Bucket> = Query<Layer<T>> & { request: Request | null };
+
+/** An answer stays while the next loads, unless that is for another `subject`. */
+function useLayer<T extends Bucket>(
+  request: Request | null,
+  subject: unknown[],
+  range: Range | null,
+  read: (table: Table) => T[],
+  delay = 0,
+): LayerQuery<T> {
+  const about = JSON.stringify(subject);
+  const load = async (signal: AbortSignal) => {
+    const table = await fetchArrow(request as Request, signal);
+    const { metadata } = table.schema;
+    const notices = JSON.parse(metadata?.get("notices") ?? "[]") as string[];
+    return {
+      about,
+      range,
+      buckets: table.numRows > 0 ? read(table) : [],
+      notices,
+      plan: metadata?.get("plan") ?? "",
+    };
+  };
+  const query = useLoad(request && JSON.stringify(request), load, delay);
+  return { ...query, data: query.data?.about === about ? query.data : undefined, request };
+}
+
+/** `value`, but when its `key` changes again and again, only now and then, and at the end. */
+function useThrottled<T>(value: T, key: string): T {
+  const held = useRef({ value, key, since: -Infinity });
+  const [, wake] = useState({});
+  const wait = held.current.since + REQUEST_GAP_MS - performance.now();
+  if (key !== held.current.key && wait <= 0) held.current = { value, key, since: performance.now() };
+  useLayoutEffect(() => {
+    const timer = key === held.current.key ? undefined : setTimeout(() => wake({}), wait + 1);
+    return () => clearTimeout(timer);
+  });
+  return held.current.value;
+}
+
+/** `pixels` is the width of the plot, and so the most points that are asked for. */
+export function useTimeline(stream: Stream, entity: string | undefined, settings: Settings, pixels: number) {
+  const { pattern, minP, groups, top } = settings;
+  const clock = useMemo(() => new Clock(stream.zone ?? null), [stream]);
+  const points = pixels - (pixels % 20);
+  const ready = entity !== undefined && points > 0;
+  const whose = { stream: stream.name, entity };
+  const timeline = (args: Request["args"]): Request => ({
+    endpoint: "timeline",
+    args: { ...whose, ...args, points },
+  });
+
+  const overview = useLayer(ready ? timeline({ top }) : null, [entity], null, meansOf);
+  const [first, last] = [overview.data?.buckets[0], overview.data?.buckets.at(-1)];
+  const extent = first && last && { since: first.start, until: last.end };
+
+  const evenStep = stream.step == null ? undefined : Number(clock.parseLength(stream.step));
+  const step =
+    evenStep ?? (Number(extent ? extent.until - extent.since : 1) * stream.entities) / (stream.steps ?? 1);
+  // Uneven steps may be far closer than their mean, which only a closer look can show.
+  const finest = useRef(Infinity);
+  const shortest = FEWEST_STEPS_IN_SIGHT * (evenStep ?? Math.min(step, finest.current));
+  const navigation = useNavigation(clock, extent, shortest, settings.since, settings.until);
+
+  const wanted = navigation?.range ?? null;
+  const keyOf = (range: Range | null) => (range ? `${range.since} ${range.until}` : "all");
+  const range = useThrottled(wanted, keyOf(wanted));
+  const period = range && {
+    since: clock.write(range.since - margin(clock, range, step, !evenStep)),
+    until: clock.write(range.until),
+  };
+  const located = ready && !!navigation && (!!range || !wanted);
+
+  const close = useLayer(located && range ? timeline({ ...period, top }) : null, [entity], range, meansOf);
+  const means = range ? close : overview;
+  finest.current = useMemo(() => {
+    const lengths = (means.data?.buckets ?? []).map(({ start, end }) => Number(end - start));
+    return Math.min(finest.current, ...lengths);
+  }, [means.data]);
+
+  const search = { pattern, min_p: minP, group: groups };
+  const sought = [entity, search];
+  const episodesIn = (args: Request["args"]): Request => ({
+    endpoint: "match",
+    args: { stream: stream.name, ...search, episodes: true, ...args },
+  });
+  const peaks = useLayer(
+    located && pattern ? timeline({ ...period, ...search }) : null,
+    sought,
+    range,
+    rowsOf<Peak>,
+    OVERLAY_DELAY_MS,
+  );
+  const episodes = useLayer(
+    located && pattern ? episodesIn({ entity: [entity], ...period, top: points }) : null,
+    sought,
+    range,
+    episodesOf,
+    OVERLAY_DELAY_MS,
+  );
+  const path = useLayer(
+    located && settings.bestPath ? timeline({ ...period, best_path: true }) : null,
+    [entity],
+    range,
+    rowsOf<Stay>,
+    OVERLAY_DELAY_MS,
+  );
+  const among = settings.everyEntity || entity === undefined ? [] : [entity];
+  const matches = useLayer(
+    ready && pattern ? episodesIn({ entity: among, top: LISTED_MATCHES }) : null,
+    [among, search],
+    null,
+    rowsOf<Episode>,
+    OVERLAY_DELAY_MS,
+  );
+
+  /** Whether the probabilities at hand are those of the target. */
+  const settled = !!navigation && !means.loading && keyOf(range) === keyOf(wanted);
+  return { clock, step, navigation, settled, overview, means, peaks, episodes, path, matches };
+}
+
+export type Timeline = ReturnType<typeof useTimeline>;
+
+/** A step that begins before the left edge may reach into sight, so a close look starts a little earlier. */
+function margin(clock: Clock, { since, until }: Range, step: number, uneven: boolean): bigint {
+  const span = Number(until - since);
+  const length = uneven ? Math.min(4 * step, span / 2) : step;
+  if (length < span / 1000) return 0n;
+  return floorTo(BigInt(Math.ceil(length)), uneven ? clock.grain(length) : 1n);
+}
