@@ -11,10 +11,17 @@ mod infer;
 mod ingest;
 mod input;
 mod output;
+#[cfg(feature = "sql")]
+mod portal;
 mod query;
+#[cfg(feature = "sql")]
+mod serve;
+#[cfg(feature = "sql")]
+mod ship;
 #[cfg(feature = "sql")]
 mod sql;
 mod summary;
+mod timeline;
 mod upkeep;
 #[cfg(feature = "sql")]
 mod watch;
@@ -60,6 +67,8 @@ enum Command {
     Match(query::Match),
     /// Report each state's time, bouts and first arrival, with exact intervals
     Summary(summary::Summary),
+    /// Boil one entity's probabilities, a pattern's p or the best path down to the points of a plot
+    Timeline(timeline::Timeline),
     /// Query streams and files in SQL
     #[cfg(feature = "sql")]
     Sql(sql::Sql),
@@ -71,6 +80,16 @@ enum Command {
     /// Run standing queries and rules over rows as they come, or over stored streams
     #[cfg(feature = "sql")]
     Watch(watch::Watch),
+    /// Look at an archive in a web page, or query it over HTTP
+    #[cfg(feature = "sql")]
+    Serve(serve::Serve),
+    /// Send the rows that a portal's queries ask for, the most valuable first
+    #[cfg(feature = "sql")]
+    Ship(ship::Ship),
+    /// Keep the queries that nodes run and the tokens that they ship with, and see how they stand
+    #[cfg(feature = "sql")]
+    #[command(subcommand, after_help = portal::EXAMPLE)]
+    Portal(portal::Portal),
     /// Describe an archive's streams
     Info(upkeep::Info),
     /// Check every stored byte
@@ -79,6 +98,8 @@ enum Command {
     Export(upkeep::Export),
     /// Merge the segments that appends leave, change a layout, or compress
     Compact(upkeep::Compact),
+    /// Copy an archive to or from a bucket, or back it up
+    Copy(upkeep::Copy),
     /// Delete a stream
     Drop(Target),
     /// Time a command, repeated in one process
@@ -91,7 +112,7 @@ enum Command {
 // One stream.
 #[derive(Args)]
 struct Target {
-    /// The archive's directory
+    /// The archive's directory, or s3://BUCKET/PATH
     archive: PathBuf,
     /// The stream's name
     stream: String,
@@ -100,7 +121,7 @@ struct Target {
 // One stream, or all.
 #[derive(Args)]
 struct Scope {
-    /// The archive's directory
+    /// The archive's directory, or s3://BUCKET/PATH
     archive: PathBuf,
     /// The stream's name [default: every stream]
     stream: Option<String>,
@@ -132,6 +153,7 @@ fn run(arguments: Vec<OsString>, console: Arc<Console>) -> Result<()> {
         Command::Infer(infer) => infer.run(&shell),
         Command::Match(query) => query.run(&shell),
         Command::Summary(summary) => summary.run(&shell),
+        Command::Timeline(timeline) => timeline.run(&shell),
         #[cfg(feature = "sql")]
         Command::Sql(sql) => sql.run(&shell),
         #[cfg(feature = "sql")]
@@ -139,10 +161,17 @@ fn run(arguments: Vec<OsString>, console: Arc<Console>) -> Result<()> {
         Command::Cluster(cluster) => cluster.run(&shell),
         #[cfg(feature = "sql")]
         Command::Watch(watch) => watch.run(&shell),
+        #[cfg(feature = "sql")]
+        Command::Serve(serve) => serve.run(&shell),
+        #[cfg(feature = "sql")]
+        Command::Ship(ship) => ship.run(&shell),
+        #[cfg(feature = "sql")]
+        Command::Portal(portal) => portal.run(&shell),
         Command::Info(info) => info.run(&shell),
         Command::Verify(scope) => upkeep::verify(&scope, &shell),
         Command::Export(export) => export.run(&shell),
         Command::Compact(compact) => compact.run(&shell),
+        Command::Copy(copy) => copy.run(&shell),
         Command::Drop(target) => upkeep::drop_stream(&target, &shell),
         Command::Bench(bench) => bench.run(&shell),
         Command::Completions { shell } => {

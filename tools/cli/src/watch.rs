@@ -20,8 +20,9 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Watch {
-    /// The file of statements
-    rules: PathBuf,
+    /// The file of statements [default with --archive: none, but a node runs its portal's queries]
+    #[arg(required_unless_present = "archive", required_if_eq("replay", "true"))]
+    rules: Option<PathBuf>,
     /// A stream for the rules to read: a file, a glob, a pipe, or - for standard input; may be repeated
     #[arg(long, value_name = "NAME=FILE")]
     source: Vec<Source>,
@@ -154,7 +155,7 @@ impl Watch {
             actions,
             print,
         };
-        let (rules, mut out) = (Rules::read(rules)?, std::io::stdout().lock());
+        let (rules, mut out) = (rules.map_or(Ok(Rules::none()), Rules::read)?, std::io::stdout().lock());
         let print = |results: &mut Results| results.write_json(&mut out).and_then(|()| Ok(out.flush()?));
         interrupt::stop_process(shell.context.clone())?;
         match archive {

@@ -36,12 +36,17 @@
 
 mod archive;
 mod arrays;
+mod bucket;
 mod events;
 #[cfg(feature = "sql")]
 mod explore;
 mod export;
+#[cfg(feature = "sql")]
+mod filling;
 pub mod messages;
 mod model;
+#[cfg(feature = "sql")]
+pub mod partition;
 mod stream;
 #[cfg(feature = "sql")]
 mod views;
@@ -50,6 +55,10 @@ mod watch;
 
 pub use archive::Archive;
 pub use arrow;
+pub use bucket::CopyOptions;
+#[cfg(feature = "s3")]
+pub use markhive_bucket::BucketOptions;
+pub use markhive_engine::{Copied, Traffic};
 pub use events::EventStream;
 pub use export::{ExportOptions, spare_archive, write_rows};
 #[cfg(feature = "sql")]
@@ -65,14 +74,17 @@ pub use markhive_engine::{
     ClusterBench, ClusterCount, ClusterFiles, ClusterOptions, Distance, Init, Missing, cluster_table,
 };
 pub use markhive_engine::{Column, ExploreOptions, Sequences};
-pub use markhive_engine::{CompactOptions, Loss, Rounding};
+pub use markhive_engine::{CompactOptions, Loss, Rounding, TimelineOptions};
 pub use markhive_files::{ColumnType, Format, ReadOptions, TimeColumn, write, write_file, write_text_file};
+pub use markhive_files::{write_for_spreadsheets, write_json_arrays};
 #[cfg(feature = "sql")]
 pub use markhive_live::{Pace, Results, Source, SourceOptions, WatchOptions, Watched};
 #[cfg(feature = "sql")]
 pub use markhive_sql::{Session, Statement, is_complete, statements};
 pub use markhive_types::time::{Duration, Tz, parse_zone};
-pub use markhive_types::{Context, Error, ErrorKind, IoContext, Observer, Place, Result, limits, parse_memory};
+pub use markhive_types::{Context, Error, ErrorKind, IoContext, Mark, Observer, Place, Result, limits, parse_memory};
+#[doc(hidden)]
+pub use markhive_types::suggestion;
 pub use model::Model;
 pub use stream::{AnyStream, Stream};
 #[cfg(feature = "sql")]

@@ -10,7 +10,7 @@ use markhive_live::{self as live, Shape};
 use markhive_sql::Script;
 use markhive_types::time::Clock;
 
-use crate::{Archive, Context, Error, IoContext, Result, Results, WatchOptions, Watched};
+use crate::{Archive, Context, Error, IoContext, Result, Results, WatchOptions, Watched, filling};
 
 /// A file of standing queries, composite events, alerts and rules.
 ///
@@ -36,6 +36,11 @@ pub struct Rules {
 }
 
 impl Rules {
+    /// No statements, for a watch that stores its sources and, on a node, runs the portal's queries.
+    pub fn none() -> Self {
+        Self { script: Script::empty(), directory: PathBuf::new(), file: None }
+    }
+
     /// The files that the statements name are found from the working directory.
     pub fn parse(text: &str) -> Result<Self> {
         Ok(Self { script: Script::parse(text, "rules")?, directory: PathBuf::new(), file: None })
@@ -85,7 +90,14 @@ impl Rules {
         self.spare(options.rejects.as_deref(), "--rejects")?;
         warm_up(context);
         let bind = |sources: &[Shape]| self.script.bind(sources, &self.directory, archive, context);
-        live::watch(live::Rules { sources: &self.script.sources(), bind: &bind }, archive, options, print, context)
+        let sources = &self.script.sources();
+        let mut watch = |timers: &dyn Fn() -> Vec<i64>| {
+            live::watch(live::Rules { sources, bind: &bind, timers }, archive, options, print, context)
+        };
+        match archive.filter(|_| !options.replay) {
+            Some(archive) => filling::alongside(archive, context, watch),
+            None => watch(&Vec::new),
+        }
     }
 }
 

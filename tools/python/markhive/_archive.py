@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from . import _markhive
 from ._errors import InvalidError
 from ._loading import Loading, expanded
+from ._portal import Portal
+from ._server import Server
 from ._stream import EventStream, Stream
 from ._table import Table
 from ._view import ModelView
@@ -16,11 +18,11 @@ from ._view import ModelView
 if TYPE_CHECKING:
     import pathlib
 
-    from ._types import Path
+    from ._types import Duration, Names, Path
 
 
 def open(path: Path | None = None, *, memory: str | int | None = None) -> Archive:
-    """The archive in a directory, which the first write creates. With no path, a new one in memory.
+    """The archive in a directory, which the first write creates, or at `s3://BUCKET/PATH`. Or a new one in memory.
 
     Args:
         memory: The budget of each job and of its result, in bytes or as `"512MiB"`. By default 2 GiB.
@@ -45,9 +47,11 @@ class Archive(Loading):
 
     def __init__(self, path: Path | None = None, *, memory: str | int | None = None) -> None:
         """The same as `markhive.open`."""
-        # It must stay the same archive if the working directory changes.
-        directory = None if path is None else os.path.abspath(os.path.expanduser(path))
-        self._archive = _markhive.Archive(directory, {"memory": memory})
+        location = None if path is None else os.fspath(path)
+        if location is not None and not re.match(r"s3:/|\w\w+://", location):
+            # It must stay the same archive if the working directory changes.
+            location = os.path.abspath(os.path.expanduser(location))
+        self._archive = _markhive.Archive(location, {"memory": memory})
 
     @classmethod
     def _over(cls, native: _markhive.Archive) -> Archive:
@@ -57,8 +61,19 @@ class Archive(Loading):
 
     @property
     def path(self) -> pathlib.Path | None:
-        """Its directory, or None if it is in memory."""
+        """Its directory, or None if it is in memory or in a bucket."""
         return self._archive.path
+
+    @property
+    def location(self) -> str | None:
+        """What `open` takes to open it again: its directory or its address. None if it is in memory."""
+        return self._archive.address if self.path is None else str(self.path)
+
+    @property
+    def traffic(self) -> dict[str, int] | None:
+        """In a bucket, the `requests` that this process has made of it, and the bytes `fetched` and `sent`."""
+        counts = self._archive.traffic()
+        return None if counts is None else dict(zip(["requests", "fetched", "sent"], counts, strict=True))
 
     def __getitem__(self, name: str) -> Any:
         """Opens a `Stream` or an `EventStream` as it is now. Later writes do not change what that answers."""
@@ -75,8 +90,12 @@ class Archive(Loading):
             no_indexes: Read everything, and skip nothing by an index. The answers are the same.
             tables: Data frames or results, which the query names as it does streams.
         """
+        return Table(self._archive.sql(query, no_indexes, self._held_tables(query, tables)))
+
+    def _held_tables(self, query: str, tables: dict[str, Any]) -> dict[str, bytes]:
+        """Each table as a file in memory, under every spelling that the query has for it."""
         if not tables:
-            return Table(self._archive.sql(query, no_indexes, {}))
+            return {}
         from ._inputs import Inputs
 
         inputs = Inputs()
@@ -90,7 +109,7 @@ class Archive(Loading):
             for spelling in set(re.findall(rf"(?<!\w){re.escape(name)}(?!\w)", query, re.IGNORECASE)) - tables.keys():
                 if spelling not in self:
                     inputs.files.setdefault(spelling, inputs.files[name])
-        return Table(self._archive.sql(query, no_indexes, inputs.files))
+        return inputs.files
 
     def view(self, name: str) -> ModelView:
         """Opens a model view, to describe or plot it. `sql` makes and queries views."""
@@ -131,6 +150,67 @@ class Archive(Loading):
             raise InvalidError("there is no file to write; name one, or use the stream's marginals() or rows()")
         self._archive.export(stream, expanded(locals(), "output", "marginals", "transitions", "best_path"))
 
+    @property
+    def portal(self) -> Portal:
+        """The queries that nodes run for this archive, and their tokens."""
+        return Portal(self._archive)
+
+    def serve(
+        self,
+        *,
+        port: int | None = None,
+        host: str | None = None,
+        name: Names | None = None,
+        allow_http: bool = False,
+        time_limit: Duration | None = None,
+        receive: bool = False,
+        cert: Path | None = None,
+        key: Path | None = None,
+    ) -> Server:
+        """Starts the web page, and returns at once. Open its `url`.
+
+        Args:
+            port: By default, a free one.
+            host: The address to listen on. By default, loopback.
+            name: Further host names to answer to.
+            allow_http: Serve beyond this machine although nothing is encrypted.
+            time_limit: Stop a query after this long. By default, a minute.
+            receive: Be a portal: store the rows of nodes that have a token from `portal.add_node`.
+            cert: Serve HTTPS, with the certificate and its chain in this PEM file.
+            key: The certificate's private key, in PEM.
+        """
+        options = expanded(locals(), "cert", "key")
+        return Server(_markhive.Server(self._archive, self.location or "ARCHIVE", options))
+
+    def ship(
+        self,
+        url: str,
+        *,
+        token: str | None = None,
+        token_file: Path | None = None,
+        follow: bool = False,
+        buffer_size: str | int | None = None,
+        ca: Path | None = None,
+        allow_http: bool = False,
+    ) -> int:
+        """Runs a portal's queries on these streams, and sends it their rows, the most valuable first. Gives how many.
+
+        After any failure, call it again: no row is lost or stored twice.
+
+        Args:
+            token: This node's token. By default it is in `token_file`, or else in the variable `MARKHIVE_TOKEN`.
+            follow: Go on until interrupted, and try again whenever the link fails.
+            buffer_size: The most that the buffers may take in all. The archive remembers it. At first it is 64 MiB.
+            ca: A PEM file of the certificates to trust, in the place of the public authorities.
+            allow_http: Allow plain HTTP to another machine.
+        """
+        options = expanded(locals(), "token_file", "ca")
+        return _markhive.ship(self._archive, url, options)
+
+    def buffers(self) -> Table:
+        """A node's buffers, each with its backlog and its losses, as `markhive ship --status` shows them."""
+        return Table(_markhive.buffers(self._archive))
+
     def verify(self, stream: str | None = None) -> None:
         """Checks every stored byte of one stream, or of all. It raises `DamagedError` at the first damage."""
         self._archive.verify(stream)
@@ -158,21 +238,29 @@ class Archive(Loading):
         """
         self._archive.compact(stream, locals())
 
+    def copy(self, to: Path | Archive, *, replace: bool = False) -> None:
+        """Makes another archive what this one is now, sending only the files that it lacks.
+
+        Args:
+            replace: Overwrite data that no earlier copy put there, and send every file again, which mends damaged ones.
+        """
+        self._archive.copy((to if isinstance(to, Archive) else Archive(to))._archive, replace)
+
     def drop(self, stream: str) -> None:
         """Deletes a stream."""
         self._archive.drop_stream(stream)
 
     def __repr__(self) -> str:
-        place = "in memory" if self.path is None else repr(self.path.name)
+        place = "in memory" if self.location is None else repr(self.path.name if self.path else self.location)
         return f"<Archive {place}: {', '.join(self) or 'no streams'}>"
 
     def _repr_html_(self) -> str | None:
         return Table(self._archive.info(None)[0])._repr_html_() if list(self) else None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self.path is None:
+        if self.location is None:
             raise TypeError("an archive in memory cannot be pickled; save its streams to a directory")
-        return _reopen, (self.path, self._archive.memory)
+        return _reopen, (self.location, self._archive.memory)
 
 
 def _reopen(path: Path, memory: int) -> Archive:

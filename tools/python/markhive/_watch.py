@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from . import _markhive
 from ._archive import Archive
+from ._errors import InvalidError
 
 if TYPE_CHECKING:
     from ._types import Duration, Names, Path, Zone
@@ -55,7 +56,7 @@ class Watch:
 
 
 def watch(
-    rules: str | Path,
+    rules: str | Path | None = None,
     source: Mapping[str, Any] | None = None,
     *,
     archive: Archive | Path | None = None,
@@ -87,7 +88,8 @@ def watch(
     source alone, and a list gives several such values.
 
     Args:
-        rules: The statements, or the path of a file of them.
+        rules: The statements, or the path of a file of them. With `archive` there may be none: the sources are then
+            stored, and on a node the portal's queries run.
         source: For each stream that the rules read, a path, `-` for standard input, or a data frame.
         archive: Store the input and the state here, and resume from them.
         follow: Wait at the end of each file for more rows.
@@ -104,6 +106,8 @@ def watch(
         memory: The budget, unless `archive` is an open one, which has its own.
     """
     options = dict(locals())
+    if rules is None and (archive is None or replay):
+        raise InvalidError("there are no rules; give statements, or an archive to store the sources in")
     from ._inputs import Inputs
 
     inputs = Inputs()
@@ -120,7 +124,7 @@ def watch(
     opened = archive if isinstance(archive, Archive) else Archive(archive, memory=memory)
     # Every statement has a space in it.
     is_text = isinstance(rules, str) and len(rules.split()) > 1 and not os.path.exists(rules)
-    statements, path = (str(rules), "") if is_text else (None, os.path.expanduser(rules))
+    statements, path = (str(rules), None) if is_text else (None, None if rules is None else os.path.expanduser(rules))
     stores = archive is not None
     return Watch(_markhive.Watch(opened._archive, stores, statements, path, sources, options, inputs.files))
 

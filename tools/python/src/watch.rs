@@ -80,13 +80,13 @@ impl Keywords<'_, '_> {
 
 #[pymethods]
 impl Watch {
-    /// The rules are `text`, or else in `path`. `archive` gives the budget, and is written only if it `stores`.
+    /// The rules are `text`, or else in `path`, or else none. `archive` gives the budget, and is written only if it `stores`.
     #[new]
     fn new(
         archive: &Archive,
         stores: bool,
         text: Option<&str>,
-        path: PathBuf,
+        path: Option<PathBuf>,
         sources: Vec<(String, PathBuf)>,
         options: &Bound<'_, PyDict>,
         files: Files,
@@ -103,7 +103,7 @@ impl Watch {
             read.ok_or_else(|| Error::new(ErrorKind::Cancelled, "cancelled"))
         };
         let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
-            let rules = text.map_or_else(|| Rules::read(path), |text| Rules::parse(&text))?;
+            let rules = text.map_or_else(|| path.map_or(Ok(Rules::none()), Rules::read), |text| Rules::parse(&text))?;
             if stores { archive.watch(&rules, &options, print) } else { rules.watch(&options, &job, print) }
         })?;
         Ok(Self {

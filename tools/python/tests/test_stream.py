@@ -195,6 +195,9 @@ def test_streams_describe_themselves(lab):
 METHODS = {
     "match": mh.Stream.match,
     "summary": mh.Stream.summary,
+    "timeline": mh.Stream.timeline,
+    "serve": mh.Archive.serve,
+    "portal": mh.Portal,
     "explore": mh.Stream.explore,
     "cluster": mh.cluster,
     "import": mh.Archive.import_,
@@ -204,10 +207,11 @@ METHODS = {
         for name in ["ingest", "fit", "infer", "sql", "info", "verify", "export", "compact"]
     },
     "watch": mh.watch,
+    "ship": mh.Archive.ship,
     "demo": mh.demo,
 }
-# `markhive.open` takes the budget, a table writes itself, and SQL's text is the first argument.
-ELSEWHERE = {"help", "memory", "format", "output", "command", "file"}
+# `markhive.open` takes the budget, a table writes itself, SQL's text is the first argument, and `buffers` is the status.
+ELSEWHERE = {"help", "memory", "format", "output", "command", "file", "status"}
 
 
 @pytest.mark.parametrize("name", METHODS)

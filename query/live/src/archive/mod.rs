@@ -2,15 +2,17 @@
 
 mod appended;
 mod checkpoint;
+mod cursor;
 mod keeper;
 mod record;
 mod stored;
 
 pub use appended::Appended;
 pub use checkpoint::{Bookmark, Checkpoint};
+pub use cursor::Cursor;
 pub use keeper::Keeper;
 pub use record::{ARRIVAL, Record};
-pub use stored::Stored;
+pub use stored::{Stored, spelled};
 
 use std::sync::Arc;
 

@@ -15,9 +15,15 @@ use crate::saved;
 
 /// An event stream, as a source.
 pub struct Stored {
-    archive: Archive,
-    stream: Arc<EventStream>,
+    pub(super) archive: Archive,
+    pub(super) stream: Arc<EventStream>,
     pub columns: Columns,
+}
+
+/// The stream that a name stands for, in any letter case, or else the name itself.
+pub fn spelled<'a>(name: &str, streams: impl Iterator<Item = &'a String>) -> String {
+    let alike = streams.filter(|stream| stream.to_lowercase() == name.to_lowercase());
+    alike.min_by_key(|stream| *stream != name).map_or(name, String::as_str).to_owned()
 }
 
 impl Stored {
@@ -37,7 +43,7 @@ impl Stored {
         self.stream.rows()
     }
 
-    fn arrival_column(&self) -> Option<usize> {
+    pub(super) fn arrival_column(&self) -> Option<usize> {
         self.stream
             .shape()
             .schema
@@ -46,7 +52,7 @@ impl Stored {
             .map(|it| it.0)
     }
 
-    pub(super) fn last_arrival(&self) -> Result<i64> {
+    pub fn last_arrival(&self) -> Result<i64> {
         let range = self.arrival_column().map(|column| self.stream.integer_range(column)).transpose()?;
         Ok(range.flatten().map_or(0, |(_, last)| last))
     }

@@ -4,6 +4,7 @@
 //! [`driver`] and becomes a list of [`Step`]s. The [`machine`] sees only those, so a replay gives the same results.
 
 mod aside;
+mod catch_up;
 mod columns;
 mod driver;
 mod graph;
@@ -25,7 +26,9 @@ use markhive_archive::Archive;
 use markhive_types::{Context, Result, limits};
 
 pub(crate) use aside::Aside;
+pub use catch_up::{CaughtUp, Progress, catch_up};
 pub(crate) use columns::{Columns, integers, wider};
+pub(crate) use driver::wall;
 pub(crate) use graph::State;
 pub(crate) use log::{Batches, Log, Player, Step, add_rows, add_step, play};
 pub use options::{Pace, Source, SourceOptions, WatchOptions, Watched};
@@ -46,6 +49,8 @@ pub struct Rules<'a> {
     /// The streams that they read and do not define.
     pub sources: &'a [String],
     pub bind: Bind<'a>,
+    /// The event times that queries of the stored rows wait for. A quiet source's time is moved on to them too.
+    pub timers: &'a dyn Fn() -> Vec<i64>,
 }
 
 /// Runs the rules until their input ends. If the context is cancelled, it first commits what it has taken.
@@ -61,7 +66,7 @@ pub fn watch(
     let output = output::Output::new(print, options, archive.is_some(), context);
     match archive.filter(|_| options.replay) {
         Some(archive) => replay::replay(rules, archive, options, output, context),
-        None => driver::Driver::on_sources(rules.bind, archive, options, output, context)?.run(),
+        None => driver::Driver::on_sources(rules, archive, options, output, context)?.run(),
     }
 }
 

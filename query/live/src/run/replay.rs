@@ -10,7 +10,7 @@ use super::log::Step;
 use super::machine::Machine;
 use super::output::Output;
 use super::{Aside, Columns, Rules, WatchOptions, Watched, share_of};
-use crate::archive::{Record, Stored};
+use crate::archive::{Record, Stored, spelled};
 use crate::sources::{Kind, Parcel, Reader};
 
 /// Repeats the steps of the watch that stored the streams, if one did. Otherwise it takes their rows in order of time.
@@ -22,10 +22,7 @@ pub fn replay<'a>(
     context: &Context,
 ) -> Result<Watched> {
     let stored: Vec<_> = archive.manifest()?.streams.into_keys().collect();
-    let spelled = |name: &String| {
-        let alike = || stored.iter().find(|stream| stream.to_lowercase() == name.to_lowercase());
-        stored.iter().find(|&stream| stream == name).or_else(alike).unwrap_or(name).clone()
-    };
+    let spelled = |name: &String| spelled(name, stored.iter());
     let mut names: Vec<_> =
         rules.sources.iter().chain(options.sources.iter().map(|it| &it.name)).map(spelled).collect();
     names.sort();

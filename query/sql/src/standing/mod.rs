@@ -19,7 +19,9 @@ use markhive_live::{Action, Input, Operator, Program, Shape, Statement};
 use markhive_types::{Context, Error, Result};
 use rustc_hash::FxHashSet;
 
+pub(crate) use self::row_patterns::has_pattern;
 use self::scope::Scope;
+use crate::shipping::refuse_in_rules;
 use crate::syntax::grammar::{self, Parsed, parser};
 use crate::syntax::words::{expect, is_one_of, take};
 use crate::syntax::{Fault, Text, parse_each};
@@ -67,12 +69,22 @@ impl Script {
     /// Messages call the text `source`.
     pub fn parse(text: &str, source: &str) -> Result<Self> {
         let text = Text::new(text, source);
-        let entries = parse_each(&text, |tokens| Entry::parse(tokens, &text))?;
+        let entries = parse_each(&text, |tokens| refuse_in_rules(tokens).and_then(|()| Entry::parse(tokens, &text)))?;
         if entries.is_empty() {
             let error = Error::invalid("there are no statements").fix("write one, such as SELECT * FROM s WHERE v > 3");
             return Err(error.in_file(source));
         }
         Ok(Self { text, entries })
+    }
+
+    /// No statements, for a watch that only stores its sources.
+    pub fn empty() -> Self {
+        Self { text: Text::new("", "rules"), entries: Vec::new() }
+    }
+
+    /// One statement, whose tokens are of `text`.
+    pub(crate) fn of_tokens(tokens: &[TokenWithSpan], text: &Arc<Text>) -> Parsed<Self> {
+        Ok(Self { text: text.clone(), entries: vec![Entry::parse(tokens, text)?] })
     }
 
     /// The streams that it reads and does not define, each spelled as at its first mention. Names match in any case.

@@ -30,7 +30,7 @@ struct Search {
     stream: Ident,
 }
 
-pub(super) fn has_pattern(tokens: &[TokenWithSpan]) -> bool {
+pub(crate) fn has_pattern(tokens: &[TokenWithSpan]) -> bool {
     tokens.array_windows().any(|[word, next]| {
         is_one_of(&word.token, &["MATCH_RECOGNIZE"]) && next.token == Token::LParen
             || is_one_of(&word.token, &["SEQUENCE"]) && is_one_of(&next.token, &["BY"])

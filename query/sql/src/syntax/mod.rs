@@ -40,6 +40,10 @@ pub struct Statement {
 }
 
 impl Statement {
+    pub(crate) fn of(command: Command) -> Self {
+        Self { command, place: None }
+    }
+
     /// Whether running it gives rows.
     pub fn gives_rows(&self) -> bool {
         use Command::{Describe, Explain, Query, Show, ShowViews};

@@ -11,6 +11,7 @@ use arrow::array::RecordBatch;
 use markhive_archive::Archive;
 use markhive_types::{Error, Result};
 
+pub use self::pace::wall;
 use super::log::{Log, Step};
 use super::machine::Machine;
 use super::{Columns, WatchOptions, Watched};
@@ -60,6 +61,8 @@ pub struct Driver<'a> {
     /// Whether the last commit listed actions as pending.
     had_pending: bool,
     idle: Duration,
+    /// Those of [`super::Rules`].
+    timers: &'a dyn Fn() -> Vec<i64>,
     has_explained_waiting: bool,
 }
 

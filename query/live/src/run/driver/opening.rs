@@ -13,7 +13,7 @@ use crate::archive::{Keeper, Notices, Stored};
 use crate::run::log::Log;
 use crate::run::machine::Machine;
 use crate::run::output::Output;
-use crate::run::{Aside, Bind, Columns, WatchOptions, share_of};
+use crate::run::{Aside, Columns, Rules, WatchOptions, share_of};
 use crate::sources::{Kind, Reader};
 
 impl<'a> Driver<'a> {
@@ -30,6 +30,7 @@ impl<'a> Driver<'a> {
             history: None,
             had_pending: false,
             idle: options.idle()?,
+            timers: &Vec::new,
             has_explained_waiting: false,
         })
     }
@@ -47,7 +48,7 @@ impl<'a> Driver<'a> {
     }
 
     pub fn on_sources(
-        bind: Bind<'a>,
+        Rules { bind, timers, .. }: Rules<'a>,
         archive: Option<&'a Archive>,
         options: &'a WatchOptions,
         output: Output<'a>,
@@ -62,7 +63,7 @@ impl<'a> Driver<'a> {
         let checkpoint = checkpoint.flatten();
         let aside = Aside::new(options, names.len(), checkpoint.is_some(), context)?;
         let mut driver =
-            Self { keeper, ..Self::new(Machine::new(bind, names, output, aside, context), archive, options)? };
+            Self { keeper, timers, ..Self::new(Machine::new(bind, names, output, aside, context), archive, options)? };
         for (intake, &bookmark) in driver.intakes.iter_mut().zip(checkpoint.iter().flat_map(|it| &it.bookmarks)) {
             intake.bookmark = bookmark;
         }

@@ -93,7 +93,8 @@ impl Driver<'_> {
         let limits = self.limits();
         self.pass_idle_lanes(&limits)?;
         for round in (0..=MOST_TICKS).filter(|_| !limits.is_empty()) {
-            let Some(due) = self.machine.next_due() else { break };
+            let others = (self.timers)().into_iter().filter(|&due| due > self.machine.sequencer.now);
+            let Some(due) = others.chain(self.machine.next_due()).min() else { break };
             let (due, mut has_ticked) = (due.max(self.machine.sequencer.now.saturating_add(1)), false);
             for &(lane, limit) in &limits {
                 if self.machine.sequencer.lanes[lane].frontier < due && due <= limit {
