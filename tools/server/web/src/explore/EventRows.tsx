@@ -1,0 +1,89 @@
+// One event's rows, or its steps.
+import { useEffect, useRef } from "preact/hooks";
+import type { Request } from "../frame/api";
+import { plural, rough } from "../frame/format";
+import { IconButton } from "../frame/Icon";
+import { href } from "../frame/route";
+import { allOf, identifier, literal, timeColumn } from "../frame/sqlParts";
+import { Empty, Notices, Result } from "../frame/states";
+import { Table } from "../frame/Table";
+import { useQuery } from "../frame/useQuery";
+import { Card } from "../frame/View";
+import { rowsOf } from "./conditions";
+import { titleOf, type Event, type Exploration } from "./events";
+
+const MOST_ROWS = 2000;
+
+export function rowsRequest(
+  { stream, series, settings, hierarchies }: Exploration,
+  { entity, start, end }: Event,
+): Request {
+  const [isMarkov, time] = [stream.kind === "markov", timeColumn(stream)];
+  const entityColumn = isMarkov ? "entity" : stream.entity_column;
+  const tests = [
+    entityColumn ? `${identifier(entityColumn)} = ${literal(entity)}` : undefined,
+    `${time} >= ${literal(start)}`,
+    `${time} ${series?.kind === "tuples" ? "<=" : "<"} ${literal(end)}`,
+    series?.end && `${time} < ${series.end}`,
+    series?.filter,
+    !isMarkov && rowsOf([], settings, hierarchies, stream),
+  ];
+  const source = isMarkov ? `marginals(${literal(stream.name)})` : identifier(stream.name);
+  return { endpoint: "sql", args: { query: `SELECT * FROM ${source} WHERE ${allOf(tests)}` } };
+}
+
+export function EventRows(props: {
+  exploration: Exploration;
+  event: Event;
+  cluster?: number;
+  onClose: () => void;
+}) {
+  const { exploration, event, cluster, onClose } = props;
+  const { stream, events, total } = exploration;
+  const request = rowsRequest(exploration, event);
+  const query = useQuery(request, { limit: MOST_ROWS });
+  const close = useRef(onClose);
+  close.current = onClose;
+  useEffect(() => {
+    const onKeyDown = ({ key, defaultPrevented }: KeyboardEvent) =>
+      key === "Escape" && !defaultPrevented && close.current();
+    addEventListener("keydown", onKeyDown);
+    return () => removeEventListener("keydown", onKeyDown);
+  }, []);
+
+  const value = total.values[events.indexOf(event)] ?? null;
+  const facts = [
+    plural(event.rows, stream.kind === "markov" ? "step" : "row"),
+    value !== null && `total ${rough(value)}`,
+    cluster !== undefined && `cluster ${cluster}`,
+  ];
+  const scope = { stream: stream.name, entity: String(event.entity), since: event.start, until: event.end };
+  return (
+    <Card
+      title={titleOf(event, stream)}
+      class="event-rows"
+      actions={<IconButton icon="close" label="Close the event" onClick={onClose} />}
+    >
+      <p>
+        <span class="muted">{facts.filter(Boolean).join(" · ")}</span>
+        {stream.kind === "markov" && <a href={href("timeline", scope)}>Timeline</a>}
+        <a href={href("sql", { query: String(request.args.query) })}>SQL</a>
+      </p>
+      <Result query={query}>
+        {(data) => (
+          <>
+            {data.rows.length > 0 ? (
+              <Table label="Rows of the event" data={data} />
+            ) : (
+              <Empty title="This event has no rows" />
+            )}
+            {data.truncated && <Notices notices={[`The first ${plural(MOST_ROWS, "row")}.`]} />}
+            {!data.truncated && !query.loading && data.rows.length > event.rows && (
+              <Notices notices={["Some of these rows are of the event's times, but not counted in it."]} />
+            )}
+          </>
+        )}
+      </Result>
+    </Card>
+  );
+}

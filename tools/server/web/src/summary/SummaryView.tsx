@@ -1,0 +1,240 @@
+// How long and how often an entity was in each state, and the whole distributions behind one state's figures.
+import type { ComponentChildren } from "preact";
+import { useMemo } from "preact/hooks";
+import { records, type Request } from "../frame/api";
+import type { ViewProps } from "../frame/App";
+import { useStreams, type Stream } from "../frame/archive";
+import {
+  SECOND,
+  bucketStart,
+  hasTimestamps,
+  readLength,
+  roundLengths,
+  roundUp,
+  wall,
+  wallText,
+  writeLength,
+  type Time,
+} from "../frame/clock";
+import { Editor } from "../frame/Editor";
+import { EntityField } from "../frame/EntityField";
+import { StreamField, TextField, useDraft } from "../frame/fields";
+import { count } from "../frame/format";
+import { patternLanguage } from "../frame/patternLanguage";
+import { href, setParams } from "../frame/route";
+import { Empty, Notices, Result } from "../frame/states";
+import { useQuery } from "../frame/useQuery";
+import { Card, View } from "../frame/View";
+import { PLAIN, type Unit } from "./bins";
+import { Distribution } from "./Distribution";
+import { Figures, type Figure } from "./Figures";
+import { acrossEntities, boutOf, counts, lengths, stepIn, type Scope } from "./requests";
+import "./summary.css";
+
+interface Extent {
+  entity: string;
+  start: Time;
+  end: Time;
+  steps: number;
+}
+
+/** Unless asked for more, the view takes about so many of an entity's last steps, and so answers at once. */
+const MOST_STEPS = 50_000;
+const MOST_ENTITIES = 30;
+/** More states than this are ranked by their time. */
+const FEW_STATES = 10;
+
+function defaultSince({ start, end, steps }: Extent, isTimestamp: boolean): string {
+  if (steps <= MOST_STEPS) return "";
+  const length = ((wall(end) - wall(start)) * MOST_STEPS) / steps;
+  return wallText(
+    bucketStart(wall(end) - length, roundUp(length / 10, isTimestamp), isTimestamp),
+    isTimestamp,
+  );
+}
+
+/** Steps are shown as time if they all last as long. */
+function stepUnit(stream: Stream): Unit {
+  const size = stream.step == null ? undefined : readLength(String(stream.step));
+  return size ? { size, isTimestamp: hasTimestamps(stream), suffix: "" } : { ...PLAIN, suffix: " steps" };
+}
+
+/** A round length that the state's longer bouts reach, as a pattern's repeat. */
+function lasting({ mean_bout }: Figure, unit: Unit): string {
+  if (!unit.isTimestamp) return "5";
+  const fits = (length: number) =>
+    length % unit.size === 0 && length <= Math.min((mean_bout ?? 0) * SECOND, 120 * unit.size);
+  return writeLength(Math.max(2 * unit.size, roundLengths(true).findLast(fits) ?? 0), true);
+}
+
+function Summary({ stream, params, picker }: ViewProps & { stream: Stream; picker: ComponentChildren }) {
+  const isTimestamp = hasTimestamps(stream);
+  const unit = useMemo(() => stepUnit(stream), [stream]);
+  const language = useMemo(() => patternLanguage(stream), [stream]);
+  const entities = useQuery(
+    { endpoint: "entities", args: { stream: stream.name } },
+    { limit: MOST_ENTITIES },
+  );
+  const extents = entities.data ? records<Extent>(entities.data) : [];
+  const entity = params.get("entity") ?? extents[0]?.entity ?? "";
+  const extent = extents.find((own) => own.entity === entity) ?? extents[0];
+  const until = params.get("until") ?? "";
+  const since = params.get("since") ?? (extent && !until ? defaultSince(extent, isTimestamp) : "");
+  const scope: Scope = { stream: stream.name, entity, since, until };
+
+  const request: Request | null = extent ? { endpoint: "summary", args: scope } : null;
+  const summary = useQuery(request);
+  const figures = useMemo(() => {
+    const all = summary.data ? records<Figure>(summary.data) : [];
+    return all.length > FEW_STATES ? all.sort((a, b) => b.time - a.time) : all;
+  }, [summary.data]);
+  const longest = figures
+    .filter(({ state }) => stream.states?.includes(state))
+    .sort((a, b) => b.time - a.time)[0];
+  const figure = figures.find(({ state }) => state === params.get("state")) ?? longest;
+  const state = figure?.state ?? "";
+  const step = stepIn(stream, state);
+  const pattern = params.get("pattern") ?? (figure ? boutOf(step, lasting(figure, unit)) : "");
+  const [draft, setDraft] = useDraft(pattern);
+
+  const compared = stream.entities > MOST_ENTITIES ? extents.map((own) => own.entity) : [];
+  const parts = figure && {
+    Time: counts(scope, step),
+    Bouts: counts(scope, boutOf(step)),
+    "Lengths of bouts": lengths("bouts", scope, state),
+    "Longest bout": lengths("longest_bout", scope, state),
+    Matches: counts(scope, pattern),
+    Entities: stream.entities > 1 ? acrossEntities(scope, compared, state) : null,
+  };
+  const time = useQuery(parts?.Time ?? null);
+  const bouts = useQuery(parts?.Bouts ?? null);
+  const boutLengths = useQuery(parts?.["Lengths of bouts"] ?? null);
+  const matches = useQuery(parts?.Matches ?? null);
+  const across = useQuery(parts?.Entities ?? null);
+  const longestBout = useQuery(parts?.["Longest bout"] ?? null);
+
+  const edge = (time?: Time) => (time === undefined ? "" : wallText(wall(time), isTimestamp));
+  const toolbar = (
+    <>
+      {picker}
+      <EntityField stream={stream.name} value={entity} onChange={(entity) => setParams({ entity })} />
+      {/* An empty field would bring the default back, so it stands for the stream's start. */}
+      <TextField
+        label="Since"
+        size={18}
+        value={since}
+        placeholder={edge(extent?.start)}
+        onChange={(text) =>
+          setParams({
+            since:
+              text || (extent && defaultSince(extent, isTimestamp) && edge(stream.first_time ?? undefined)),
+          })
+        }
+      />
+      <TextField
+        label="Until"
+        size={18}
+        value={until}
+        placeholder="the end"
+        onChange={(until) => setParams({ until })}
+      />
+      <a class="button quiet" href={href("timeline", { stream: stream.name, entity, since, until, pattern })}>
+        See it on the timeline
+      </a>
+    </>
+  );
+  const commands = Object.entries({ States: request, ...parts }).map(
+    ([label, request]) => request && { label, request },
+  );
+  const nothing = <Empty title="No steps here">This entity has none between these times.</Empty>;
+  return (
+    <View class="summary" toolbar={toolbar} commands={commands}>
+      <Result query={request ? summary : entities}>
+        {({ notices }) =>
+          !figure ? (
+            summary.loading ? null : (
+              nothing
+            )
+          ) : (
+            <div class="halves">
+              <div class="tables">
+                <Card title="States" note="expected over all paths, with 90% intervals">
+                  <Figures
+                    label="States"
+                    by="state"
+                    figures={figures}
+                    isTimestamp={isTimestamp}
+                    picked={state}
+                    onPick={(state) => setParams({ state })}
+                  />
+                  <Notices notices={notices} />
+                </Card>
+                {parts?.Entities && (
+                  <Card
+                    title={`${state} by entity`}
+                    note={compared.length > 0 && `the first ${MOST_ENTITIES} of ${count(stream.entities)}`}
+                  >
+                    <Result query={across}>
+                      {(data) => (
+                        <Figures
+                          label="Entities"
+                          by="entity"
+                          figures={records<Figure>(data).filter((row) => row.state === state)}
+                          isTimestamp={isTimestamp}
+                          picked={entity}
+                          onPick={(entity) => setParams({ entity, state })}
+                        />
+                      )}
+                    </Result>
+                  </Card>
+                )}
+              </div>
+              <div class="distributions">
+                <Distribution title={`Time in ${state}`} query={time} unit={unit} />
+                <Distribution
+                  title="Number of bouts"
+                  note={since && "that begin in these times"}
+                  query={bouts}
+                  unit={PLAIN}
+                />
+                <Distribution title="Lengths of bouts" query={boutLengths} unit={unit} />
+                <Distribution title="Longest bout" query={longestBout} unit={unit} />
+                <Distribution title="Number of matches" query={matches} unit={PLAIN}>
+                  <Editor
+                    label="Pattern"
+                    value={draft}
+                    language={language}
+                    fault={draft === pattern ? matches.error : undefined}
+                    onChange={setDraft}
+                    onSubmit={(pattern) => setParams({ pattern: pattern.trim() })}
+                  />
+                </Distribution>
+              </div>
+            </div>
+          )
+        }
+      </Result>
+    </View>
+  );
+}
+
+export function SummaryView({ params }: ViewProps) {
+  const name = params.get("stream");
+  const { streams, stream } = useStreams(["markov"], name);
+  const picker = streams.length > 0 && (
+    <StreamField
+      streams={streams}
+      value={stream?.name ?? ""}
+      onChange={(stream) => location.assign(href("summary", { stream }))}
+    />
+  );
+  if (stream) return <Summary key={stream.name} stream={stream} params={params} picker={picker} />;
+  return (
+    <View toolbar={picker}>
+      <Empty title={name ? `There is no Markov stream “${name}”` : "This archive has no Markov stream"}>
+        A summary is of the probabilities that <code>markhive infer</code> or <code>markhive import</code>{" "}
+        stores. For the counts in an event stream, see <a href={href("explore")}>Explore</a>.
+      </Empty>
+    </View>
+  );
+}
