@@ -6,13 +6,14 @@ use markhive_archive::Archive;
 use markhive_files::{ColumnType, Dataset, ReadOptions, TimeColumn};
 use markhive_types::{Context, Error, Result};
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 
 use crate::events::EventStream;
-use crate::events::write::{EventWriter, Ingested, Widening, find_column};
+use crate::events::write::{EventWriter, Ingested, Staged, Widening, find_column};
 use crate::write::WriteMode;
 
 /// What to load, and how. On an append, the stream's own entity, time, zone and text columns are the defaults.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct IngestOptions {
     /// Files, globs, and `-` for standard input.
     pub files: Vec<PathBuf>,
@@ -29,28 +30,56 @@ pub struct IngestOptions {
 
 /// Writes the files' rows to `stream`, in one commit.
 pub fn ingest(archive: &Archive, stream: &str, options: &IngestOptions, context: &Context) -> Result<Ingested> {
+    let (writer, mut dataset) = begin(archive, stream, options, context)?;
+    let fingerprints = dataset.fingerprints()?;
+    let Some(fingerprints) = keep_new_files(&mut dataset, fingerprints, options, &writer, context)? else {
+        return Ok(Ingested::default());
+    };
+    let staged =
+        dataset.load(|shape, rows| writer.stage(shape, rows, &options.text, Widening::Allowed, &fingerprints))?;
+    commit(writer, staged, &dataset, &fingerprints, options)
+}
+
+pub(crate) fn begin(
+    archive: &Archive,
+    stream: &str,
+    options: &IngestOptions,
+    context: &Context,
+) -> Result<(EventWriter, Dataset)> {
     if options.files.is_empty() {
         return Err(Error::invalid("there is nothing to ingest").fix("name a file, or `-` for standard input"));
     }
     let writer = EventWriter::begin(archive, stream, options.mode, context)?;
-    let mut dataset = Dataset::open(&options.files, &read_options(options, &writer)?, context)?;
-    let mut fingerprints = dataset.fingerprints()?;
-    if !options.again {
-        fingerprints = skip_duplicates(&mut dataset, &fingerprints, writer.existing(), context)?;
-        if fingerprints.is_empty() {
-            return Ok(Ingested::default());
-        }
+    let dataset = Dataset::open(&options.files, &read_options(options, &writer)?, context)?;
+    Ok((writer, dataset))
+}
+
+/// The fingerprints of the files that are left to load, if any are.
+pub(crate) fn keep_new_files(
+    dataset: &mut Dataset,
+    fingerprints: Vec<u64>,
+    options: &IngestOptions,
+    writer: &EventWriter,
+    context: &Context,
+) -> Result<Option<Vec<u64>>> {
+    if options.again {
+        return Ok(Some(fingerprints));
     }
-    let (staged, has_rows) = dataset.load(|shape, rows| {
-        let mut rows = rows.peekable();
-        let has_rows = rows.peek().is_some();
-        Ok((writer.stage(shape, &mut rows, &options.text, Widening::Allowed, &fingerprints)?, has_rows))
-    })?;
-    if let Some(rejects) = options.read.rejects.as_ref().filter(|_| !has_rows && dataset.rejected() > 0) {
+    Ok(Some(skip_duplicates(dataset, &fingerprints, writer.existing(), context)?).filter(|kept| !kept.is_empty()))
+}
+
+pub(crate) fn commit(
+    writer: EventWriter,
+    staged: Staged,
+    dataset: &Dataset,
+    fingerprints: &[u64],
+    options: &IngestOptions,
+) -> Result<Ingested> {
+    if let Some(rejects) = options.read.rejects.as_ref().filter(|_| staged.rows() == 0 && dataset.rejected() > 0) {
         return Err(Error::invalid("every row is bad, so nothing was stored")
             .fix(format!("see the causes in {}", rejects.display())));
     }
-    let stored = writer.commit(staged, if options.again { &[] } else { &fingerprints })?;
+    let stored = writer.commit(staged, if options.again { &[] } else { fingerprints })?;
     Ok(Ingested { rejected: dataset.rejected(), ..stored })
 }
 
@@ -65,7 +94,7 @@ pub fn options_for_append(
 }
 
 /// The options, completed from the stream that is being appended to.
-fn read_options(options: &IngestOptions, writer: &EventWriter) -> Result<ReadOptions> {
+pub(crate) fn read_options(options: &IngestOptions, writer: &EventWriter) -> Result<ReadOptions> {
     let mut read = options.read.clone();
     let entity = read.entity_column.as_deref().or(read.entity_from.as_ref().map(|_| "entity"));
     let time = if let TimeColumn::Named(name) = &read.time { Some(name.as_str()) } else { None };

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use markhive_types::{Context, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::best_path::best_path_in;
 use crate::export::marginals_of;
@@ -10,7 +11,7 @@ use crate::narrowing::Narrowing;
 use crate::{MarkovStream, Rows, Scope, SummaryOptions, sampling, summary};
 
 /// A job whose rows come in order of entity.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Question {
     Summary(SummaryOptions),
     Bouts(SummaryOptions),

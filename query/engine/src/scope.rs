@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use markhive_types::time::{Buckets, Clock, Duration};
 use markhive_types::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::MarkovStream;
 use crate::matching::Selection;
 use crate::narrowing::{Narrowing, Period};
 
 /// Some of a stream's steps. By default, all. Times are text, since their meaning depends on the stream.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Scope {
     /// Only these entities, or all if there are none.
     pub entities: Vec<String>,
@@ -30,7 +31,7 @@ impl Scope {
 }
 
 /// The buckets that a job sums over.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Per {
     /// One bucket for each entity.
     All,

@@ -16,7 +16,7 @@ mod viterbi;
 pub use column::{Column, is_missing};
 pub use emissions::{Covariance, EmissionType};
 pub use filter::{Alarm, Alert, Belief, Impossible, Trigger, Watched, Workspace, filter, filter_bytes};
-pub use fit::{Fit, FitMethod, Fitted, Fitter, Settings, Training};
+pub use fit::{Fit, FitMethod, Fitted, Fitter, Parts, Request, Settings, Training};
 pub use model::Model;
 pub use particles::particles;
 pub use run::{Cancellable, PassError, Readings, Run};

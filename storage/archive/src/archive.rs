@@ -9,12 +9,14 @@ use bytes::Bytes;
 use markhive_types::{Error, ErrorKind, Result, quoted_list};
 
 use crate::file_names::{self, MANIFEST};
-use crate::{Commit, DirectoryStore, Manifest, MemoryStore, Scratch, Snapshot, Store};
+use crate::{Commit, DirectoryStore, Excerpt, Manifest, MemoryStore, Scratch, Snapshot, Store, Traffic};
 
 /// Where some streams are kept. It displays as that place.
 #[derive(Clone)]
 pub struct Archive {
     pub(crate) store: Arc<dyn Store>,
+    /// Stands in for the stored manifest.
+    pub(crate) excerpt: Option<Arc<Excerpt>>,
 }
 
 impl Archive {
@@ -31,7 +33,7 @@ impl Archive {
     }
 
     pub fn with_store(store: Arc<dyn Store>) -> Self {
-        Self { store }
+        Self { store, excerpt: None }
     }
 
     /// The latest commit, with the files of one stream, or of all. Fails with `NotFound` if there has been none.
@@ -39,9 +41,33 @@ impl Archive {
         Snapshot::take(self, self.expect_manifest()?, stream)
     }
 
+    /// The same, with every file that it lists.
+    pub(crate) fn whole_snapshot(&self) -> Result<Snapshot> {
+        Snapshot::of_files(self, self.expect_manifest()?, |manifest| manifest.files().collect())
+    }
+
+    /// Whether it is in a bucket.
+    pub fn is_remote(&self) -> bool {
+        self.store.remote().is_some()
+    }
+
+    /// The same archive, read without the cache that a bucket has.
+    pub fn uncached(&self) -> Self {
+        Self { store: self.store.remote().map_or_else(|| self.store.clone(), |own| own.uncached()), ..self.clone() }
+    }
+
+    pub fn traffic(&self) -> Option<Traffic> {
+        self.store.remote().map(|remote| remote.traffic())
+    }
+
     /// What the latest commit lists, without opening any segment. Fails as [`Self::snapshot`] does.
     pub fn manifest(&self) -> Result<Manifest> {
         self.decode_manifest(&self.expect_manifest()?)
+    }
+
+    /// `None` in memory or in a bucket.
+    pub fn directory(&self) -> Option<&Path> {
+        self.store.directory()
     }
 
     /// Where a reader may put temporary files: the archive's directory, if it has one.
@@ -73,6 +99,9 @@ impl Archive {
     }
 
     pub(crate) fn read_manifest(&self) -> Result<Option<Bytes>> {
+        if let Some(excerpt) = &self.excerpt {
+            return Ok(Some(excerpt.manifest.encode().into()));
+        }
         match self.store.read(MANIFEST) {
             Ok(bytes) => Ok(Some(bytes)),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),

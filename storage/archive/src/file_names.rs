@@ -9,11 +9,16 @@ pub const MANIFEST: &str = "manifest";
 pub const COMMIT_LOCK: &str = "commit.lock";
 
 const ID_DIGITS: usize = 16;
+const ATTEMPT_FILE_DIGITS: usize = 10;
 const LEASE_SUFFIX: &str = ".lease";
 
 pub fn random_id() -> String {
+    format!("{:0ID_DIGITS$x}", random())
+}
+
+pub fn random() -> u64 {
     // A forked child inherits its parent's keys, so the process is hashed too.
-    format!("{:0ID_DIGITS$x}", RandomState::new().hash_one((SystemTime::now(), std::process::id())))
+    RandomState::new().hash_one((SystemTime::now(), std::process::id()))
 }
 
 pub fn lease(writer: &str) -> String {
@@ -22,6 +27,21 @@ pub fn lease(writer: &str) -> String {
 
 pub fn staged(writer: &str, number: u64, extension: &str) -> String {
     format!("{writer}-{number}.{extension}")
+}
+
+/// What leads the numbers of the files that one attempt stages under a borrowed lease. No two attempts share it.
+pub fn random_attempt() -> String {
+    format!("{:020}", random())
+}
+
+pub fn staged_in(writer: &str, attempt: &str, number: u64, extension: &str) -> String {
+    format!("{writer}-{attempt}{number:0ATTEMPT_FILE_DIGITS$}.{extension}")
+}
+
+/// The attempt that staged this file, which is empty if its writer did so itself.
+pub fn attempt(name: &str) -> &str {
+    let number = name.split(['-', '.']).nth(1).unwrap_or_default();
+    number.get(..number.len().saturating_sub(ATTEMPT_FILE_DIGITS)).unwrap_or_default()
 }
 
 /// The writer whose lease this is, if it is one.

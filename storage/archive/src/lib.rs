@@ -15,7 +15,7 @@
 //! let segment = SegmentEntry { data: file.seal()?, derived: Default::default() };
 //! let stream = StreamEntry { id: commit.unique_id(), details: Default::default(), segments: vec![segment] };
 //! commit.finish(Some("sleep"), |_latest, next| {
-//!     next.streams.insert("sleep".to_owned(), stream);
+//!     next.streams.insert("sleep".to_owned(), stream.clone());
 //!     Ok(())
 //! })?;
 //!
@@ -29,8 +29,11 @@ mod claim;
 mod clean_up;
 mod commit;
 mod entries;
-mod file_names;
+mod excerpt;
+pub mod file_names;
 mod manifest;
+mod overlap;
+mod pin;
 pub mod segment;
 mod snapshot;
 pub mod sort;
@@ -40,9 +43,12 @@ mod store;
 pub use archive::Archive;
 pub use bytes::Bytes;
 pub use claim::Claim;
-pub use commit::Commit;
+pub use commit::{Commit, Copied};
 pub use entries::OpenEntry;
+pub use excerpt::{Entity, EntityRange, Excerpt};
 pub use manifest::{FORMAT_VERSION, FileEntry, Manifest, NamedEntry, SegmentEntry, StreamEntry};
-pub use snapshot::Snapshot;
+pub use markhive_types::Paged;
+pub use overlap::WAITERS;
+pub use snapshot::{Snapshot, VIEW_PREFIX};
 pub use staged::{Scratch, StagedFile};
-pub use store::{Access, DirectoryStore, Lock, MemoryStore, NewFile, Pager, Store};
+pub use store::{Access, DirectoryStore, Lock, MemoryStore, Needed, NewFile, Pager, RemoteStore, Store, Traffic};

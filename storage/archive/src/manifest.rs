@@ -7,10 +7,11 @@ use std::collections::BTreeMap;
 use markhive_types::{Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::commit::{History, LastCopy};
 use crate::file_names;
 
 /// The version of the format that this build writes. It reads the earlier ones too.
-pub const FORMAT_VERSION: u32 = 3;
+pub const FORMAT_VERSION: u32 = 4;
 const MAGIC: &str = "markhive-archive";
 
 /// Every stream of an archive, by name.
@@ -20,6 +21,10 @@ pub struct Manifest {
     /// What else is kept, by a name such as `watch/doors`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub entries: BTreeMap<String, NamedEntry>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history: Option<History>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_copy: Option<LastCopy>,
 }
 
 /// Something that is committed along with streams, such as the state of standing queries.
@@ -115,9 +120,10 @@ impl SegmentEntry {
         self.files().map(|file| file.bytes).sum()
     }
 
-    /// Whether one commit wrote both.
+    /// Whether one process wrote both, for one commit.
     pub fn was_written_with(&self, other: &Self) -> bool {
-        file_names::stager(&self.data.name) == file_names::stager(&other.data.name)
+        let (one, other) = (&self.data.name, &other.data.name);
+        file_names::stager(one) == file_names::stager(other) && file_names::attempt(one) == file_names::attempt(other)
     }
 }
 

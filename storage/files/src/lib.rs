@@ -21,5 +21,6 @@ pub use dataset::{
     Arrival, BadLine, ColumnType, Dataset, Mark, ReadOptions, RejectLog, Shape, TimeColumn, entity_in_path,
     file_identity, read_live, stored_schema, to_stored_types,
 };
+pub use dataset::{Leftovers, Portion};
 pub use output::{Format, JsonLines, write, write_file, write_for_spreadsheets, write_json_arrays, write_text_file};
 pub use table::{Batches, Table};

@@ -2,6 +2,7 @@
 
 use arrow::array::ArrayRef;
 use markhive_types::{Error, Result, limits};
+use serde::{Deserialize, Serialize};
 
 use crate::text::LineReader;
 use crate::text::cells::Cells;
@@ -25,7 +26,7 @@ pub(crate) enum Piece {
 pub(crate) type Pieces = Box<dyn Iterator<Item = Result<Piece>> + Send>;
 
 /// What a file calls a column.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Key {
     pub name: String,
     /// 0 for a record's own columns. Those of the JSON objects around it count from 1, outermost first.

@@ -87,6 +87,11 @@ impl Context {
         self.files.get(path).cloned()
     }
 
+    /// Every file that is held in memory.
+    pub fn files(&self) -> impl Iterator<Item = (&Path, &[u8])> {
+        self.files.iter().map(|(path, bytes)| (path.as_path(), bytes.as_ref()))
+    }
+
     /// For queries that come from elsewhere. Jobs then touch no file but the archive's, and those that are held in memory.
     #[must_use]
     pub fn without_files(self) -> Self {

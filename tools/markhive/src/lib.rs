@@ -56,11 +56,10 @@ mod watch;
 pub use archive::Archive;
 pub use arrow;
 pub use bucket::CopyOptions;
-#[cfg(feature = "s3")]
-pub use markhive_bucket::BucketOptions;
-pub use markhive_engine::{Copied, Traffic};
 pub use events::EventStream;
 pub use export::{ExportOptions, spare_archive, write_rows};
+#[cfg(feature = "s3")]
+pub use markhive_bucket::BucketOptions;
 #[cfg(feature = "sql")]
 pub use markhive_engine::views::{Formula, Interpolation, Pieces, Term, ViewDefinition, ViewModel};
 pub use markhive_engine::{
@@ -75,16 +74,17 @@ pub use markhive_engine::{
 };
 pub use markhive_engine::{Column, ExploreOptions, Sequences};
 pub use markhive_engine::{CompactOptions, Loss, Rounding, TimelineOptions};
+pub use markhive_engine::{Copied, Traffic};
 pub use markhive_files::{ColumnType, Format, ReadOptions, TimeColumn, write, write_file, write_text_file};
 pub use markhive_files::{write_for_spreadsheets, write_json_arrays};
 #[cfg(feature = "sql")]
 pub use markhive_live::{Pace, Results, Source, SourceOptions, WatchOptions, Watched};
 #[cfg(feature = "sql")]
 pub use markhive_sql::{Session, Statement, is_complete, statements};
-pub use markhive_types::time::{Duration, Tz, parse_zone};
-pub use markhive_types::{Context, Error, ErrorKind, IoContext, Mark, Observer, Place, Result, limits, parse_memory};
 #[doc(hidden)]
 pub use markhive_types::suggestion;
+pub use markhive_types::time::{Duration, Tz, parse_zone};
+pub use markhive_types::{Context, Error, ErrorKind, IoContext, Mark, Observer, Place, Result, limits, parse_memory};
 pub use model::Model;
 pub use stream::{AnyStream, Stream};
 #[cfg(feature = "sql")]

@@ -135,10 +135,16 @@ class Exploring:
             pattern: On a Markov stream, patterns whose expected counts are features, or a dictionary that names them.
             cluster: The number of clusters, or `"auto"`. It adds `cluster`, `distance` and `outlier`.
         """
-        options, inputs = _prepared(locals())
-        if by is not None:
-            options["by"] = _hierarchies(by, inputs)
+        options, inputs = explore_inputs(locals())
         return Table(_markhive.explore(self._stream.archive, self._stream.name, series, options, inputs.files))
+
+
+def explore_inputs(arguments: dict[str, Any]) -> tuple[dict[str, Any], Inputs]:
+    """The options of `explore` as the extension takes them, and the files that they name."""
+    options, inputs = _prepared(arguments)
+    if options["by"] is not None:
+        options["by"] = _hierarchies(options["by"], inputs)
+    return options, inputs
 
 
 def _hierarchies(by: Any, inputs: Inputs) -> list[str]:

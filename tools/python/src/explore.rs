@@ -17,8 +17,12 @@ pub fn explore(
     options: &Bound<'_, PyDict>,
     files: Files,
 ) -> PyResult<Table> {
-    let (py, keywords) = (options.py(), Keywords(options));
-    let options = ExploreOptions {
+    let (py, options) = (options.py(), explore_options(Keywords(options))?);
+    archive.run(py, files, |_, job| Table::collect(archive.session()?.explore(stream, series, &options, job)?, job))
+}
+
+pub fn explore_options(keywords: Keywords<'_, '_>) -> PyResult<ExploreOptions> {
+    Ok(ExploreOptions {
         by: keywords.texts("by")?,
         measure: keywords.text("measure")?,
         hybrid: keywords.flag("hybrid")?,
@@ -29,8 +33,7 @@ pub fn explore(
         groups: keywords.groups()?,
         patterns: keywords.pairs("pattern", '=', || keywords.texts("pattern"))?,
         cluster: cluster_options(keywords, "cluster")?,
-    };
-    archive.run(py, files, |_, job| Table::collect(archive.session()?.explore(stream, series, &options, job)?, job))
+    })
 }
 
 #[pyfunction]

@@ -46,6 +46,17 @@ impl Table {
         Ok(Self { schema, batches, is_exact: false })
     }
 
+    pub fn to_rows(&self) -> Rows {
+        Rows::new(self.schema.clone(), self.batches.clone().into_iter().map(Ok))
+    }
+
+    pub fn end_to_end(tables: &[&Self]) -> Result<Self> {
+        let first = tables.first().filter(|first| tables.iter().all(|table| table.schema == first.schema));
+        let first = first.ok_or_else(|| Error::invalid("these are not the rows of one query's units"))?;
+        let batches = tables.iter().flat_map(|table| table.batches.clone()).collect();
+        Ok(Self { schema: first.schema.clone(), batches, is_exact: first.is_exact })
+    }
+
     pub fn exact(self) -> Self {
         Self { is_exact: true, ..self }
     }

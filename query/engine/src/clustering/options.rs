@@ -4,12 +4,13 @@ use std::str::FromStr;
 
 use markhive_clusters::{Metric, Search, Start};
 use markhive_types::{Error, Result, suggestion};
+use serde::{Deserialize, Serialize};
 
 const RESTARTS: usize = 10;
 const ITERATIONS: usize = 100;
 
 /// How to weigh, cluster and report the rows of a table. The default leaves them as they are.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ClusterOptions {
     /// How many clusters to find.
     pub k: Option<ClusterCount>,
@@ -120,7 +121,7 @@ impl ClusterOptions {
 }
 
 /// How many clusters to find. It parses from a number or `auto`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ClusterCount {
     /// This many, unless the rows have fewer distinct values.
     Exactly(usize),
@@ -129,7 +130,7 @@ pub enum ClusterCount {
 }
 
 /// Where the centres start. It parses from `k-means++` or `first`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Init {
     /// At rows that are drawn to be far apart, as in k-means++.
     #[default]
@@ -139,7 +140,7 @@ pub enum Init {
 }
 
 /// What a missing value counts as. It parses from `zero` or `mean`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Missing {
     /// 0.
     Zero,
@@ -148,7 +149,7 @@ pub enum Missing {
 }
 
 /// The Lp distance for this p, which is at least 1. It parses from `euclidean`, `manhattan`, `chebyshev` or a number.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Distance(pub f64);
 
 impl Default for Distance {

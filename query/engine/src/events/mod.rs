@@ -5,6 +5,7 @@
 mod cache;
 mod details;
 mod encode;
+mod entities;
 mod extents;
 mod keys;
 mod preload;
@@ -14,7 +15,7 @@ pub(crate) mod write;
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::DataType;
 use markhive_archive::{Archive, Snapshot, StreamEntry};
@@ -30,6 +31,7 @@ use keys::Keys;
 pub use scan::{Reading, Scan, ScanOptions, Share};
 use segment::Segment;
 
+use crate::matching::RowGaps;
 use crate::{Condition, Near, Rows};
 
 /// An event stream, open for reading. Later commits do not change it.
@@ -39,6 +41,10 @@ pub struct EventStream {
     details: EventDetails,
     shape: Shape,
     segments: Vec<Arc<Segment>>,
+    /// The only entities that scans give, if it is one partition.
+    range: Option<markhive_archive::EntityRange>,
+    /// Those of the whole stream, once they are known.
+    pub(crate) gaps: OnceLock<RowGaps>,
 }
 
 impl EventStream {
@@ -51,9 +57,10 @@ impl EventStream {
         let entry = snapshot.stream(name)?;
         let details = EventDetails::of(entry, name)?;
         let shape = details.shape();
-        let open = |segment| Segment::open(snapshot, segment, &shape.schema).map(Arc::new);
-        let segments = entry.segments.iter().map(open).collect::<Result<_>>()?;
-        Ok(Self { name: name.to_owned(), entry: entry.clone(), details, shape, segments })
+        let open = |segment: &_| Segment::open(snapshot, segment, &shape.schema).map(Arc::new);
+        let segments = snapshot.archive().overlap(&entry.segments, open)?;
+        let (range, gaps) = (snapshot.archive().entity_range(name).cloned(), RowGaps::noted_in(entry));
+        Ok(Self { name: name.to_owned(), entry: entry.clone(), details, shape, segments, range, gaps })
     }
 
     /// The stream as it would be with only these segments.
@@ -64,7 +71,8 @@ impl EventStream {
             segments: self.entry.segments[segments.clone()].to_vec(),
         };
         let (details, shape) = (self.details.clone(), self.shape.clone());
-        Self { name: self.name.clone(), entry, details, shape, segments: self.segments[segments].to_vec() }
+        let (segments, range) = (self.segments[segments].to_vec(), self.range.clone());
+        Self { name: self.name.clone(), entry, details, shape, segments, range, gaps: OnceLock::new() }
     }
 
     pub fn name(&self) -> &str {
@@ -85,6 +93,7 @@ impl EventStream {
         })
     }
 
+    /// In a partition, those of its segments, which may hold other entities too.
     pub fn rows(&self) -> u64 {
         self.segments.iter().map(|segment| segment.rows() as u64).sum()
     }

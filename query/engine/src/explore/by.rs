@@ -28,6 +28,14 @@ pub enum By<'a> {
 }
 
 impl<'a> By<'a> {
+    pub fn parse_all(options: &'a super::ExploreOptions, source: &Source, context: &Context) -> Result<Vec<Self>> {
+        options
+            .by
+            .iter()
+            .map(|text| Self::parse(text, source, context).map_err(|error| error.in_file("--by")))
+            .collect()
+    }
+
     /// A column wins over a word for time, and both over a file.
     pub fn parse(text: &'a str, source: &Source, context: &Context) -> Result<Self> {
         let is_markov = matches!(source.stream, AnyStream::Markov(_));

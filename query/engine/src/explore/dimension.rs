@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 
 use super::block::Block;
 use super::by::By;
-use super::values::{Path, Paths, survey};
-use super::{ExploreOptions, Series, Source, hierarchy_file, markov};
+use super::values::{Path, Paths, Values};
+use super::{ExploreOptions, Source, hierarchy_file, markov};
 use crate::AnyStream;
 
 const MINUTE: i64 = 60 * SECOND;
@@ -53,15 +53,11 @@ pub struct Dimension {
 /// The hierarchies that the options ask for. On a Markov stream, one of them is always over the states.
 pub fn dimensions(
     source: &Source,
-    series: &Series,
     options: &ExploreOptions,
+    values: Values,
     context: &Context,
 ) -> Result<(Vec<Hierarchy>, Vec<Dimension>)> {
-    let parse = |text| By::parse(text, source, context).map_err(|error| error.in_file("--by"));
-    let asked = options.by.iter().map(|text| parse(text)).collect::<Result<Vec<_>>>()?;
-    let lists: Vec<_> =
-        asked.iter().filter_map(|by| if let By::Columns(list) = by { Some(&list[..]) } else { None }).collect();
-    let mut surveyed = survey(source, series, &lists, context)?.into_iter();
+    let (asked, mut surveyed) = (By::parse_all(options, source, context)?, values.into_iter());
     let mut build = |by: &By| match (by, &source.stream) {
         (By::Columns(columns), _) => Ok(of_columns(source, columns, surveyed.next().unwrap_or_default())),
         (By::Ranges { name, column, axis, text }, _) => {

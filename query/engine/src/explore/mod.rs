@@ -25,6 +25,7 @@ use markhive_types::{Context, Error, Result};
 use markhive_windows::{Aggregate, Expr};
 
 use self::block::Block;
+use self::by::By;
 use self::dimension::{Dimension, dimensions};
 use self::markov::Expectation;
 use crate::clustering::cluster_rows;
@@ -32,6 +33,7 @@ use crate::{AnyStream, ClusterOptions, Rows, columns};
 pub use options::ExploreOptions;
 pub use series::{Series, Windows};
 pub use source::Source;
+pub(crate) use values::Values;
 
 /// The place of `total`, which the features follow.
 const TOTAL: usize = 4;
@@ -59,12 +61,42 @@ enum Measure {
     Expectation(Arc<Expectation>),
 }
 
+/// A series and its measure, bound to a stream's columns.
+pub struct BoundSeries {
+    pub source: Source,
+    pub series: Series,
+    /// The measure of an event stream. A Markov stream has none.
+    pub aggregate: Option<Arc<dyn Aggregate>>,
+}
+
+impl BoundSeries {
+    /// Finds the features, which reads the columns of any hierarchy that is made of their values.
+    pub fn explore(self, options: &ExploreOptions, context: &Context) -> Result<Exploration> {
+        let values = self.values(options, context)?;
+        Exploration::new(self, values, options, context)
+    }
+
+    /// The columns of each such hierarchy.
+    pub(crate) fn surveyed_columns(&self, options: &ExploreOptions, context: &Context) -> Result<Vec<Vec<usize>>> {
+        let asked = By::parse_all(options, &self.source, context)?.into_iter();
+        Ok(asked.filter_map(|by| if let By::Columns(list) = by { Some(list) } else { None }).collect())
+    }
+
+    pub(crate) fn values(&self, options: &ExploreOptions, context: &Context) -> Result<Values> {
+        values::survey(&self.source, &self.series, &self.surveyed_columns(options, context)?, context)
+    }
+}
+
+/// What the options make of the whole table of events.
+pub(crate) fn cluster_events(events: Rows, options: &ClusterOptions, context: &Context) -> Result<Rows> {
+    let width = events.schema().fields().len();
+    cluster_rows(events, (TOTAL + 1).min(width - 1)..width, options, context)
+}
+
 impl Exploration {
-    /// `aggregate` is the measure of an event stream, bound to the source's columns. A Markov stream has none.
-    pub fn new(
-        source: Source,
-        series: Series,
-        aggregate: Option<Arc<dyn Aggregate>>,
+    pub(crate) fn new(
+        BoundSeries { source, series, aggregate }: BoundSeries,
+        values: Values,
         options: &ExploreOptions,
         context: &Context,
     ) -> Result<Self> {
@@ -76,7 +108,7 @@ impl Exploration {
             ))
             .fix("group its values with --by, and count its patterns with `match --state`"));
         }
-        let (mut hierarchies, mut dimensions) = dimensions(&source, &series, options, context)?;
+        let (mut hierarchies, mut dimensions) = dimensions(&source, options, values, context)?;
         let ExploreOptions { roll_up, drill_down, dice, slice, .. } = options;
         refine(&mut hierarchies, Refinements { roll_up, drill_down, dice, slice })?;
         let space = Arc::new(Space::new(&hierarchies, options.hybrid, source.cache.spare.clone())?);
@@ -98,9 +130,8 @@ impl Exploration {
     /// `entity,start,end,rows,total` and the features, by entity and start, or what the options make of that table.
     /// Nothing is read until a batch is asked for.
     pub fn rows(&self, context: &Context) -> Result<Rows> {
-        let width = self.plan.schema.fields().len();
         let events = Rows::new(self.plan.schema.clone(), lanes::Lanes::new(self.plan.clone(), context.clone()));
-        cluster_rows(events, (TOTAL + 1).min(width - 1)..width, &self.cluster, context)
+        cluster_events(events, &self.cluster, context)
     }
 }
 

@@ -1,11 +1,13 @@
 //! What a user can ask of `explore`.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{ClusterOptions, Group};
 
 /// How each event of a series is described.
 ///
 /// A *node* is named as in the features' names (`room=Kitchen`, `hour=5:10`) or by its value alone (`Kitchen`).
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ExploreOptions {
     /// The hierarchies, such as `room/fixture`, `hour=0:24{0:12,12:24}`, `weekday`, `elapsed=0:4h/1h` or `rooms.csv`.
     pub by: Vec<String>,

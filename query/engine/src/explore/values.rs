@@ -16,6 +16,8 @@ const MOST_PATHS: usize = 10 * limits::COLUMNS;
 const DENSE_CODES: usize = 1 << 14;
 
 pub type Path = Vec<String>;
+/// The paths of each hierarchy that is made of columns, in no order.
+pub type Values = Vec<Vec<Path>>;
 
 /// A number for each row of a block, which two rows share only if their paths are the same.
 pub struct Paths {
@@ -53,7 +55,7 @@ impl Paths {
 }
 
 /// For each list of columns, the paths of the rows that the series takes.
-pub fn survey(source: &Source, series: &Series, lists: &[&[usize]], context: &Context) -> Result<Vec<Vec<Path>>> {
+pub fn survey(source: &Source, series: &Series, lists: &[Vec<usize>], context: &Context) -> Result<Values> {
     if lists.is_empty() {
         return Ok(Vec::new());
     }

@@ -1,16 +1,17 @@
 //! Fitting a hidden Markov model to readings, and writing it as JSON.
 
 mod options;
+pub(crate) mod partitioned;
 mod training;
 
 use std::path::PathBuf;
 
 use markhive_archive::Archive;
 use markhive_files::write_text_file;
-use markhive_hmm::{Fit, FitMethod, Fitted, Fitter, Model, Run, Settings};
+use markhive_hmm::{Column, EmissionType, Fit, FitMethod, Fitted, Fitter, Model, Run, Settings};
 use markhive_types::time::Clock;
 use markhive_types::{Context, Error, Result};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub use self::options::{FitOptions, Observed, check_model_file};
@@ -58,40 +59,65 @@ pub fn fit_model(
     options: &FitOptions,
     context: &Context,
 ) -> Result<(Model, FitReport)> {
-    let method = options.method()?;
-    let settings = options.settings(method)?;
-    let out = Some(&options.out).filter(|out| !out.as_os_str().is_empty());
-    out.map_or(Ok(()), |out| check_model_file(out, from))?;
-    let start = options.start.as_deref().map(|path| read_model(path, context)).transpose()?;
-    let columns = options.wanted_columns(start.as_ref())?;
-    let wanted = start.as_ref().map_or(Wanted::Discover { columns: &columns }, Wanted::Model);
-    let readings = prepare(archive, from, wanted, options.label.as_deref(), &options.readings, None, None, context)?;
-
-    let mut types = Vec::new();
-    if start.is_none() && readings.recipe().pivot.is_none() {
-        let type_of = |name: &str| options.observed(name).and_then(|observed| observed.emission);
-        types = readings.columns().iter().map(|column| type_of(&column.name)).collect();
-    }
+    let setup = Setup::new(from, options, context)?;
+    let readings =
+        prepare(archive, from, setup.wanted(), options.label.as_deref(), &options.readings, None, None, context)?;
     let runs: Vec<_> = (0..readings.runs().len()).map(|run| readings.run(run)).collect();
-    let Some(span) = span(&readings, &runs, start.as_ref())? else {
-        return Err(Error::invalid("there are no steps to fit on").fix("check --entity, --since and --until"));
-    };
-    let runs = borrowed(&runs);
-    let fitter = Fitter::new(&runs, readings.columns(), &types, settings, context)?;
-    let fit = match (&start, options.states) {
-        (Some(start), _) => fitter.improve(start, options.covariance),
-        (_, Some(states)) => {
-            fitter.search(states, options.covariance, options.restarts.unwrap_or(RESTARTS), options.seed)
-        }
-        _ => fitter.count(readings.label_names(), options.covariance),
-    }?;
+    let (extent, runs) = (Extent::of(&runs)?, borrowed(&runs));
+    let types = setup.types(readings.columns(), readings.recipe());
+    let fitter = Fitter::new(&runs, readings.columns(), &types, setup.settings, context)?;
+    setup.fit(&fitter, readings.label_names(), readings.recipe(), extent.span(readings.clock(), setup.start.as_ref())?)
+}
 
-    let report = FitReport::new(&fit, span.steps);
-    let recipe = Some(readings.recipe()).filter(|&recipe| *recipe != Recipe::default()).map(|recipe| json!(recipe));
-    let model = recorded(fit, span, method, settings).with_recipe(recipe);
-    context.check_cancelled()?;
-    out.map_or(Ok(()), |out| write_text_file(&model.to_json(), out))?;
-    Ok((model, report))
+/// A job whose options have been checked.
+struct Setup<'a> {
+    options: &'a FitOptions,
+    context: &'a Context,
+    method: FitMethod,
+    settings: Settings,
+    start: Option<Model>,
+    columns: Vec<(String, Option<bool>)>,
+}
+
+impl<'a> Setup<'a> {
+    fn new(from: &[PathBuf], options: &'a FitOptions, context: &'a Context) -> Result<Self> {
+        let method = options.method()?;
+        let settings = options.settings(method)?;
+        options.out().map_or(Ok(()), |out| check_model_file(out, from))?;
+        let start = options.start.as_deref().map(|path| read_model(path, context)).transpose()?;
+        let columns = options.wanted_columns(start.as_ref())?;
+        Ok(Self { options, context, method, settings, start, columns })
+    }
+
+    fn wanted(&self) -> Wanted<'_> {
+        self.start.as_ref().map_or(Wanted::Discover { columns: &self.columns }, Wanted::Model)
+    }
+
+    /// The emissions that were asked for.
+    fn types(&self, columns: &[Column], recipe: &Recipe) -> Vec<Option<EmissionType>> {
+        if self.start.is_some() || recipe.pivot.is_some() {
+            return Vec::new();
+        }
+        columns.iter().map(|column| self.options.observed(&column.name)?.emission).collect()
+    }
+
+    fn fit(&self, fitter: &Fitter, labels: &[String], recipe: &Recipe, span: Fitted) -> Result<(Model, FitReport)> {
+        let options = self.options;
+        let fit = match (&self.start, options.states) {
+            (Some(start), _) => fitter.improve(start, options.covariance),
+            (_, Some(states)) => {
+                fitter.search(states, options.covariance, options.restarts.unwrap_or(RESTARTS), options.seed)
+            }
+            _ => fitter.count(labels, options.covariance),
+        }?;
+
+        let report = FitReport::new(&fit, span.steps);
+        let recipe = Some(recipe).filter(|&recipe| *recipe != Recipe::default()).map(|recipe| json!(recipe));
+        let model = recorded(fit, span, self.method, self.settings).with_recipe(recipe);
+        self.context.check_cancelled()?;
+        options.out().map_or(Ok(()), |out| write_text_file(&model.to_json(), out))?;
+        Ok((model, report))
+    }
 }
 
 /// Improves a model on the steps earlier than `before`, with the settings that it was fitted with.
@@ -106,29 +132,48 @@ pub(crate) fn refit(model: &Model, readings: &Prepared, before: i64, context: &C
         let steps = view.steps_before(before)?;
         runs.extend((steps > 0).then(|| view.slice(0..steps)));
     }
-    let Some(span) = span(readings, &runs, Some(model))? else { return Ok(model.clone()) };
+    if runs.is_empty() {
+        return Ok(model.clone());
+    }
+    let span = Extent::of(&runs)?.span(readings.clock(), Some(model))?;
     let fit = Fitter::new(&borrowed(&runs), model.columns(), &[], settings, context)?.improve(model, None)?;
     Ok(recorded(fit, span, method, settings).with_recipe(model.recipe().cloned()))
 }
 
-/// The times and the number of the runs' steps, unless there are none.
-///
-/// The times take in those of the `start` model, since the new numbers owe something to what that one saw.
-fn span(readings: &Prepared, runs: &[RunView], start: Option<&Model>) -> Result<Option<Fitted>> {
-    let (mut first, mut last, mut steps) = (i64::MAX, i64::MIN, 0);
-    for run in runs {
-        first = first.min(run.times(0..1)?[0]);
-        last = last.max(run.times(run.steps() - 1..run.steps())?[0]);
-        steps += run.steps() as u64;
+/// The first time, the last time and the number of some steps, of which there is at least one.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Extent {
+    first: i64,
+    last: i64,
+    steps: u64,
+}
+
+impl Extent {
+    fn of(runs: &[RunView]) -> Result<Self> {
+        runs.iter().try_fold(Self { first: i64::MAX, last: i64::MIN, steps: 0 }, |all, run| {
+            let (first, last) = (run.times(0..1)?[0], run.times(run.steps() - 1..run.steps())?[0]);
+            Ok(all.union(Self { first, last, steps: run.steps() as u64 }))
+        })
     }
-    let clock = readings.clock();
-    let earlier = start.and_then(Model::fitted).into_iter().flat_map(|fitted| [&fitted.since, &fitted.until]);
-    for text in earlier.filter(|text| text.parse::<i64>().is_ok() == (clock == Clock::Integer)) {
-        let time = clock.parse(text, "the model's fitted span")?;
-        (first, last) = (first.min(time), last.max(time));
+
+    fn union(self, other: Self) -> Self {
+        Self { first: self.first.min(other.first), last: self.last.max(other.last), steps: self.steps + other.steps }
     }
-    let show = |time| clock.show(time);
-    Ok((steps > 0).then(|| Fitted { since: show(first), until: show(last), steps, ..Fitted::default() }))
+
+    /// The times take in those of the `start` model, since the new numbers owe something to what that one saw.
+    fn span(mut self, clock: Clock, start: Option<&Model>) -> Result<Fitted> {
+        let earlier = start.and_then(Model::fitted).into_iter().flat_map(|fitted| [&fitted.since, &fitted.until]);
+        for text in earlier.filter(|text| text.parse::<i64>().is_ok() == (clock == Clock::Integer)) {
+            let time = clock.parse(text, "the model's fitted span")?;
+            self = self.union(Self { first: time, last: time, steps: 0 });
+        }
+        Ok(Fitted {
+            since: clock.show(self.first),
+            until: clock.show(self.last),
+            steps: self.steps,
+            ..Fitted::default()
+        })
+    }
 }
 
 fn recorded(fit: Fit, span: Fitted, method: FitMethod, settings: Settings) -> Model {

@@ -6,11 +6,12 @@ use std::str::FromStr;
 
 use markhive_hmm::{Covariance, EmissionType, FitMethod, Model, Settings};
 use markhive_types::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::readings::ReadingOptions;
 
 /// A column of readings, written `COLUMN` or `COLUMN:TYPE`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Observed {
     pub column: String,
     /// By default, numbers are Gaussian unless all are 0 or 1, and everything else is categorical.
@@ -33,7 +34,7 @@ impl FromStr for Observed {
 }
 
 /// What to fit, and how. Give just one of `label`, `states` and `start`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct FitOptions {
     /// The columns of readings. A `start` model names its own.
     pub observe: Vec<Observed>,
@@ -83,6 +84,10 @@ impl FitOptions {
             Some((name, _)) => Err(Error::invalid(format!("{name} has no effect with {source}")).fix("leave it out")),
             None => Ok(method),
         }
+    }
+
+    pub(super) fn out(&self) -> Option<&Path> {
+        Some(self.out.as_path()).filter(|out| !out.as_os_str().is_empty())
     }
 
     pub(super) fn settings(&self, method: FitMethod) -> Result<Settings> {

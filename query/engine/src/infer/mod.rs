@@ -10,6 +10,7 @@ mod options;
 mod output;
 mod parcel;
 mod particles;
+pub(crate) mod partitioned;
 mod refits;
 mod resume;
 mod selection;
@@ -18,7 +19,7 @@ mod stored;
 mod task;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use markhive_archive::Archive;
 use markhive_hmm::{Model, Run};
@@ -33,11 +34,12 @@ pub(crate) use parcel::{Parcel, Part};
 use refits::{Refits, fitted_until};
 use resume::Appending;
 use selection::Selecting;
+use serde::{Deserialize, Serialize};
 use task::{Task, by_entity, chunks, longest_entity, total_steps};
 
-use crate::readings::{Prepared, Source, Stored, Wanted, prepare};
+use crate::readings::{Prepared, Share, Source, Stored, Wanted, no_steps, prepare_share};
 use crate::stream::{Inference, MarkovStream, Method};
-use crate::write::{Correlations, Description, ReadingFiles, Replaced, StreamWriter, Written};
+use crate::write::{Correlations, Description, ReadingFiles, Replaced, Sealed, StreamWriter, Written};
 
 /// What [`infer`] did.
 #[derive(Debug, Default)]
@@ -53,57 +55,137 @@ pub struct Inferred {
 
 /// Writes the posterior over the model's states to `stream`, in one commit.
 pub fn infer(archive: &Archive, stream: &str, options: &InferOptions, context: &Context) -> Result<Inferred> {
-    options.check()?;
-    let is_from_stream = matches!(Source::find(archive, &options.from, context), Ok(Source::Stream(_)));
-    if is_from_stream && options.from[0] == Path::new(stream) {
-        return Err(Error::invalid(format!("stream `{stream}` holds the readings, so it cannot take the result"))
-            .fix("give the inferred stream another name"));
-    }
-    let model = &read_model(&options.model, context)?;
-    let mut writer = StreamWriter::begin(archive, stream, &options.write, context)?;
-    let existing = writer.existing();
-    let stored = existing.as_deref();
-    let method = options.method(stored)?;
-    stored
-        .map_or(Ok(()), |stored| check_states(model, stored))
-        .map_err(|error| error.in_file(options.model.display()))?;
-    let fingerprint = Fingerprint::of(model);
-    let selecting = Selecting::new(options, stored, is_from_stream)?;
-    let readings = &read(archive, model, fingerprint, &options.from, &selecting, &writer, context)?;
-    let job = Job { model, fingerprint, method, readings, stored, context };
+    let (setup, mut writer) = Setup::begin(archive, stream, options, context)?;
+    let staged = setup.stage(Share::default(), &mut writer)?;
+    setup.publish(staged, writer)
+}
 
-    let (tasks, replaced, refits) = job.plan(options)?;
-    if tasks.is_empty() && stored.is_some() {
-        context.notice(format_args!("stream `{stream}` already has all these readings, so nothing was written"));
-        return Ok(Inferred::default());
-    }
-    writer.describe(Description {
-        states: model.states().iter().collect(),
-        clock: readings.clock(),
-        correlations: Correlations::Inferred,
-        usual_gap: readings.usual_gap(),
-        max_gap: readings.max_gap(),
-    })?;
-    let refit_every = refits.as_ref().map(|refits| refits.every);
-    let replaced_steps = replaced.values().sum();
-    let inference = Inference {
-        method,
-        model: fingerprint.model_in_hex(),
-        refit_every,
-        several_models: stored.is_some_and(|stream| fingerprint.follows_another(stream)),
-        selection: selecting.record(readings.clock())?,
-    };
-    writer.describe_inference(inference, replaced);
+/// A job whose options have been checked, and whose model has been read.
+struct Setup<'a> {
+    archive: &'a Archive,
+    stream: &'a str,
+    options: &'a InferOptions,
+    context: &'a Context,
+    model: Model,
+    method: Method,
+    is_from_stream: bool,
+}
 
-    let (log_likelihood, checkpoints) = job.write_steps(&tasks, refits, &mut writer)?;
-    let written = writer.commit_with(Some(&|files| job.write_readings(&tasks, &checkpoints, files)))?;
-    job.mention_earlier_steps(&tasks)?;
-    if replaced_steps > 0 {
-        context.notice(format_args!(
-            "the new readings changed {replaced_steps} of the stored steps, which the log-likelihood covers too"
-        ));
+/// Steps that wait for their commit.
+#[derive(Serialize, Deserialize)]
+struct Staged {
+    #[serde(with = "crate::partition::as_json")]
+    sealed: Sealed,
+    replaced: u64,
+    log_likelihood: f64,
+}
+
+impl<'a> Setup<'a> {
+    fn begin(
+        archive: &'a Archive,
+        stream: &'a str,
+        options: &'a InferOptions,
+        context: &'a Context,
+    ) -> Result<(Self, StreamWriter)> {
+        options.check()?;
+        let is_from_stream = matches!(Source::find(archive, &options.from, context), Ok(Source::Stream(_)));
+        if is_from_stream && options.from[0] == Path::new(stream) {
+            return Err(Error::invalid(format!("stream `{stream}` holds the readings, so it cannot take the result"))
+                .fix("give the inferred stream another name"));
+        }
+        let model = read_model(&options.model, context)?;
+        let writer = StreamWriter::begin(archive, stream, &options.write, context)?;
+        let stored = writer.existing();
+        let method = options.method(stored.as_deref())?;
+        stored
+            .map_or(Ok(()), |stored| check_states(&model, &stored))
+            .map_err(|error| error.in_file(options.model.display()))?;
+        Ok((Self { archive, stream, options, context, model, method, is_from_stream }, writer))
     }
-    Ok(Inferred { written, replaced: replaced_steps, log_likelihood })
+
+    /// Gives `None` if there is nothing new to write.
+    fn stage(&self, share: Share, writer: &mut StreamWriter) -> Result<Option<Staged>> {
+        let Self { options, context, ref model, method, .. } = *self;
+        let (existing, fingerprint) = (writer.existing(), Fingerprint::of(model));
+        let stored = existing.as_deref();
+        let selecting = Selecting::new(options, stored, self.is_from_stream)?;
+        let (is_whole, longest) = (share.is_whole(), share.agreed.map_or(0, |agreed| agreed.longest_entity));
+        let Some(readings) = &self.read(fingerprint, &selecting, share, writer)? else {
+            return if is_whole { Err(no_steps()) } else { Ok(None) };
+        };
+        let job = Job { model, fingerprint, method, readings, stored, longest, context };
+
+        let (tasks, replaced, refits) = job.plan(options)?;
+        if tasks.is_empty() && stored.is_some() {
+            return Ok(None);
+        }
+        writer.describe(Description {
+            states: model.states().iter().collect(),
+            clock: readings.clock(),
+            correlations: Correlations::Inferred,
+            usual_gap: readings.usual_gap(),
+            max_gap: readings.max_gap(),
+        })?;
+        let refit_every = refits.as_ref().map(|refits| refits.every);
+        let replaced_steps = replaced.values().sum();
+        let inference = Inference {
+            method,
+            model: fingerprint.model_in_hex(),
+            refit_every,
+            several_models: stored.is_some_and(|stream| fingerprint.follows_another(stream)),
+            selection: selecting.record(readings.clock())?,
+        };
+        writer.describe_inference(inference, replaced);
+
+        let (log_likelihood, checkpoints) = job.write_steps(&tasks, refits, writer)?;
+        let sealed = writer.seal(Some(&|files| job.write_readings(&tasks, &checkpoints, files)))?;
+        job.mention_earlier_steps(&tasks)?;
+        Ok(Some(Staged { sealed, replaced: replaced_steps, log_likelihood }))
+    }
+
+    fn read(
+        &self,
+        fingerprint: Fingerprint,
+        selecting: &Selecting,
+        share: Share,
+        writer: &StreamWriter,
+    ) -> Result<Option<Prepared>> {
+        let (existing, own) = (writer.existing(), fingerprint.readings);
+        let carry = |entity: &str| {
+            let note = existing.as_deref().map_or(Ok(None), |stream| Note::of(stream, entity))?;
+            let note = note.filter(|note| note.fingerprint.readings == own && !note.carry.is_empty());
+            Ok(note.map(|note| note.carry.to_vec()))
+        };
+        let stored =
+            existing.as_deref().map(|stream| Stored { stream, reaches_start: selecting.reaches_start, carry: &carry });
+        let (from, wanted, scratch) = (&self.options.from, Wanted::Model(&self.model), Some(writer.scratch()));
+        prepare_share(
+            self.archive,
+            from,
+            wanted,
+            None,
+            &selecting.options,
+            stored.as_ref(),
+            scratch,
+            share,
+            self.context,
+        )
+    }
+
+    fn publish(&self, staged: Option<Staged>, writer: StreamWriter) -> Result<Inferred> {
+        let Self { stream, context, .. } = *self;
+        let Some(Staged { sealed, replaced, log_likelihood }) = staged else {
+            context.notice(format_args!("stream `{stream}` already has all these readings, so nothing was written"));
+            return Ok(Inferred::default());
+        };
+        let written = writer.publish(sealed)?;
+        if replaced > 0 {
+            context.notice(format_args!(
+                "the new readings changed {replaced} of the stored steps, which the log-likelihood covers too"
+            ));
+        }
+        Ok(Inferred { written, replaced, log_likelihood })
+    }
 }
 
 /// Reads a model's file.
@@ -133,39 +215,20 @@ fn check_states(model: &Model, stored: &MarkovStream) -> Result<()> {
         .fix("append with a model of the same states in the same order, or write another stream"))
 }
 
-fn read(
-    archive: &Archive,
-    model: &Model,
-    fingerprint: Fingerprint,
-    from: &[PathBuf],
-    selecting: &Selecting,
-    writer: &StreamWriter,
-    context: &Context,
-) -> Result<Prepared> {
-    let (existing, own) = (writer.existing(), fingerprint.readings);
-    let carry = |entity: &str| {
-        let note = existing.as_deref().map_or(Ok(None), |stream| Note::of(stream, entity))?;
-        let note = note.filter(|note| note.fingerprint.readings == own && !note.carry.is_empty());
-        Ok(note.map(|note| note.carry.to_vec()))
-    };
-    let stored =
-        existing.as_deref().map(|stream| Stored { stream, reaches_start: selecting.reaches_start, carry: &carry });
-    let scratch = Some(writer.scratch());
-    prepare(archive, from, Wanted::Model(model), None, &selecting.options, stored.as_ref(), scratch, context)
-}
-
 struct Job<'a> {
     model: &'a Model,
     fingerprint: Fingerprint,
     method: Method,
     readings: &'a Prepared,
     stored: Option<&'a MarkovStream>,
+    /// The most steps that an entity of any partition has.
+    longest: u64,
     context: &'a Context,
 }
 
 impl<'a> Job<'a> {
     fn plan(&self, options: &InferOptions) -> Result<(Vec<Task<'a>>, Replaced, Option<Refits>)> {
-        let Self { model, fingerprint, method, readings, stored, context } = *self;
+        let Self { model, fingerprint, method, readings, stored, context, .. } = *self;
         if let Some(every) = options.refit_every {
             let (refits, tasks) = Refits::walk(model, readings, every, context)?;
             return Ok((tasks, Replaced::default(), Some(refits)));
@@ -227,7 +290,8 @@ impl<'a> Job<'a> {
         let log_likelihood = match self.method {
             Method::Smoothed => {
                 // Appends have no end, so they share one allowance for pruning, as the first write has one.
-                let horizon = if self.stored.is_some() { OPEN_HORIZON } else { longest_entity(tasks) };
+                let horizon =
+                    if self.stored.is_some() { OPEN_HORIZON } else { longest_entity(tasks).max(self.longest) };
                 smoothing::write_smoothed(model, tasks, horizon, writer, context)?
             }
             Method::Filtered { lag } => {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use markhive_types::time::Duration;
 use markhive_types::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::MarkovStream;
 use crate::input::InputOptions;
@@ -13,7 +14,7 @@ use crate::write::{WriteMode, WriteOptions};
 
 /// What to infer from, and how. With neither `lag` nor `particles`, a new stream is smoothed and an append keeps the
 /// stream's method.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct InferOptions {
     /// Files of readings. A single name that is no file may be an event stream of the archive.
     pub from: Vec<PathBuf>,

@@ -11,6 +11,7 @@ use markhive_types::{Context, Error, ErrorKind, Result};
 
 use super::parcel::{Parcel, Part};
 use super::task::Task;
+use crate::partition::has_one_thread;
 use crate::write::StreamWriter;
 
 /// Short runs go to a thread together, until they have this many steps.
@@ -35,6 +36,14 @@ pub(crate) fn write_smoothed(
     context: &Context,
 ) -> Result<f64> {
     let job = &Job::new(model, tasks, horizon, context);
+    if has_one_thread() {
+        let mut smoother = Smoother::new(model, job.thread_bytes);
+        return job.batches.iter().try_fold(0.0, |sum, batch| {
+            let mut sink = Sink::of(&tasks[batch.clone()]);
+            job.make_parcels(&mut smoother, batch, |parcel| sink.write(&parcel, writer, context))?;
+            Ok(sum + sink.log_likelihood)
+        });
+    }
     thread::scope(|scope| {
         let mut queues = Vec::new();
         for thread in 0..job.threads {
@@ -117,24 +126,30 @@ impl<'a> Job<'a> {
     }
 
     fn send_parcels(&self, thread: usize, queue: &SyncSender<Result<Parcel>>) -> Result<()> {
-        let (mut smoother, mut parcel) = (Smoother::new(self.model, self.thread_bytes), Parcel::default());
-        let send = |parcel: &mut Parcel| {
-            queue.send(Ok(mem::take(parcel))).map_err(|_| Error::new(ErrorKind::Cancelled, "cancelled"))
-        };
-        for batch in self.batches.iter().skip(thread).step_by(self.threads) {
-            for task in &self.tasks[batch.clone()] {
-                let log_likelihood = self.smooth(&mut smoother, task, |steps| {
-                    if parcel.bytes() >= PARCEL_BYTES {
-                        send(&mut parcel)?;
-                    }
-                    parcel.push(steps);
-                    Ok(())
-                })?;
-                parcel.end_run(log_likelihood);
-            }
-            send(&mut parcel)?;
+        let mut smoother = Smoother::new(self.model, self.thread_bytes);
+        let send = |parcel| queue.send(Ok(parcel)).map_err(|_| Error::new(ErrorKind::Cancelled, "cancelled"));
+        let mut own = self.batches.iter().skip(thread).step_by(self.threads);
+        own.try_for_each(|batch| self.make_parcels(&mut smoother, batch, send))
+    }
+
+    fn make_parcels(
+        &self,
+        smoother: &mut Smoother,
+        batch: &Range<usize>,
+        mut send: impl FnMut(Parcel) -> Result<()>,
+    ) -> Result<()> {
+        let mut parcel = Parcel::default();
+        for task in &self.tasks[batch.clone()] {
+            let log_likelihood = self.smooth(smoother, task, |steps| {
+                if parcel.bytes() >= PARCEL_BYTES {
+                    send(mem::take(&mut parcel))?;
+                }
+                parcel.push(steps);
+                Ok(())
+            })?;
+            parcel.end_run(log_likelihood);
         }
-        Ok(())
+        send(parcel)
     }
 
     fn digest(&self, smoother: &mut Smoother, batch: &Range<usize>) -> Result<(f64, u64, f64)> {
@@ -163,15 +178,35 @@ impl<'a> Job<'a> {
 }
 
 fn write_batch(
-    mut tasks: &[Task],
+    tasks: &[Task],
     queue: &Receiver<Result<Parcel>>,
     writer: &mut StreamWriter,
     context: &Context,
 ) -> Result<f64> {
-    let (mut log_likelihood, mut times) = (0.0, Times::default());
-    while !tasks.is_empty() {
+    let mut sink = Sink::of(tasks);
+    while !sink.tasks.is_empty() {
         let parcel = queue.recv().map_err(|_| io::Error::other("a smoothing thread stopped"))??;
+        sink.write(&parcel, writer, context)?;
+    }
+    Ok(sink.log_likelihood)
+}
+
+/// Takes the parcels of one batch.
+struct Sink<'a> {
+    /// Those that have not ended.
+    tasks: &'a [Task<'a>],
+    times: Times<'a>,
+    log_likelihood: f64,
+}
+
+impl<'a> Sink<'a> {
+    fn of(tasks: &'a [Task<'a>]) -> Self {
+        Self { tasks, times: Times::default(), log_likelihood: 0.0 }
+    }
+
+    fn write(&mut self, parcel: &Parcel, writer: &mut StreamWriter, context: &Context) -> Result<()> {
         for part in parcel.parts() {
+            let (tasks, times) = (self.tasks, &mut self.times);
             let task = &tasks[0];
             match part {
                 Part::Step(step) => writer.push(task.entity(), times.next(task, 1)?[0], step)?,
@@ -180,13 +215,12 @@ fn write_batch(
                     if let Some(label) = task.label() {
                         writer.label_run(label);
                     }
-                    (log_likelihood, tasks, times) = (log_likelihood + own, &tasks[1..], Times::default());
+                    *self = Self { log_likelihood: self.log_likelihood + own, ..Self::of(&tasks[1..]) };
                 }
             }
         }
-        context.progress(parcel.steps() as u64)?;
+        context.progress(parcel.steps() as u64)
     }
-    Ok(log_likelihood)
 }
 
 /// A task's times, from its first step on.

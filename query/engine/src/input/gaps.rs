@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use markhive_types::time::{Clock, Duration};
 use markhive_types::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 use super::{Input, InputOptions, InputStep, Sorted};
 use crate::write::MaxGap;
@@ -13,7 +14,7 @@ use crate::write::MaxGap;
 const SUSPECT_GAPS: i64 = 10;
 
 /// The value of `--max-gap`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum GapRule {
     /// No gap starts a run.
     None,
@@ -114,11 +115,11 @@ impl Gaps {
 }
 
 /// Counts gaps in a bounded number of buckets, each of those that share their leading bits.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Histogram(BTreeMap<i64, Bucket>);
 
 /// The vote is Boyer and Moore's: a gap that is in the majority ends as the favourite.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Bucket {
     count: u64,
     favourite: i64,
@@ -142,6 +143,13 @@ impl Histogram {
             bucket.lead -= count;
         } else {
             (bucket.favourite, bucket.lead) = (gap, count - bucket.lead);
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for (key, Bucket { count, favourite, lead }) in other.0 {
+            self.add_many(favourite, lead);
+            self.0.entry(key).or_default().count += count - lead;
         }
     }
 

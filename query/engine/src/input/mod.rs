@@ -14,6 +14,7 @@ mod sources;
 mod steps;
 
 use markhive_types::time::{Duration, Tz};
+use serde::{Deserialize, Serialize};
 
 pub(crate) use entities::BoundedNames;
 pub use gaps::GapRule;
@@ -27,7 +28,7 @@ pub(crate) use sources::Sources;
 pub(crate) use steps::{Input, InputStep, Sorted, StepRecords, too_early};
 
 /// How to find the entities, times and runs in users' files.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct InputOptions {
     /// By default `entity`. Without one, each file is an entity named after it.
     pub entity_column: Option<String>,

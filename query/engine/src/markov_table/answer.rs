@@ -7,6 +7,7 @@ use markhive_types::{Context, Error, Result};
 
 use super::{MatchSource, project};
 use crate::narrowing::Narrowing;
+use crate::partition::Reach;
 use crate::{Condition, MarkovStream, MatchOptions, Question, Report, Rows};
 
 type Job = dyn Fn(Narrowing, &Context) -> Result<Rows> + Send + Sync;
@@ -18,6 +19,7 @@ pub struct AnswerTable {
     schema: SchemaRef,
     /// Whether an entity's rows are the same without the other entities'.
     is_by_entity: bool,
+    pub reach: Reach,
 }
 
 impl AnswerTable {
@@ -27,8 +29,9 @@ impl AnswerTable {
 
     pub fn of_matches(source: MatchSource, pattern: String, options: MatchOptions) -> Result<Self> {
         let is_by_entity = options.top.is_none() && !matches!(options.report, Report::Across | Report::Pairs);
+        let reach = source.reach(&pattern, &options);
         let job = move |narrowing, context: &Context| Ok(source.run(&pattern, &options, narrowing, context)?.0);
-        Self::new(Arc::new(job), is_by_entity)
+        Ok(Self { reach, ..Self::new(Arc::new(job), is_by_entity)? })
     }
 
     fn new(job: Arc<Job>, is_by_entity: bool) -> Result<Self> {
@@ -38,7 +41,7 @@ impl AnswerTable {
             _ => field.as_ref().clone(),
         };
         let fields: Vec<_> = job(nothing, &Context::default())?.schema().fields().iter().map(plain).collect();
-        Ok(Self { job, schema: Arc::new(Schema::new(fields)), is_by_entity })
+        Ok(Self { job, schema: Arc::new(Schema::new(fields)), is_by_entity, reach: Reach::entity(0) })
     }
 
     pub fn schema(&self) -> SchemaRef {

@@ -15,7 +15,8 @@ use markhive_types::{Context, Error, Result};
 
 use crate::matching::{self, EventQuery, bounded, narrowed_matches};
 use crate::narrowing::{Narrowing, Period, least_p};
-use crate::{Condition, EventStream, Explanation, MarkovStream, MatchOptions, Rows, Share, columns};
+use crate::partition::Reach;
+use crate::{Condition, EventStream, Explanation, MarkovStream, MatchOptions, Report, Rows, Share, columns};
 pub use answer::AnswerTable;
 use long::Long;
 use wide::Wide;
@@ -46,7 +47,21 @@ pub enum MatchSource {
 }
 
 impl MatchSource {
-    fn run(
+    /// Which rows of the stream each row of such a query rests on.
+    pub fn reach(&self, pattern: &str, options: &MatchOptions) -> Reach {
+        match self {
+            Self::Events(stream) if stream.shape().entity.is_none() => Reach::Shared,
+            _ if options.top.is_some() => Reach::Across("`top` ranks the matches of all entities"),
+            _ if options.report == Report::Across => Reach::Across("matches_across() counts over all entities"),
+            _ if options.report == Report::Pairs || !options.joins.is_empty() => {
+                Reach::Across("the pattern tests other entities")
+            }
+            Self::Events(_) => Reach::Entity { column: 0, needs_gaps: EventQuery::needs_gaps(pattern, options) },
+            Self::Markov(_) => Reach::entity(0),
+        }
+    }
+
+    pub(crate) fn run(
         &self,
         pattern: &str,
         options: &MatchOptions,
@@ -59,7 +74,7 @@ impl MatchSource {
         }
     }
 
-    fn clock(&self) -> Result<Clock> {
+    pub(crate) fn clock(&self) -> Result<Clock> {
         match self {
             Self::Markov(stream) => Ok(stream.clock()),
             Self::Events(stream) => EventQuery::clock(stream),
@@ -68,6 +83,13 @@ impl MatchSource {
 }
 
 impl MarkovTable {
+    pub fn reach(&self) -> Reach {
+        match self {
+            Self::Matches { source, pattern, options } => source.reach(pattern, options),
+            Self::Long(_) | Self::Wide(_) => Reach::entity(0),
+        }
+    }
+
     /// The table's columns. Fails if its pattern is wrong.
     pub fn schema(&self) -> Result<SchemaRef> {
         if let Self::Matches { source, pattern, options } = self {

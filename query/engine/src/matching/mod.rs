@@ -5,10 +5,12 @@ mod any_match;
 pub(crate) mod bounded;
 mod buckets;
 mod candidates;
+mod ceiling;
 mod clues;
 pub(crate) mod compile;
 mod cost;
 mod counts;
+mod digits;
 mod episodes;
 mod events;
 mod explain;
@@ -38,17 +40,19 @@ use markhive_markov::Budget;
 use markhive_types::time::{Clock, Duration};
 use markhive_types::{Context, Error, Result};
 
+pub(crate) use across::across;
 pub(crate) use any_match::CERTAIN;
 pub(crate) use candidates::{Candidates, Search};
+pub(crate) use digits::tidy;
 pub(crate) use episodes::{Episode, Stretch, Stretches, episode_rows};
-pub(crate) use events::EventQuery;
 pub use events::match_events;
+pub(crate) use events::{EventQuery, GapSurvey, RowGaps};
 pub use explain::Explanation;
 pub(crate) use layouts::{count_columns, first_columns};
 pub use options::{MatchOptions, Plan, Report};
 pub(crate) use ranking::{Bar, ranked};
 pub use reports::matches;
-pub(crate) use reports::narrowed_matches;
+pub(crate) use reports::{chances, narrowed_matches};
 pub(crate) use selection::{Selection, no_entity};
 pub(crate) use tallying::tallied;
 
@@ -72,6 +76,8 @@ struct Query {
     rival: Option<Arc<Automaton>>,
     /// If the automaton must look far back, one that need not, and bounds its `p`.
     ending: Option<Arc<Automaton>>,
+    /// And one that gives the mass that enters its loops.
+    entries: Option<Arc<Automaton>>,
     selection: Selection,
     /// For each segment.
     candidates: Vec<Candidates>,
@@ -156,11 +162,13 @@ fn indexed_matches(
         automaton = only;
     }
     let ending = automaton.warm_up.is_none().then(|| pattern.ending_automaton()).flatten().map(Arc::new);
+    let entries = ending.as_ref().and_then(|_| automaton.entries()).map(Arc::new);
     let query = Arc::new(Query {
         stream: stream.clone(),
         automaton,
         rival,
         ending,
+        entries,
         selection,
         candidates,
         gaps: gaps::Gaps::new(stream, options.plan),
@@ -178,14 +186,4 @@ fn indexed_matches(
         (Some(_), _) => buckets::rows(query.clone(), &pattern, options)?,
     };
     Ok((rows, Explanation::of_markov(query)))
-}
-
-/// Rounds to six significant digits, which is all that is promised, so that plans agree and `f32` noise does not show.
-#[inline]
-pub(crate) fn tidy(p: f64) -> f64 {
-    let mut scale = 1e6;
-    while p * scale < 1e5 && scale < 1e22 {
-        scale *= 10.0;
-    }
-    (p * scale + 0.5) as i64 as f64 / scale
 }

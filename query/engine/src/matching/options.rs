@@ -5,12 +5,13 @@ use std::str::FromStr;
 
 use markhive_types::time::{Buckets, Clock};
 use markhive_types::{Error, Result, suggestion};
+use serde::{Deserialize, Serialize};
 
 use crate::narrowing::Period;
 use crate::{Group, Per};
 
 /// How to find the steps at which a match can end. Every plan gives the same answers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Plan {
     /// Chooses for each segment, from its index's statistics.
     #[default]
@@ -49,7 +50,7 @@ impl FromStr for Plan {
 }
 
 /// What a pattern query reports.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Report {
     /// `entity,time,p`, or `entity,start,end,p_any,expected` with `per`.
     #[default]
@@ -74,7 +75,7 @@ impl Report {
 }
 
 /// The options of a pattern query. Times are text, since their meaning depends on the stream.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct MatchOptions {
     /// Only these entities, or all if there are none.
     pub entities: Vec<String>,

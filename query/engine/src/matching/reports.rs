@@ -38,16 +38,39 @@ pub(crate) fn narrowed_matches(
     match options.report {
         _ if options.samples.is_some() => crate::sampling::estimate(stream, pattern, options, narrowing, context),
         Report::Across => {
-            join::refuse_shared_partners(stream, &options.joins)?;
-            narrowing.keeps_digits = true;
-            // It keeps its report, so that a refusal names the option that was given.
-            let each = MatchOptions { report: Report::Across, ..per_entity(options) };
-            let (rows, explanation) = of_each_entity(stream, pattern, &each, narrowing, context)?;
+            let (rows, explanation) = of_all_entities(stream, pattern, options, narrowing, context)?;
             Ok((across(rows, stream.clock(), options, context)?, explanation))
         }
         Report::Pairs => join::pairs(stream, pattern, options, &narrowing, context),
         _ => of_each_entity(stream, pattern, options, narrowing, context),
     }
+}
+
+/// The rows that `--across` adds up: every entity's `p_any` in every bucket, unrounded.
+pub(crate) fn chances(
+    stream: &Arc<MarkovStream>,
+    pattern: &str,
+    options: &MatchOptions,
+    mut narrowing: Narrowing,
+    context: &Context,
+) -> Result<(Rows, Explanation)> {
+    narrowing.period = narrowing.period.within(options.period(stream.clock())?);
+    stream.begin_reading(context);
+    of_all_entities(stream, pattern, options, narrowing, context)
+}
+
+fn of_all_entities(
+    stream: &Arc<MarkovStream>,
+    pattern: &str,
+    options: &MatchOptions,
+    mut narrowing: Narrowing,
+    context: &Context,
+) -> Result<(Rows, Explanation)> {
+    join::refuse_shared_partners(stream, &options.joins)?;
+    narrowing.keeps_digits = true;
+    // It keeps its report, so that a refusal names the option that was given.
+    let each = MatchOptions { report: Report::Across, ..per_entity(options) };
+    of_each_entity(stream, pattern, &each, narrowing, context)
 }
 
 fn of_each_entity(

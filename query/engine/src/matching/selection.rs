@@ -87,7 +87,7 @@ fn chosen_entities(stream: &MarkovStream, names: &[String]) -> Result<Vec<usize>
     }
     let find =
         |name: &String| stream.find_entity(name).ok_or_else(|| no_entity(stream.name(), name, all.iter().flatten()));
-    let mut entities = names.iter().map(find).collect::<Result<Vec<_>>>()?;
+    let mut entities = names.iter().filter(|name| !stream.leaves_out(name)).map(find).collect::<Result<Vec<_>>>()?;
     entities.sort_unstable();
     entities.dedup();
     Ok(entities)

@@ -21,7 +21,7 @@ const FIRST_WAVE: f64 = 100e6;
 const LEAST_PACE: f64 = 0.25;
 const SHARES_PER_THREAD: u64 = 24;
 
-pub static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+pub static CORES: LazyLock<usize> = LazyLock::new(crate::partition::cores);
 
 /// A piece of work, in stream order.
 pub struct Task<T> {
@@ -57,13 +57,24 @@ pub struct Waves<W: Work> {
     /// About how many nanoseconds a step of a task's cost takes, and how many the next wave may.
     pace: f64,
     patience: f64,
+    /// The pace by which threads are counted. A few short walks are near matches, where a loop is at its busiest.
+    busy_pace: f64,
     ready: std::vec::IntoIter<Result<W::Output>>,
 }
 
 impl<W: Work> Waves<W> {
     pub fn new(work: W) -> Self {
-        let (pace, ready) = (pace(&work.query().candidates), Vec::new().into_iter());
-        Self { workers: vec![work.worker()], work, selection: None, position: 0, pace, patience: FIRST_WAVE, ready }
+        let pace = pace(&work.query().candidates);
+        Self {
+            workers: vec![work.worker()],
+            selection: None,
+            position: 0,
+            pace,
+            patience: FIRST_WAVE,
+            busy_pace: work.query().candidates.iter().map(|found| found.effort.loop_pace()).fold(pace, f64::max),
+            ready: Vec::new().into_iter(),
+            work,
+        }
     }
 
     pub fn over(work: W, selection: Selection) -> Self {
@@ -101,9 +112,11 @@ impl<W: Work> Waves<W> {
 
     fn run_wave(&mut self, tasks: &[Task<W::Item>]) -> Vec<Result<W::Output>> {
         let total: u64 = tasks.iter().map(|task| task.cost).sum();
-        // A few short walks are of the steps near matches, where a loop is at its busiest.
-        let pace = self.work.query().candidates.iter().map(|found| found.effort.loop_pace()).fold(self.pace, f64::max);
-        let threads = CORES.min((total as f64 * pace / WORTH_A_THREAD) as usize).max(1);
+        // A longer walk may jump, so only its end is sure to be read.
+        let read =
+            |task: &Task<_>| task.restart.max(task.positions.start.saturating_sub(BLOCK as u64))..task.positions.end;
+        let waiters = self.work.query().stream.announce(tasks.iter().map(read));
+        let threads = CORES.min((total as f64 * self.busy_pace / WORTH_A_THREAD) as usize).max(waiters).max(1);
         let shares =
             if threads > 1 { share_out(tasks, total / (threads as u64 * SHARES_PER_THREAD)) } else { Vec::new() };
         if shares.len() < 2 {

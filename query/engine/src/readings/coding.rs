@@ -7,6 +7,7 @@ use markhive_hmm::{Column, is_missing};
 use markhive_types::{Context, Error, Result, limits};
 
 use super::census::{Census, stray};
+use super::share::Sighting;
 use crate::input::BoundedNames;
 
 /// The symbol of a step in which no sensor was seen.
@@ -139,6 +140,30 @@ impl Coder {
             Coding::Presence => picked.coded(column, |text| Ok(if is_missing(text) { f64::NAN } else { 1.0 })),
             Coding::Switch => picked.coded(column, |text| switch(name, text)),
         }
+    }
+
+    /// What the `rows` rows that it has read say of the column.
+    pub fn sighting(&self, rows: u64) -> Sighting {
+        let came_late = matches!(self.coding, Coding::ByType) && self.census.is_of_numbers();
+        let are_numbers = came_late || matches!(self.coding, Coding::SeemingNumbers);
+        Sighting {
+            rows_of_numbers: if are_numbers { rows } else { 0 },
+            rows_of_texts: if are_numbers || self.found().is_empty() { 0 } else { rows },
+            has_floats: self.has_floats || came_late && self.census.has_fractions,
+            texts: self.found().iter().cloned().collect(),
+        }
+    }
+
+    /// Starts from what all partitions together have seen.
+    pub fn adopt(&mut self, all: &Sighting, context: &Context) -> Result<()> {
+        if matches!(self.coding, Coding::ByType) {
+            self.coding = if all.is_of_numbers() { Coding::SeemingNumbers } else { Coding::Found };
+        }
+        if !matches!(self.coding, Coding::Found | Coding::FoundSensors) {
+            self.has_floats = all.has_floats;
+            return Ok(());
+        }
+        all.texts.iter().try_for_each(|text| self.found.intern(text, "the list of symbols", context).map(drop))
     }
 
     /// The texts that were found, in the order of their codes.

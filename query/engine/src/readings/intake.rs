@@ -61,6 +61,7 @@ struct Intake<'a, 'r> {
     keys: [Option<String>; 2],
 }
 
+/// Gives `None` if no row is in the period.
 pub fn read<'a>(
     source: &Source,
     request: &mut Request,
@@ -68,7 +69,7 @@ pub fn read<'a>(
     stored: Option<&MarkovStream>,
     scratch: &Scratch,
     context: &'a Context,
-) -> Result<Raw<'a>> {
+) -> Result<Option<Raw<'a>>> {
     let mut reader = Reader::of_readings(options, stored.map(MarkovStream::clock), scratch.clone(), context)?;
     let log = Log::new(request.values.len(), scratch, context);
     let mut intake = Intake { request, log, chunk: Chunk::default(), stream_keys: [None, None], keys: [None, None] };
@@ -80,12 +81,13 @@ pub fn read<'a>(
     }
     let selection = intake.request.selection;
     if intake.log.len() == 0 && selection.entities.is_empty() && selection.since.or(selection.until).is_some() {
-        return Err(no_steps());
+        return Ok(None);
     }
     let log = intake.log.in_order()?;
     let known = reader.entity_names();
     let has_rows = |name: &&String| known.number(name).is_some_and(|entity| !log.span(entity).is_empty());
-    if let Some(name) = selection.entities.iter().find(|name| !has_rows(name)) {
+    let is_elsewhere = |name: &str| matches!(source, Source::Stream(stream) if stream.leaves_out(name));
+    if let Some(name) = selection.entities.iter().find(|name| !has_rows(name) && !is_elsewhere(name)) {
         let error = Error::invalid(format!("entity `{name:.60}` has no readings"));
         return Err(match (source, known.number(name)) {
             (Source::Files(_), None) => error.fix(suggestion(name, known.list())),
@@ -96,7 +98,7 @@ pub fn read<'a>(
     entities.sort_by_key(|&entity| &known.list()[entity as usize]);
     let (is_on_grid, was_numbered) = (is_on_grid(&reader, intake.request), reader.is_numbering());
     let input = reader.finish()?;
-    Ok(Raw {
+    Ok(Some(Raw {
         log,
         entities,
         period: selection.period(input.clock)?,
@@ -104,7 +106,7 @@ pub fn read<'a>(
         was_numbered,
         keys: intake.keys,
         input,
-    })
+    }))
 }
 
 pub fn no_steps() -> Error {

@@ -46,6 +46,8 @@ pub struct Labeller<'a> {
     pub buckets: Option<Buckets>,
     pub options: &'a ReadingOptions,
     pub scratch: &'a Scratch,
+    /// Whether these are all the steps. One partition may well have no label.
+    pub is_whole: bool,
 }
 
 impl Labeller<'_> {
@@ -68,6 +70,7 @@ impl Labeller<'_> {
         };
         let labels =
             intake::read(&Source::Stream(stream), &mut request, &options, None, self.scratch, self.raw.input.context)?;
+        let labels = labels.ok_or_else(intake::no_steps)?;
         if (labels.input.clock == Clock::Integer) != (self.raw.input.clock == Clock::Integer) {
             return Err(Error::invalid(format!("of stream `{name}` and the readings, only one has timestamps"))
                 .fix("ingest both with the same kind of time"));
@@ -129,7 +132,7 @@ impl Labeller<'_> {
                 }
             }
         }
-        if counts[0] == done as u64 {
+        if counts[0] == done as u64 && self.is_whole {
             return Err(Error::invalid("no step has a label")
                 .fix("check that the labels and the readings have the same entities and times"));
         }

@@ -15,6 +15,7 @@ mod prepared;
 mod runs;
 mod series;
 mod settings;
+mod share;
 mod source;
 mod spool;
 
@@ -29,7 +30,8 @@ use crate::input::{GapRule, notice_lookalikes, too_early};
 use crate::stream::Tail;
 use coding::{Coder, Coding, UNSIGHTED};
 use grid::{Gatherer, Grid};
-use intake::{Request, no_steps};
+use intake::Request;
+pub(crate) use intake::no_steps;
 use labels::Labeller;
 pub use live::{CodedRows, LiveReadings, OpenStep};
 use log::{Log, Side};
@@ -37,6 +39,7 @@ pub use options::{Gather, Gathered, PivotAs, ReadingOptions, Recipe, RecordedInp
 use prepared::Runs;
 pub(crate) use prepared::{Prepared, RunView};
 use settings::{Settings, sensor_column};
+pub(crate) use share::{Agreed, Findings, Share, divisible};
 use source::Selection;
 pub(crate) use source::Source;
 
@@ -84,6 +87,23 @@ pub(crate) fn prepare(
     scratch: Option<Scratch>,
     context: &Context,
 ) -> Result<Prepared> {
+    prepare_share(archive, from, wanted, label, options, stored, scratch, Share::default(), context)?
+        .ok_or_else(no_steps)
+}
+
+/// The same for a `share` of the readings. It gives `None` if that has no steps, or is only to be surveyed.
+#[expect(clippy::too_many_arguments)]
+pub(crate) fn prepare_share(
+    archive: &Archive,
+    from: &[PathBuf],
+    wanted: Wanted,
+    label: Option<&str>,
+    options: &ReadingOptions,
+    stored: Option<&Stored>,
+    scratch: Option<Scratch>,
+    Share { agreed, mut findings }: Share,
+    context: &Context,
+) -> Result<Option<Prepared>> {
     if label.is_none() && (options.labels.is_some() || options.unlabelled.is_some()) {
         return Err(Error::invalid("--labels and --unlabelled need --label").fix("name the column of labels"));
     }
@@ -94,7 +114,10 @@ pub(crate) fn prepare(
     let stream = stored.map(|stored| stored.stream);
     let stored_gap = stream.and_then(MarkovStream::max_gap);
     let mut settings = Settings::new(wanted, options, stored_gap.is_some())?;
-    let values = settings.coders(wanted)?;
+    let mut values = settings.coders(wanted)?;
+    for (coder, sighting) in values.iter_mut().zip(agreed.iter().flat_map(|agreed| &agreed.sightings)) {
+        coder.adopt(sighting, context)?;
+    }
     let Settings { input, recipe } = &settings;
     let mut request = Request {
         values,
@@ -109,7 +132,14 @@ pub(crate) fn prepare(
         },
         needs_grid: recipe.needs_grid(),
     };
-    let mut raw = intake::read(&source, &mut request, input, stream, &scratch, context)?;
+    let Some(mut raw) = intake::read(&source, &mut request, input, stream, &scratch, context)? else { return Ok(None) };
+    if let Some(findings) = &mut findings {
+        findings.add_rows(&raw, &request.values, history)?;
+        // On a grid only the steps can tell how long an entity is, and they need the columns.
+        if !raw.is_on_grid || matches!(wanted, Wanted::Discover { .. }) {
+            return Ok(None);
+        }
+    }
     let columns = match wanted {
         Wanted::Model(model) => model.columns().to_vec(),
         Wanted::Discover { .. } => discover(&mut request.values, &mut raw.log, recipe, context)?,
@@ -129,20 +159,29 @@ pub(crate) fn prepare(
         }
         None => {
             runs::check_numbers(&raw, &columns)?;
-            (None, Default::default(), runs::cut(&raw, history, max_gap, &mut runs)?)
+            let median = match agreed {
+                Some(agreed) => agreed.median_gap,
+                None => runs::measure(&raw, history)?.median(),
+            };
+            (None, Default::default(), runs::cut(&raw, history, (median, max_gap), &mut runs)?)
         }
     };
+    if let Some(findings) = findings {
+        findings.add_runs(&runs.list);
+        return Ok(None);
+    }
     if runs.list.is_empty() {
-        return Err(no_steps());
+        return Ok(None);
     }
 
     let (steps, buckets) = (gridded.as_ref().unwrap_or(&raw.log), grid.map(|grid| grid.buckets));
-    let labeller = Labeller { raw: &raw, steps, runs: &runs.list, buckets, options, scratch: &scratch };
+    let is_whole = agreed.is_none();
+    let labeller = Labeller { raw: &raw, steps, runs: &runs.list, buckets, options, scratch: &scratch, is_whole };
     let labelling = match label_stream.zip(label) {
         Some((stream, column)) => Some(labeller.by_stream(stream, column, input)?),
         None => request.label.as_ref().map(|coder| labeller.by_column(coder)).transpose()?,
     };
-    Ok(Prepared {
+    Ok(Some(Prepared {
         steps: gridded.unwrap_or(raw.log),
         runs: runs.list,
         columns,
@@ -154,7 +193,7 @@ pub(crate) fn prepare(
         carries,
         is_whole_history: history.is_whole,
         sources: raw.input.into_sources(),
-    })
+    }))
 }
 
 /// Sorts the symbols that were found, in the log too, and gives the steps' columns.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::InputOptions;
 
 /// What `fit` and `infer` read.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ReadingOptions {
     /// Here `step` puts rows on a grid, unless it has a unit and the times are integers.
     pub input: InputOptions,
@@ -152,7 +152,7 @@ impl FromStr for PivotAs {
 }
 
 /// What a step without a label is. It parses from `hidden`, or from a state's name.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Unlabelled {
     /// In one of the labelled states, but it is not known which.
     Hidden,

@@ -23,8 +23,8 @@ struct Stretch {
     has_new_label: bool,
 }
 
-/// Returns the usual gap.
-pub fn cut(raw: &Raw, history: History, max_gap: Option<MaxGap>, runs: &mut Runs) -> Result<Option<i64>> {
+/// Counts the gaps, and refuses a step that is given twice.
+pub fn measure(raw: &Raw, history: History) -> Result<Histogram> {
     let mut histogram = Histogram::default();
     for &entity in &raw.entities {
         each_stretch(raw, entity, tail(raw, entity, history)?, |stretch| {
@@ -36,7 +36,17 @@ pub fn cut(raw: &Raw, history: History, max_gap: Option<MaxGap>, runs: &mut Runs
             Ok(())
         })?;
     }
-    let usual = history.stored.and_then(|stored| stored.stream.usual_gap()).or(histogram.median());
+    Ok(histogram)
+}
+
+/// Returns the usual gap, which is the `median` one unless a stored stream has its own.
+pub fn cut(
+    raw: &Raw,
+    history: History,
+    (median, max_gap): (Option<i64>, Option<MaxGap>),
+    runs: &mut Runs,
+) -> Result<Option<i64>> {
+    let usual = history.stored.and_then(|stored| stored.stream.usual_gap()).or(median);
     let gaps = Gaps::new(raw.input.clock, usual, max_gap);
     for &entity in &raw.entities {
         runs.begin_entity(entity, raw.input.entity_name(entity));

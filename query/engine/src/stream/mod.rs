@@ -12,10 +12,12 @@ mod pace;
 mod part;
 mod partition;
 mod readings;
+mod remote;
 mod residence;
 mod siblings;
 mod span_file;
 mod windows;
+mod zoom_file;
 
 use std::fmt;
 use std::ops::Range;
@@ -23,11 +25,11 @@ use std::sync::OnceLock;
 
 use arrow::array::{Array, StringArray};
 use markhive_archive::segment::{MatrixPool, ReadingsFile};
-use markhive_archive::{Archive, Bytes, Snapshot, StreamEntry};
+use markhive_archive::{Archive, Paged, Snapshot, StreamEntry};
 use markhive_automata::Groups;
 use markhive_sets::Index;
 use markhive_types::time::Clock;
-use markhive_types::{Error, Names, Result};
+use markhive_types::{Error, Names, Result, get_or_try};
 
 pub(crate) use blocks_read::BlocksRead;
 pub use details::{Correlations, MaxGap};
@@ -44,14 +46,15 @@ use residence::Residence;
 use siblings::Siblings;
 pub(crate) use span_file::{LEAST_SPANNED_BLOCKS, SPANS, SpanFile};
 pub(crate) use windows::Window;
+pub(crate) use zoom_file::{FINEST, LEAST_ZOOMED_BLOCKS, ZOOM, ZoomBuilder, ZoomFile, stretch_lengths};
 
 /// The role of the derived file that holds a segment's indexes.
 pub(crate) const INDEX: &str = "index";
 
 struct IndexFile {
     path: String,
-    bytes: Bytes,
-    opened: OnceLock<Option<Index<Bytes>>>,
+    bytes: Paged,
+    opened: OnceLock<Index<Paged>>,
 }
 
 /// A Markov stream, open for reading. Later commits do not change it.
@@ -67,6 +70,9 @@ pub struct MarkovStream {
     /// Only inferred segments have readings.
     readings: Vec<Option<ReadingsFile>>,
     span_files: Vec<Option<SpanFile>>,
+    zoom_files: Vec<Option<ZoomFile>>,
+    /// The only entities that it shows, if it is one partition.
+    range: Option<markhive_archive::EntityRange>,
     order: Order,
     siblings: Siblings,
 }
@@ -80,28 +86,35 @@ impl MarkovStream {
     pub(crate) fn from_snapshot(snapshot: &Snapshot, name: &str) -> Result<Self> {
         let entry = snapshot.stream(name)?;
         let details = Details::of(entry, name)?;
-        let (pool, mut segments, mut indexes) = (MatrixPool::default(), Vec::new(), Vec::new());
-        let (mut readings, mut span_files) = (Vec::new(), Vec::new());
-        for segment in &entry.segments {
+        let pool = MatrixPool::default();
+        let opened = snapshot.archive().overlap(&entry.segments, |segment| {
             let path = snapshot.path_of(&segment.data);
-            segments.push(Segment::open(&path, snapshot.file(&segment.data)?, &pool)?);
-            let index = segment.derived.get(INDEX).ok_or_else(|| Error::damaged("the index").in_file(path))?;
+            let open = |file| ReadingsFile::open(&snapshot.path_of(file), snapshot.paged(file)?);
+            let data = Segment::open(&path, snapshot.paged(&segment.data)?, &pool)?;
+            Ok((data, segment.derived.get(READINGS).map(open).transpose()?))
+        })?;
+        let (segments, readings): (Vec<_>, Vec<_>) = opened.into_iter().unzip();
+        let (mut indexes, mut span_files, mut zoom_files) = (Vec::new(), Vec::new(), Vec::new());
+        for segment in &entry.segments {
+            let missing = || Error::damaged("the index").in_file(snapshot.path_of(&segment.data));
+            let index = segment.derived.get(INDEX).ok_or_else(missing)?;
             indexes.push(IndexFile {
                 path: snapshot.path_of(index),
-                bytes: snapshot.file(index)?,
+                bytes: snapshot.paged(index)?,
                 opened: OnceLock::new(),
             });
-            let open = |file| ReadingsFile::open(&snapshot.path_of(file), snapshot.file(file)?);
-            readings.push(segment.derived.get(READINGS).map(open).transpose()?);
-            let spans = |file| snapshot.file(file).map(|bytes| SpanFile::new(snapshot.path_of(file), bytes));
+            let spans = |file| snapshot.paged(file).map(|bytes| SpanFile::new(snapshot.path_of(file), bytes));
             span_files.push(segment.derived.get(SPANS).map(spans).transpose()?);
+            let zoom = |file| snapshot.paged(file).map(|bytes| ZoomFile::new(snapshot.path_of(file), bytes));
+            zoom_files.push(segment.derived.get(ZOOM).map(zoom).transpose()?);
         }
         let paced = entry.segments.iter().zip(&segments);
         let mapped =
             paced.clone().map(|(entry, segment)| (snapshot.pager(&entry.data), entry.data.bytes, segment.blocks()));
         let residence = Residence::new(mapped);
         let paces = paced.map(|(entry, segment)| Pace::new(snapshot.pager(&entry.data), segment.blocks())).collect();
-        let (states, order) = (details.states.iter().collect(), Order::of(&segments, &readings)?);
+        let range = snapshot.archive().entity_range(name).cloned();
+        let (states, order) = (details.states.iter().collect(), Order::of(&segments, &readings, range.as_ref())?);
         let (name, entry, siblings) = (name.to_owned(), entry.clone(), Siblings::of(snapshot));
         Ok(Self {
             name,
@@ -114,9 +127,16 @@ impl MarkovStream {
             indexes,
             readings,
             span_files,
+            zoom_files,
+            range,
             order,
             siblings,
         })
+    }
+
+    /// Whether no commit has changed the stream since it was opened.
+    pub fn is_latest(&self, archive: &Archive) -> Result<bool> {
+        Ok(archive.manifest()?.streams.get(&self.name) == Some(&self.entry))
     }
 
     pub fn name(&self) -> &str {
@@ -189,6 +209,11 @@ impl MarkovStream {
         None
     }
 
+    /// Whether such an entity would be in another partition.
+    pub(crate) fn leaves_out(&self, entity: &str) -> bool {
+        self.range.as_ref().is_some_and(|range| !range.holds(entity))
+    }
+
     pub(crate) fn details(&self) -> &Details {
         &self.details
     }
@@ -222,20 +247,20 @@ impl MarkovStream {
         &self.segments
     }
 
-    pub(crate) fn index(&self, segment: usize) -> Result<&Index<Bytes>> {
+    pub(crate) fn index(&self, segment: usize) -> Result<&Index<Paged>> {
         let file = &self.indexes[segment];
-        let opened = file.opened.get_or_init(|| Index::open(file.bytes.clone()).ok());
-        opened.as_ref().ok_or_else(|| self.damaged_index(segment))
+        get_or_try(&file.opened, || Index::open(file.bytes.clone()).ok()).ok_or_else(|| self.damaged_index(segment))
     }
 
     /// How much of the indexes' tables of contents has been read.
     pub(crate) fn index_contents_read(&self) -> usize {
-        self.indexes.iter().filter_map(|file| file.opened.get()?.as_ref()).map(Index::contents_read).sum()
+        self.indexes.iter().filter_map(|file| file.opened.get()).map(Index::contents_read).sum()
     }
 
     /// The error for a [`markhive_sets::Damaged`] from a segment's index.
     pub(crate) fn damaged_index(&self, segment: usize) -> Error {
-        Error::damaged("the index").in_file(&self.indexes[segment].path)
+        let IndexFile { path, bytes, .. } = &self.indexes[segment];
+        bytes.blame(Error::damaged("the index").in_file(path))
     }
 
     pub(crate) fn tail(&self, entity: usize) -> Result<Tail> {

@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use arrow::array::{StringArray, StringBuilder};
+use markhive_archive::EntityRange;
 use markhive_archive::segment::{Piece, ReadingsFile, Segment};
 use markhive_types::{Error, Result};
 
@@ -39,10 +40,13 @@ pub(super) struct Order {
 }
 
 impl Order {
-    pub fn of(segments: &[Segment], readings: &[Option<ReadingsFile>]) -> Result<Self> {
+    pub fn of(segments: &[Segment], readings: &[Option<ReadingsFile>], range: Option<&EntityRange>) -> Result<Self> {
         let mut all = Vec::new();
         for (segment, file) in segments.iter().enumerate() {
             all.extend(file.entities().enumerate().map(|(entity, name)| (name, Stored { segment, entity })));
+        }
+        if let Some(range) = range {
+            all.retain(|(name, _)| range.holds(name));
         }
         if segments.len() > 1 {
             // Being stable, the sort keeps each entity's segments in order. It also merges what is already sorted.

@@ -14,9 +14,10 @@ impl MarkovStream {
         self.paces = self.paces.drain(segments.clone()).collect();
         self.indexes = self.indexes.drain(segments.clone()).collect();
         self.span_files = self.span_files.drain(segments.clone()).collect();
+        self.zoom_files = self.zoom_files.drain(segments.clone()).collect();
         self.readings = self.readings.drain(segments.clone()).collect();
         self.segments = self.segments.drain(segments).collect();
-        self.order = Order::of(&self.segments, &self.readings)?;
+        self.order = Order::of(&self.segments, &self.readings, self.range.as_ref())?;
         Ok(self)
     }
 

@@ -13,6 +13,7 @@ mod survey;
 mod unit;
 
 use markhive_types::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 pub(crate) use bouts::{bouts, longest_bout};
 pub(crate) use entropy::entropy;
@@ -23,7 +24,7 @@ pub(crate) use unit::Unit;
 use crate::{Group, Per, Scope};
 
 /// What to summarise. By default: every state and group, in one bucket for each entity.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SummaryOptions {
     pub scope: Scope,
     /// The buckets to report.

@@ -109,6 +109,11 @@ impl Change {
         &self.commit
     }
 
+    /// Makes a change that began on an excerpt the change of the writer whose excerpt that is.
+    pub fn adopt(&mut self, commit: Commit) {
+        (self.archive, self.commit) = (commit.archive().clone(), commit);
+    }
+
     /// For a caller who commits the segments along with those of other streams.
     pub fn into_commit(self) -> Commit {
         self.commit
@@ -116,13 +121,13 @@ impl Change {
 
     /// Commits the segments, which `details` describes.
     ///
-    /// If they are appended to a stream that exists by now, `append` adds them to its latest entry, under the commit
-    /// lock. Small segments are then merged.
+    /// If they are appended to a stream that exists by now, `append` adds them to its latest entry, in each attempt
+    /// to commit. Small segments are then merged.
     pub fn finish(
         self,
         details: serde_json::Value,
         segments: Vec<SegmentEntry>,
-        append: impl FnOnce(&Snapshot, &mut StreamEntry, Vec<SegmentEntry>) -> Result<()>,
+        mut append: impl FnMut(&Snapshot, &mut StreamEntry, Vec<SegmentEntry>) -> Result<()>,
     ) -> Result<()> {
         let Self { archive, name, purpose, context, commit } = self;
         context.check_cancelled()?;
@@ -130,11 +135,11 @@ impl Change {
         commit.finish(Some(&name), |latest, next| match (&purpose, next.streams.get_mut(&name)) {
             (Purpose::Create, Some(_)) => Err(already_exists(&name)),
             (Purpose::Replace, _) | (Purpose::Create | Purpose::Append(None), None) => {
-                next.streams.insert(name.clone(), new);
+                next.streams.insert(name.clone(), new.clone());
                 Ok(())
             }
-            (Purpose::Append(None), Some(entry)) => append(latest, entry, new.segments),
-            (Purpose::Append(Some(id)), _) => append(latest, same_stream(next, &name, id)?, new.segments),
+            (Purpose::Append(None), Some(entry)) => append(latest, entry, new.segments.clone()),
+            (Purpose::Append(Some(id)), _) => append(latest, same_stream(next, &name, id)?, new.segments.clone()),
             (Purpose::Rewrite { id, old, gives_way, conversion }, _) => {
                 let entry = same_stream(next, &name, id)?;
                 if *gives_way && archive.is_claimed(entry) {
@@ -143,7 +148,7 @@ impl Change {
                 if *conversion != Conversion::default() {
                     entry.details = conversion.applied_to(Details::of(entry, &name)?).to_json();
                 }
-                replace_segments(entry, &name, old, new.segments)
+                replace_segments(entry, &name, old, new.segments.clone())
             }
         })?;
         if matches!(purpose, Purpose::Append(_)) {

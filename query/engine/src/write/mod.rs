@@ -17,7 +17,7 @@ mod writer;
 
 use markhive_types::Names;
 use markhive_types::time::Clock;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use change::{Change, overtaken};
 pub use markhive_archive::segment::Layout;
@@ -26,7 +26,7 @@ pub(crate) use options::check_stream_name;
 pub(crate) use options::resolve_groups;
 pub use options::{Group, WriteMode, WriteOptions};
 pub(crate) use readings::{ReadingFiles, Replaced};
-pub(crate) use writer::StreamWriter;
+pub(crate) use writer::{Sealed, StreamWriter};
 
 pub use crate::stream::{Correlations, MaxGap};
 
@@ -41,7 +41,7 @@ pub(crate) struct Description {
 }
 
 /// What one commit stored.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Written {
     pub entities: u64,
     /// Those that it began or continued.

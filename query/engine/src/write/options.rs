@@ -7,11 +7,12 @@ use markhive_archive::segment::Layout;
 use markhive_automata::Groups;
 use markhive_types::chain::StateId;
 use markhive_types::{Error, Names, Result, suggestion};
+use serde::{Deserialize, Serialize};
 
 const STREAM_NAME_BYTES: usize = 255;
 
 /// What to do if the stream exists. If it does not, every mode creates it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum WriteMode {
     /// Refuse.
     #[default]
@@ -45,7 +46,7 @@ impl fmt::Display for WriteMode {
 }
 
 /// How a stream is written.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct WriteOptions {
     pub mode: WriteMode,
     /// By default an append keeps the stream's layout, and a new stream is separated.
@@ -55,7 +56,7 @@ pub struct WriteOptions {
 }
 
 /// A named set of states, which a pattern writes as `@name`. It parses from `asleep=n1,n2`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Group {
     pub name: String,
     pub states: Vec<String>,

@@ -18,6 +18,7 @@ use markhive_types::{Context, Result};
 
 use super::lossy::Rounder;
 use super::move_peaks::add_moves;
+use crate::partition::has_one_thread;
 use crate::stream::{Details, INDEX, LEAST_SPANNED_BLOCKS, LEAST_ZOOMED_BLOCKS, SPANS, SpanFile, ZOOM, ZoomBuilder};
 
 const SEGMENT_STEPS: usize = 4 << 20;
@@ -65,7 +66,7 @@ impl Files {
     fn finish(self, contents: &Contents) -> Result<SegmentEntry> {
         let Self { data, mut index_file, index, spans, zoom: (zoom, mut zoom_file), blocks, .. } = self;
         let (data, index) = match blocks {
-            ..=1 => (data.finish(contents)?, index.finish()),
+            _ if blocks <= 1 || has_one_thread() => (data.finish(contents)?, index.finish()),
             _ => thread::scope(|scope| -> Result<_> {
                 let index = thread::Builder::new().spawn_scoped(scope, || index.finish())?;
                 Ok((data.finish(contents)?, index.join().unwrap_or_else(|cause| panic::resume_unwind(cause))))
@@ -217,6 +218,9 @@ impl Staging {
         let (marginals, moves) = (&timed.block.marginals.values, &timed.block.moves.values);
         self.kept_bytes += timed.kept_bytes(self.layout) + marginals.len() * PEAK_BYTES + moves.len() * MOVE_PEAK_BYTES;
         let bytes = size_of_val(marginals.as_slice()) + size_of_val(moves.as_slice());
+        if let Some(files) = self.worker.idle.as_mut().filter(|_| has_one_thread()) {
+            return files.write(timed);
+        }
         if bytes * QUEUED_BLOCKS <= self.context.memory() / 16 {
             return self.worker.send(Message::Block(Box::new(timed), None));
         }

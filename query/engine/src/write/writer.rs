@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use markhive_archive::segment::Rounding;
-use markhive_archive::{Archive, Scratch, SegmentEntry};
+use markhive_archive::{Archive, Commit, Scratch, SegmentEntry};
 use markhive_automata::Groups;
 use markhive_types::chain::{Sheet, Step, StepLists};
 use markhive_types::time::Clock;
 use markhive_types::{Context, Error, Result, limits};
+use serde::{Deserialize, Serialize};
 
 use super::append::Append;
 use super::lossy::Rounder;
@@ -21,6 +22,28 @@ struct Current {
     name: String,
     time: i64,
     run: Option<String>,
+}
+
+/// Sealed segments that no commit lists yet.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Sealed {
+    details: Details,
+    segments: Vec<SegmentEntry>,
+    /// The entities that an append has written.
+    appended: Vec<Box<str>>,
+    written: Written,
+}
+
+impl Sealed {
+    /// Adds the steps of other entities, which the same job wrote.
+    pub(crate) fn join(&mut self, other: Self) {
+        self.details.gaps = GapRange::union(self.details.gaps, other.details.gaps);
+        self.segments.extend(other.segments);
+        self.appended.extend(other.appended);
+        self.written.entities += other.written.entities;
+        self.written.runs += other.written.runs;
+        self.written.steps += other.written.steps;
+    }
 }
 
 /// Writes one Markov stream. Dropping it without a commit leaves the archive as it was.
@@ -238,6 +261,12 @@ impl StreamWriter {
 
     /// Commits the steps together with their readings, which a write that replaces steps must have.
     pub(crate) fn commit_with(mut self, readings: Option<Fill>) -> Result<Written> {
+        let sealed = self.seal(readings)?;
+        self.publish(sealed)
+    }
+
+    /// Ends the last segment, and writes the steps' readings.
+    pub(crate) fn seal(&mut self, readings: Option<Fill>) -> Result<Sealed> {
         self.end_entity()?;
         let Some(staging) = self.staging.take() else {
             return Err(Error::invalid(format!("there are no steps to write to stream `{}`", self.change.name())));
@@ -256,12 +285,27 @@ impl StreamWriter {
         if let Some((loss, rounder)) = details.loss.as_mut().zip(self.rounder.as_ref()) {
             loss.rounding = rounder.so_far();
         }
-        let Self { earlier, options, appended, mut written, segments, change, .. } = self;
+        let (segments, appended) = (std::mem::take(&mut self.segments), std::mem::take(&mut self.appended));
+        Ok(Sealed { details, segments, appended, written: self.written })
+    }
+
+    /// Leaves what was sealed to the process that will publish it.
+    pub(crate) fn hand_over(self) -> Result<()> {
+        self.change.into_commit().hand_over()
+    }
+
+    /// See [`Change::adopt`].
+    pub(crate) fn adopt(&mut self, commit: Commit) {
+        self.change.adopt(commit);
+    }
+
+    pub(crate) fn publish(self, Sealed { details, segments, appended, mut written }: Sealed) -> Result<Written> {
+        let Self { earlier, options, change, .. } = self;
         written.bytes = segments.iter().map(SegmentEntry::bytes).sum();
         let (name, base, groups) = (&change.name().to_owned(), earlier.as_deref(), &options.groups);
         let append = Append { name, base, entities: &appended, steps: written.steps, layout: options.layout, groups };
         change.finish(details.to_json(), segments, |latest, entry, segments| {
-            append.admit(latest, entry, details)?;
+            append.admit(latest, entry, details.clone())?;
             entry.segments.extend(segments);
             Ok(())
         })?;

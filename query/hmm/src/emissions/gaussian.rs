@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use markhive_types::{Error, Result, limits};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::diagonal::{Diagonal, Normal};
@@ -16,7 +17,7 @@ use crate::json::{Field, MEAN, NUMBER, Object, POSITIVE};
 const ASYMMETRY: f64 = 1e-4;
 
 /// Whether the columns of a Gaussian emission may be correlated within a state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Covariance {
     Diagonal,
     Full,

@@ -19,6 +19,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use markhive_types::{Error, Result, limits, quoted_list};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::block::Block;
@@ -34,7 +35,7 @@ use crate::column::Domain;
 use crate::json::{Field, Object};
 
 /// The type of an emission that can be fitted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum EmissionType {
     Categorical,
     Gaussian,

@@ -5,6 +5,7 @@ use std::time::Instant;
 use markhive_types::{Error, Result, quoted_list};
 
 use super::blank::check_states;
+use super::parts::Question;
 use super::tally::{Tally, parameters};
 use super::{Fit, Fitter, Training, stretches};
 use crate::emissions::Gatherer;
@@ -34,8 +35,7 @@ impl Fitter<'_> {
             // Counts are laid out by the blank matrix, which has every move.
             let mut dense = blank.clone();
             dense.emissions = model.emissions;
-            let count = |runs: &[&dyn Training]| self.count_batch(&dense, &states, runs);
-            let tally = self.over_batches(Tally::bytes(&dense), count, Tally::add)?;
+            let tally = self.count_once(&dense, &states)?;
             (model, floored) = self.maximise(&dense, &tally);
             weights = tally.weights();
         }
@@ -56,8 +56,34 @@ impl Fitter<'_> {
         Ok(fit)
     }
 
+    /// `states` has each label's state.
+    pub(super) fn count_once(&self, model: &Model, states: &[usize]) -> Result<Tally> {
+        match self.parts {
+            Some(parts) => self.over_parts(parts, Question::Count { model: model.to_json() }, Tally::add),
+            None => self.over_batches(Tally::bytes(model), |runs| self.count_batch(model, states, runs), Tally::add),
+        }
+    }
+
     /// Names the states that have no reading in a column. `states` has each label's state.
     fn report_unread(&self, names: &[String], states: &[usize]) -> Result<()> {
+        for (name, columns) in names.iter().zip(self.unread(names, states)?).filter(|(_, columns)| !columns.is_empty())
+        {
+            let columns = quoted_list(columns.iter().map(|&column| &self.columns[column].name));
+            self.context.notice(format_args!(
+                "state `{name:.60}` has no reading in {columns}, so its numbers there do not come from its own steps"
+            ));
+        }
+        Ok(())
+    }
+
+    /// For each state, the columns in which it has no reading.
+    pub(super) fn unread(&self, names: &[String], states: &[usize]) -> Result<Vec<Vec<usize>>> {
+        if let Some(parts) = self.parts {
+            let merge = |all: &mut Vec<Vec<usize>>, more: Vec<Vec<usize>>| {
+                all.iter_mut().zip(more).for_each(|(all, more)| all.retain(|column| more.contains(column)));
+            };
+            return self.over_parts(parts, Question::Unread { states: names.to_vec() }, merge);
+        }
         let (width, mut buffer) = (self.columns.len(), Vec::new());
         let mut unread = vec![Vec::from_iter(0..width); names.len()];
         let mut left = names.len() * width;
@@ -71,16 +97,10 @@ impl Fitter<'_> {
                 }
             }
             if left == 0 {
-                return Ok(());
+                break;
             }
         }
-        for (name, columns) in names.iter().zip(unread).filter(|(_, columns)| !columns.is_empty()) {
-            let columns = quoted_list(columns.iter().map(|&column| &self.columns[column].name));
-            self.context.notice(format_args!(
-                "state `{name:.60}` has no reading in {columns}, so its numbers there do not come from its own steps"
-            ));
-        }
-        Ok(())
+        Ok(unread)
     }
 
     /// A Gaussian's variance needs a second pass, about the mean that the first has found.
@@ -94,7 +114,7 @@ impl Fitter<'_> {
 
     /// `states` has each label's state.
     fn count_batch(&self, model: &Model, states: &[usize], runs: &[&dyn Training]) -> Result<Tally> {
-        let count = states.len();
+        let count = model.states().len();
         let (mut starts, mut steps, mut moves) = (vec![0.0; count], vec![0.0; count], vec![vec![0.0; count]; count]);
         let (mut gatherer, mut weights, mut buffer) = (Gatherer::new(&model.emissions), Vec::new(), Vec::new());
         for &run in runs {

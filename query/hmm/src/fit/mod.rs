@@ -5,6 +5,7 @@
 
 mod blank;
 mod counting;
+mod parts;
 mod record;
 mod rounds;
 mod search;
@@ -18,6 +19,7 @@ use std::ops::Range;
 use markhive_types::{Context, Error, Result, quoted_list};
 use rayon::prelude::*;
 
+pub use self::parts::{Parts, Request};
 pub use self::record::{FitMethod, Fitted, Settings};
 use self::survey::Summary;
 use crate::emissions::Estimator;
@@ -61,6 +63,8 @@ pub struct Fit {
 /// Fits models to some runs.
 pub struct Fitter<'a> {
     runs: &'a [&'a dyn Training],
+    /// Where the runs are, if they are not here.
+    parts: Option<&'a dyn Parts>,
     columns: Vec<Column>,
     types: &'a [Option<EmissionType>],
     settings: Settings,
@@ -78,19 +82,33 @@ impl<'a> Fitter<'a> {
         settings: Settings,
         context: &'a Context,
     ) -> Result<Self> {
-        settings.check()?;
+        Self::unsurveyed(runs, columns, types, settings, context).surveyed()
+    }
+
+    fn unsurveyed(
+        runs: &'a [&'a dyn Training],
+        columns: &[Column],
+        types: &'a [Option<EmissionType>],
+        settings: Settings,
+        context: &'a Context,
+    ) -> Self {
         let mut columns = columns.to_vec();
         for (column, emission) in columns.iter_mut().zip(types).filter(|(column, _)| column.symbols.is_none()) {
             *column = Column::numbers(column.name.clone(), emission.unwrap_or(EmissionType::Gaussian).domain());
         }
-        let mut fitter = Self { runs, columns, types, settings, context, summaries: Vec::new(), variances: Vec::new() };
-        fitter.summaries = fitter.survey()?;
-        fitter.variances = fitter.summaries.iter().map(Summary::variance).collect();
-        Ok(fitter)
+        Self { runs, parts: None, columns, types, settings, context, summaries: Vec::new(), variances: Vec::new() }
+    }
+
+    fn surveyed(mut self) -> Result<Self> {
+        self.settings.check()?;
+        self.summaries = self.survey()?;
+        self.variances = self.summaries.iter().map(Summary::variance).collect();
+        Ok(self)
     }
 
     pub fn steps(&self) -> usize {
-        self.runs.iter().map(|run| run.steps()).sum()
+        let elsewhere = self.parts.iter().flat_map(|parts| parts.stretches()).map(|&(_, steps)| steps);
+        self.runs.iter().map(|run| run.steps()).chain(elsewhere).sum()
     }
 
     fn estimator(&self, pseudo_count: f64) -> Estimator<'_> {

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use markhive_types::{Context, Error, Result};
 
+use super::parts::Question;
 use super::tally::{Tally, parameters};
 use super::{Fit, Fitter, Training};
 use crate::emissions::Gatherer;
@@ -56,7 +57,10 @@ impl Fitter<'_> {
     }
 
     pub(super) fn expect(&self, model: &Model) -> Result<Tally> {
-        self.over_batches(Tally::bytes(model), |runs| self.expect_batch(model, runs), Tally::add)
+        match self.parts {
+            Some(parts) => self.over_parts(parts, Question::Expect { model: model.to_json() }, Tally::add),
+            None => self.over_batches(Tally::bytes(model), |runs| self.expect_batch(model, runs), Tally::add),
+        }
     }
 
     fn expect_batch(&self, model: &Model, runs: &[&dyn Training]) -> Result<Tally> {

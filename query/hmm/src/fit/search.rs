@@ -10,6 +10,7 @@ use rand::{Rng, RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::blank::check_states;
+use super::parts::windows_of_parts;
 use super::{Fit, Fitter};
 use crate::emissions::{Gatherer, in_order};
 use crate::{Covariance, EmissionType, Model};
@@ -79,7 +80,16 @@ impl Fitter<'_> {
         let values: usize = (0..self.columns.len()).map(|column| length + feature_count(blank, column)).sum();
         let total = self.steps();
         let count = (SAMPLE_VALUES / values).clamp(1, SAMPLE_WINDOWS).min(total);
-        let mut firsts = (0..count).map(|share| rng.random_range(total * share / count..total * (share + 1) / count));
+        let firsts = (0..count).map(|share| rng.random_range(total * share / count..total * (share + 1) / count));
+        self.windows(&firsts.collect::<Vec<_>>(), length)
+    }
+
+    /// The windows that begin at or just before these steps, which are in order and counted over all runs.
+    pub(super) fn windows(&self, firsts: &[usize], length: usize) -> Result<Vec<Vec<f64>>> {
+        if let Some(parts) = self.parts {
+            return windows_of_parts(parts, firsts, length);
+        }
+        let mut firsts = firsts.iter().copied();
         let (mut windows, mut buffer, mut passed, mut next) = (Vec::new(), Vec::new(), 0, firsts.next());
         for run in self.runs {
             while let Some(first) = next.map(|first| first - passed).filter(|&first| first < run.steps()) {

@@ -1,11 +1,13 @@
 //! A first look at each column of numbers, which also checks them.
 
 use markhive_types::Result;
+use serde::{Deserialize, Serialize};
 
+use super::parts::Question;
 use super::{Fitter, Training, stretches};
 
 /// What one column holds, over all steps.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub count: f64,
     pub mean: f64,
@@ -51,8 +53,13 @@ impl Fitter<'_> {
         if self.columns.iter().all(|column| column.symbols.is_some()) {
             return Ok(vec![Summary::default(); width]);
         }
-        let merge = |all: &mut Vec<Summary>, more| all.iter_mut().zip(more).for_each(|(all, more)| all.merge(more));
-        self.over_batches(width * size_of::<Summary>(), |runs| self.survey_batch(runs), merge)
+        let merge = |all: &mut Vec<Summary>, more: Vec<Summary>| {
+            all.iter_mut().zip(more).for_each(|(all, more)| all.merge(more));
+        };
+        match self.parts {
+            Some(parts) => self.over_parts(parts, Question::Survey, merge),
+            None => self.over_batches(width * size_of::<Summary>(), |runs| self.survey_batch(runs), merge),
+        }
     }
 
     fn survey_batch(&self, runs: &[&dyn Training]) -> Result<Vec<Summary>> {

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use markhive_types::chain::{Matrix, StateId};
+use serde::{Deserialize, Serialize};
 
 use super::Fitter;
 use crate::Model;
 
+#[derive(Serialize, Deserialize)]
 pub struct Tally {
     pub log_likelihood: f64,
     /// For each state, the runs that start in it and the steps that are in it.

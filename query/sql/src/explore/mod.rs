@@ -10,7 +10,8 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int64Type, Schema, TimeUnit};
 use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments};
 use markhive_engine::{
-    AnyStream, Archive, Catalog, ColumnCache, Exploration, ExploreOptions, Rows, Series, SeriesSource, Windows,
+    AnyStream, Archive, BoundSeries, Catalog, ColumnCache, Exploration, ExploreOptions, Rows, Series, SeriesSource,
+    Windows,
 };
 use markhive_types::time::{Clock, Tz};
 use markhive_types::{Context, Error, Result};
@@ -46,6 +47,15 @@ pub(crate) fn prepare(
     cache: &ColumnCache,
     context: &Context,
 ) -> Result<Exploration> {
+    bind(stream, series, options, cache)?.explore(options, context)
+}
+
+pub(crate) fn bind(
+    stream: &AnyStream,
+    series: &str,
+    options: &ExploreOptions,
+    cache: &ColumnCache,
+) -> Result<BoundSeries> {
     let text = Text::new(series, "series");
     let (written, source) = (series::parse(&text)?, SeriesSource::new(stream, cache)?);
     let binder = Binder::new(&[(Some(source.name()), source.schema().clone())], stream.zone().unwrap_or(Tz::UTC))?;
@@ -53,7 +63,7 @@ pub(crate) fn prepare(
     let scope = Scope { binder, text: &text, source: &source, is_markov };
     let series = scope.series(written)?;
     let measure = (!is_markov).then(|| scope.measure(options.measure.as_deref().unwrap_or("count(*)"))).transpose()?;
-    Exploration::new(source, series, measure, options, context)
+    Ok(BoundSeries { source, series, aggregate: measure })
 }
 
 struct Scope<'a> {

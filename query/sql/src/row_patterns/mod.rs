@@ -21,5 +21,5 @@ pub(crate) use coercion::Coercion;
 pub(crate) use conditions::Formula;
 pub(crate) use exec::{Planner, RowPatternExec};
 pub(crate) use live::Live;
-pub(crate) use node::is_row_pattern;
+pub(crate) use node::{is_row_pattern, partition_keys};
 pub(crate) use skipping::skip_far_rows;

@@ -40,6 +40,12 @@ pub fn is_row_pattern(plan: &LogicalPlan) -> bool {
     matches!(plan, LogicalPlan::Extension(extension) if extension.node.as_any().is::<Node>())
 }
 
+/// The `PARTITION BY` of a row pattern's node.
+pub fn partition_keys(plan: &LogicalPlan) -> Option<&[Expr]> {
+    let LogicalPlan::Extension(extension) = plan else { return None };
+    Some(&extension.node.as_any().downcast_ref::<Node>()?.recognition.partition_by)
+}
+
 fn output_schema(recognition: &Recognition, input: &DFSchema) -> Result<DFSchemaRef> {
     let passed = match recognition.rows {
         RowsPerMatch::One => recognition.partition_by.iter().map(|key| key.to_field(input)).collect::<Result<_>>()?,

@@ -5,12 +5,12 @@ mod views;
 mod writes;
 
 use std::cell::RefCell;
-use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow::datatypes::Schema;
-use markhive_engine::{Archive, Catalog, ColumnCache, ExploreOptions, Rows};
+use arrow::datatypes::{Schema, SchemaRef};
+use datafusion::logical_expr::LogicalPlan;
+use markhive_engine::{AnyStream, Archive, Catalog, ColumnCache, ExploreOptions, Rows};
 use markhive_types::{Context, Error, ErrorKind, Result};
 
 use crate::errors::unwrap;
@@ -39,7 +39,7 @@ impl Session {
     /// a quarter to decoded columns.
     pub fn new(archive: Option<Archive>, context: &Context) -> Result<Self> {
         let memory = context.memory();
-        let partitions = std::thread::available_parallelism().map_or(1, NonZero::get).min(memory / PARTITION_BYTES);
+        let partitions = markhive_engine::partition::cores().min(memory / PARTITION_BYTES);
         let spill = Spill(archive.as_ref().and_then(Archive::scratch_directory));
         Ok(Self {
             archive,
@@ -120,6 +120,21 @@ impl Session {
             Ok(held.insert(latest).clone())
         });
         Streams { catalog, opened: RefCell::default() }
+    }
+
+    /// The query's simplified plan, the columns of its result, and the streams that it opens.
+    pub(crate) fn outline(
+        &self,
+        mut query: Box<Query>,
+        context: &Context,
+    ) -> Result<(LogicalPlan, SchemaRef, Vec<AnyStream>)> {
+        let (streams, access) =
+            (self.streams(), Access { context: context.clone(), cache: self.cache.clone(), use_indexes: true });
+        let bound = bind(&mut query, &streams, &access)?;
+        let plan =
+            self.planners.in_zone(bound.zone).and_then(|planner| planner.simplified(*query, &bound)).map_err(unwrap)?;
+        let schema = bound.spelling.restore_aliases(plan.schema().inner());
+        Ok((plan, schema, streams.opened.into_inner()))
     }
 
     fn plan(&self, mut query: Box<Query>, streams: &Streams, context: &Context) -> Result<Planned> {

@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use datafusion::common::stats::Precision;
+use markhive_engine::partition::Reach;
 use markhive_engine::{ColumnCache, Condition, EventStream, Rows};
 use markhive_text::TextIndex;
 use markhive_types::time::Tz;
@@ -43,6 +44,11 @@ pub(crate) trait Source: Send + Sync {
     /// Plans to read these columns of at least the rows that pass `condition`, in at most so many partitions.
     fn feed(&self, columns: &[usize], condition: Condition, partitions: usize, access: &Access) -> Result<Feed>;
 
+    /// Whose rows its own rest on.
+    fn reach(&self) -> Reach {
+        Reach::Across("a table that it reads is made from all entities")
+    }
+
     /// The event stream that it is, if it is one.
     fn events(&self) -> Option<&Arc<EventStream>> {
         None
@@ -51,6 +57,11 @@ pub(crate) trait Source: Send + Sync {
     /// The model view that it is, if it is one. It then has no rows to feed.
     fn view(&self) -> Option<&Reference> {
         None
+    }
+
+    /// Whether it lists a view's groups, which it does in one partition.
+    fn lists_groups(&self) -> bool {
+        false
     }
 
     /// The zone of its times, if that is not UTC and it opens no stream that would say so.

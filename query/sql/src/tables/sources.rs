@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::datatypes::SchemaRef;
 use datafusion::common::stats::Precision;
+use markhive_engine::partition::Reach;
 use markhive_engine::{
     AnswerTable, AnyStream, Condition, EventStream, MarkovTable, Near, Plan, Rows, ScanOptions, Share,
 };
@@ -73,12 +74,16 @@ struct Events {
 }
 
 impl Source for Events {
+    fn reach(&self) -> Reach {
+        self.stream.shape().entity.map_or(Reach::Shared, Reach::entity)
+    }
+
     fn schema(&self) -> SchemaRef {
         self.stream.shape().schema.clone()
     }
 
     fn feed(&self, columns: &[usize], condition: Condition, partitions: usize, access: &Access) -> Result<Feed> {
-        let is_whole = condition == Condition::Anything && self.near.is_none();
+        let is_whole = condition == Condition::Anything && self.near.is_none() && !self.stream.is_partition();
         let cache = Some(access.cache.clone());
         let options = ScanOptions { columns: columns.to_vec(), condition, partitions, cache };
         let scan = match &self.near {
@@ -118,6 +123,10 @@ struct Markov {
 }
 
 impl Source for Markov {
+    fn reach(&self) -> Reach {
+        self.table.reach()
+    }
+
     fn schema(&self) -> SchemaRef {
         self.schema.clone()
     }
@@ -153,6 +162,10 @@ impl Source for Markov {
 }
 
 impl Source for AnswerTable {
+    fn reach(&self) -> Reach {
+        self.reach
+    }
+
     fn schema(&self) -> SchemaRef {
         self.schema()
     }
@@ -173,6 +186,10 @@ impl Source for AnswerTable {
 struct Files(Arc<Dataset>);
 
 impl Source for Files {
+    fn reach(&self) -> Reach {
+        Reach::Shared
+    }
+
     fn schema(&self) -> SchemaRef {
         self.0.shape().schema.clone()
     }

@@ -6,6 +6,7 @@ use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, StringArray
 use arrow::compute::{cast, interleave, take};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow::error::ArrowError;
+use markhive_engine::partition::Reach;
 use markhive_engine::{Condition, Rows};
 use markhive_types::{Error, Result};
 
@@ -75,6 +76,13 @@ impl Unpivot {
 }
 
 impl Source for Unpivot {
+    fn reach(&self) -> Reach {
+        match self.inner.reach() {
+            Reach::Entity { column, .. } => Reach::entity(self.kept.partition_point(|&kept| kept < column)),
+            other => other,
+        }
+    }
+
     fn schema(&self) -> SchemaRef {
         self.schema.clone()
     }

@@ -15,7 +15,7 @@ use markhive_engine::type_name;
 use markhive_types::{Context, Error, Result};
 
 pub(crate) use call::Calls;
-pub(crate) use node::Planner;
+pub(crate) use node::{Planner, by_columns};
 pub(crate) use table_argument::{is_path, make_subquery};
 
 pub(crate) const FUNCTIONS: [&str; 8] = [

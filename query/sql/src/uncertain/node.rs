@@ -51,6 +51,12 @@ impl Node {
     }
 }
 
+/// If it is a call's node, how many of the first columns of its input, and of its result, are those of `by`.
+pub fn by_columns(plan: &LogicalPlan) -> Option<usize> {
+    let LogicalPlan::Extension(extension) = plan else { return None };
+    Some(extension.node.as_any().downcast_ref::<Node>()?.job.by_columns)
+}
+
 compare_by_identity!(Node);
 
 impl UserDefinedLogicalNodeCore for Node {

@@ -1,11 +1,13 @@
 //! Unites the columns of many files by name.
 
-use markhive_types::Result;
+use markhive_types::{Error, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use crate::reader::{Key, check_width};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(try_from = "Vec<Key>", into = "Vec<Key>")]
 pub struct Columns {
     keys: Vec<Key>,
     exact: FxHashMap<Key, usize>,
@@ -15,7 +17,7 @@ pub struct Columns {
 
 impl Columns {
     /// The column for each of a file's keys: the one so named, or else one so named in any case that is still free.
-    pub fn place(&self, keys: &[Key]) -> Vec<Option<usize>> {
+    pub(crate) fn place(&self, keys: &[Key]) -> Vec<Option<usize>> {
         let keys = distinct(keys);
         let mut taken: FxHashSet<_> = keys.iter().filter_map(|key| self.exact.get(key)).collect();
         let place =
@@ -24,7 +26,7 @@ impl Columns {
     }
 
     /// As [`Columns::place`], adding those that are new.
-    pub fn unite(&mut self, keys: &[Key]) -> Result<Vec<usize>> {
+    pub(crate) fn unite(&mut self, keys: &[Key]) -> Result<Vec<usize>> {
         let places = self.place(keys).into_iter().zip(distinct(keys)).map(|(place, key)| {
             place.unwrap_or_else(|| {
                 self.folded.entry(fold(&key)).or_insert(self.keys.len());
@@ -47,6 +49,21 @@ impl Columns {
             if keeps_name(key) { key.name.clone() } else { first_free(&key.name, |it| taken.insert(it.to_lowercase())) }
         };
         self.keys.iter().map(name).collect()
+    }
+}
+
+impl From<Columns> for Vec<Key> {
+    fn from(columns: Columns) -> Self {
+        columns.keys
+    }
+}
+
+impl TryFrom<Vec<Key>> for Columns {
+    type Error = Error;
+
+    fn try_from(keys: Vec<Key>) -> Result<Self> {
+        let mut columns = Self::default();
+        columns.unite(&keys).map(|_| columns)
     }
 }
 

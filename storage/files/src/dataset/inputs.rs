@@ -9,6 +9,7 @@ use std::sync::Arc;
 use markhive_types::time::Written;
 use markhive_types::{Context, Error, FileBytes, Result};
 use regex_lite::Regex;
+use serde::{Deserialize, Serialize};
 use tempfile::{NamedTempFile, TempPath};
 use twox_hash::XxHash64;
 
@@ -17,13 +18,15 @@ use crate::source::{Bytes, Source};
 use crate::table::{Table, name_of};
 use crate::text::{JsonOptions, decode_arriving};
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Input {
     pub name: Arc<str>,
     pub path: PathBuf,
     /// The bytes of a pipe, which can be read only once.
+    #[serde(skip)]
     copy: Option<Arc<TempPath>>,
     /// The bytes that the context holds in the place of the path.
+    #[serde(skip)]
     held: Option<FileBytes>,
     json: JsonOptions,
     /// Names for a file with no header, from the user or from another file.
@@ -123,6 +126,11 @@ impl Input {
             Some(bytes) => bytes.as_ref().len() as u64,
             None => self.bytes_path().metadata().map_or(0, |metadata| metadata.len()),
         }
+    }
+
+    /// Whether another process could read it.
+    pub fn is_on_disk(&self) -> bool {
+        self.copy.is_none() && self.held.is_none()
     }
 
     fn bytes_path(&self) -> &Path {

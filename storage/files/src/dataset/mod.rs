@@ -14,6 +14,7 @@ mod options;
 mod parts;
 mod pass;
 mod plan;
+mod portion;
 mod rejects;
 mod seen;
 mod short_years;
@@ -38,6 +39,7 @@ pub use live::{Arrival, BadLine, Mark, read_live};
 pub use options::{ColumnType, ReadOptions, TimeColumn};
 use pass::{Outcome, Pass};
 use plan::{Plan, time_reader};
+pub use portion::{Leftovers, Portion};
 use rejects::Rejects;
 pub use rejects::{RejectLog, identity as file_identity};
 pub use stored::{stored_schema, to_stored_types};
@@ -60,6 +62,14 @@ pub struct Dataset {
     survey: Survey,
     plan: Arc<Plan>,
     rejected: u64,
+}
+
+/// What one pass over the rows came to.
+struct Loaded<T> {
+    consumed: Result<T>,
+    rejects: Option<Rejects>,
+    /// Where a last line was a summary.
+    footer: Option<String>,
 }
 
 impl Dataset {
@@ -124,38 +134,49 @@ impl Dataset {
         mut consume: impl FnMut(&Shape, &mut (dyn Iterator<Item = Result<RecordBatch>> + Send)) -> Result<T>,
     ) -> Result<T> {
         loop {
-            let pass = Pass::new(self.plan.clone(), self.inputs.clone(), (0..self.plan.targets.len()).collect())?;
-            let mut rejects = self.options.rejects.as_ref().map(|_| Rejects::new()).transpose()?;
-            let mut footer = None;
-            self.context.stage("reading rows", None);
-            let consumed = {
-                let batches = pass.clone().run(&self.context).map(|outcome| {
-                    let outcome = outcome?;
-                    footer = footer.take().or(outcome.footer.map(|line| format!("{}:{line}", outcome.file)));
-                    self.context.progress(outcome.batch.num_rows() as u64)?;
-                    good_rows(outcome, rejects.as_mut())
-                });
-                consume(&self.plan.shape, &mut batches.filter(has_rows))
-            };
-            if pass.has_wrong_guess.load(Ordering::Relaxed) {
-                self.complete_survey()?;
-                self.plan = Plan::new(&self.survey, &self.inputs, &self.options, true)?.into();
-                continue;
+            if let Some(Loaded { consumed, rejects, footer }) = self.try_load(&mut consume)? {
+                return self.conclude(consumed, rejects, footer);
             }
-            // A load that fails because every row was bad still shows why.
-            if let Some((rejects, path)) = rejects.zip(self.options.rejects.as_ref())
-                && (consumed.is_ok() || rejects.count > 0)
-            {
-                self.rejected = rejects.count;
-                rejects.write(path)?;
-            }
-            return consumed.inspect(|_| {
-                self.give_notices();
-                if let Some(place) = footer {
-                    self.context.notice(format_args!("{place}: the last line is a summary, and not a row"));
-                }
-            });
+            self.complete_survey()?;
+            self.plan = Plan::new(&self.survey, &self.inputs, &self.options, true)?.into();
         }
+    }
+
+    /// One pass, which gives `None` if a guess proves wrong.
+    fn try_load<T>(
+        &self,
+        consume: impl FnOnce(&Shape, &mut (dyn Iterator<Item = Result<RecordBatch>> + Send)) -> Result<T>,
+    ) -> Result<Option<Loaded<T>>> {
+        let pass = Pass::new(self.plan.clone(), self.inputs.clone(), (0..self.plan.targets.len()).collect())?;
+        let mut rejects = self.options.rejects.as_ref().map(|_| Rejects::new()).transpose()?;
+        let mut footer = None;
+        self.context.stage("reading rows", None);
+        let consumed = {
+            let batches = pass.clone().run(&self.context).map(|outcome| {
+                let outcome = outcome?;
+                footer = footer.take().or(outcome.footer.map(|line| format!("{}:{line}", outcome.file)));
+                self.context.progress(outcome.batch.num_rows() as u64)?;
+                good_rows(outcome, rejects.as_mut())
+            });
+            consume(&self.plan.shape, &mut batches.filter(has_rows))
+        };
+        Ok((!pass.has_wrong_guess.load(Ordering::Relaxed)).then_some(Loaded { consumed, rejects, footer }))
+    }
+
+    fn conclude<T>(&mut self, consumed: Result<T>, rejects: Option<Rejects>, footer: Option<String>) -> Result<T> {
+        // A load that fails because every row was bad still shows why.
+        if let Some((rejects, path)) = rejects.zip(self.options.rejects.as_ref())
+            && (consumed.is_ok() || rejects.count > 0)
+        {
+            self.rejected = rejects.count;
+            rejects.write(path)?;
+        }
+        consumed.inspect(|_| {
+            self.give_notices();
+            if let Some(place) = footer {
+                self.context.notice(format_args!("{place}: the last line is a summary, and not a row"));
+            }
+        })
     }
 
     /// The bad rows that [`Dataset::load`] set aside.

@@ -7,11 +7,12 @@ use std::str::FromStr;
 use arrow::datatypes::{DataType, SchemaRef, TimeUnit};
 use markhive_types::time::Tz;
 use markhive_types::{Error, Result, suggestion};
+use serde::{Deserialize, Serialize};
 
 use super::stored::timestamp_type;
 
 /// How to read a [`Dataset`](super::Dataset). Column names match in any letter case.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ReadOptions {
     /// Types that overrule the guess.
     pub types: Vec<(String, ColumnType)>,
@@ -30,13 +31,14 @@ pub struct ReadOptions {
     /// A regular expression. What it finds in each file's path fills a new column, `entity`.
     pub entity_from: Option<String>,
     /// The columns of the stream that is appended to, whose names and types hold.
+    #[serde(skip)]
     pub stored: Option<SchemaRef>,
     /// A CSV file to collect bad rows in. Without one, a bad row is an error.
     pub rejects: Option<PathBuf>,
 }
 
 /// Which column gives each row its time.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum TimeColumn {
     #[default]
     None,
@@ -45,7 +47,7 @@ pub enum TimeColumn {
 }
 
 /// A type that a user can give a column.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ColumnType {
     Text,
     Integer,

@@ -1,10 +1,10 @@
 //! The file of bad rows. They wait in a temporary one, since a pass may be abandoned.
 
 use std::fs::{self, File};
-use std::io::{self, Seek};
+use std::io::{self, Read, Seek};
 use std::path::Path;
 
-use markhive_types::{Error, IoContext, Result};
+use markhive_types::{Context, Error, IoContext, Result};
 
 use super::BadLine;
 use super::inputs::Input;
@@ -49,6 +49,23 @@ impl Rejects {
         self.count += 1;
         let record = [file, &line.to_string(), &error.to_string(), &String::from_utf8_lossy(written)];
         Ok(self.waiting.write_record(record).map_err(io::Error::from)?)
+    }
+
+    /// The rows so far, for [`Self::absorb`] in another process.
+    pub fn into_bytes(self, context: &Context) -> Result<Vec<u8>> {
+        let (mut waiting, mut bytes) = (self.waiting.into_inner().map_err(|error| error.into_error())?, Vec::new());
+        context.afford(waiting.stream_position()?.try_into().unwrap_or(usize::MAX), "the list of bad rows")?;
+        waiting.rewind()?;
+        waiting.read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    pub fn absorb(&mut self, bytes: &[u8]) -> Result<()> {
+        for row in csv::Reader::from_reader(bytes).into_byte_records() {
+            row.and_then(|row| self.waiting.write_byte_record(&row)).map_err(io::Error::from)?;
+            self.count += 1;
+        }
+        Ok(())
     }
 
     pub fn write(self, path: &Path) -> Result<()> {

@@ -6,6 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::{DataType, TimeUnit, UInt64Type};
 use markhive_types::Result;
 use markhive_types::time::{DAY, DateOrder, TimeReader, Tz, Written, day_if_year_first, parse_time_of_day};
+use serde::{Deserialize, Serialize};
 
 use super::numerals::{EXACT_IN_FLOAT, Mark, Scale, float_mark, plain_integer};
 use super::parts::{Column, as_cells};
@@ -18,7 +19,7 @@ use crate::text::cells::Span;
 const ENOUGH_WORDS: u64 = 200;
 
 /// A cell to show in a message.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Example {
     pub file: Arc<str>,
     pub line: u64,
@@ -28,7 +29,7 @@ pub struct Example {
 /// The first cell of some kind.
 type First = Option<Box<Example>>;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Seen {
     /// Words such as `NA`.
     pub missing: u64,
@@ -51,6 +52,7 @@ pub struct Seen {
     pub has_json_string: bool,
     has_cells: bool,
     /// The stored type of the column in binary files, and the zone that they name.
+    #[serde(with = "super::portion::type_as_text")]
     pub native: Option<DataType>,
     pub zone: Option<Tz>,
     pub first_value: First,

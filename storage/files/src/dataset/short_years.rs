@@ -1,9 +1,11 @@
 //! Dates such as `25/03/14`, which may begin with their day or with their year.
 
+use serde::{Deserialize, Serialize};
+
 /// How many times longer a span must be for the other reading to be the likelier.
 const MUCH_LONGER: i32 = 4;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct ShortYears {
     pub count: u64,
     /// The earliest and latest days since 1970, with the day first and with the year first.

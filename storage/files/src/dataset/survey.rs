@@ -6,6 +6,7 @@ use arrow::datatypes::DataType;
 use markhive_types::time::TimeReader;
 use markhive_types::{Context, Result};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::ahead::map_ahead;
 use super::columns::Columns;
@@ -18,7 +19,7 @@ use crate::reader::Key;
 const SAMPLE_ROWS: usize = 8192;
 const LEAST_FILE_ROWS: usize = 128;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Survey {
     pub columns: Columns,
     pub seen: Vec<Seen>,
@@ -111,6 +112,20 @@ impl Survey {
             survey.end_file(&mut inputs[last]);
         }
         Ok(survey)
+    }
+
+    /// Joins the [complete](Self::complete) surveys of consecutive inputs, and gives all those inputs too.
+    pub fn join(&self, parts: impl Iterator<Item = (Self, Vec<Input>)>) -> Result<(Self, Vec<Input>)> {
+        let (mut all, mut inputs) = (Self { seen: Vec::new(), is_complete: true, ..self.clone() }, Vec::new());
+        for (part, mut own) in parts {
+            let places = all.columns.unite(&Vec::from(part.columns))?;
+            all.seen.resize_with(places.iter().map(|place| place + 1).fold(all.seen.len(), usize::max), Seen::default);
+            places.iter().zip(part.seen).for_each(|(&place, seen)| all.seen[place].merge(seen));
+            all.lacks_decimal_mark |= part.lacks_decimal_mark;
+            own.iter_mut().flat_map(|input| &mut input.decimal_commas).for_each(|column| *column = places[*column]);
+            inputs.append(&mut own);
+        }
+        Ok((all, inputs))
     }
 
     /// Adds rows of a file that is still being written, and these keys if it lacks them. Gives the survey so far, in

@@ -3,11 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 use super::{DAY, SECOND};
 use crate::{Error, Result};
 
 /// A length of time as a user writes it: `30s`, `1h30m`, or a plain number for integer times.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Duration {
     Count(i64),
     Nanoseconds(i64),

@@ -74,6 +74,8 @@ struct Plan {
     /// Lists of selections that follow one another, so that only the lists need merging.
     chains: Vec<Vec<usize>>,
     partitions: Partitions,
+    /// The first entity to read and the first not to, if the stream is only a part of the stored one.
+    edges: [Option<Vec<u8>>; 2],
     /// How many partitions may be read at once.
     readers: usize,
     /// What a row takes in memory, in the segment where that is most.
@@ -110,7 +112,8 @@ impl Scan {
         context: &Context,
     ) -> Result<Self> {
         let cache = options.cache.as_ref().map(ColumnCache::begin_scan);
-        let mut selections = Selector::new(&options.condition, stream)?.select_all(stream, context)?;
+        let mut selections =
+            Selector::new(&stream.within_partition(&options.condition), stream)?.select_all(stream, context)?;
         if let Some(near) = near {
             Narrower { stream, cache: cache.as_ref(), context }.narrow(near, &options.condition, &mut selections)?;
         }
@@ -140,6 +143,7 @@ impl Scan {
             selections,
             chains,
             partitions,
+            edges: stream.edge_keys(),
             reading,
             cache,
             context: context.clone(),

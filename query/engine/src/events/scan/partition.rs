@@ -91,7 +91,15 @@ impl Plan {
     pub(super) fn rows_in(&self, partition: usize, selection: usize) -> Result<Range<usize>> {
         let (cuts, rows) = (&self.partitions.0, self.selections[selection].segment.rows());
         let start = partition.checked_sub(1).map_or(Ok(0), |cut| self.rows_before(&cuts[cut], selection))?;
-        Ok(start..cuts.get(partition).map_or(Ok(rows), |cut| self.rows_before(cut, selection))?)
+        let end = cuts.get(partition).map_or(Ok(rows), |cut| self.rows_before(cut, selection))?;
+        let edge = |entity: &Option<Vec<u8>>, default| match entity.clone() {
+            Some(entity) => {
+                self.rows_before(&Cut { position: Position { entity, time: i64::MIN }, first: None }, selection)
+            }
+            None => Ok(default),
+        };
+        let start = start.max(edge(&self.edges[0], 0)?);
+        Ok(start..end.min(edge(&self.edges[1], rows)?).max(start))
     }
 
     fn rows_before(&self, cut: &Cut, selection: usize) -> Result<usize> {

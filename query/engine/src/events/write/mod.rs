@@ -18,7 +18,7 @@ pub use columns::type_name;
 pub(crate) use columns::{Widening, find_column};
 pub use store::{StoreOptions, store_rows};
 pub use together::{Append, append_together};
-pub(crate) use writer::EventWriter;
+pub(crate) use writer::{EventWriter, Staged};
 
 use super::{EventStream, write_segments};
 use crate::Rows;

@@ -9,6 +9,7 @@ use markhive_files::Shape;
 use markhive_types::time::{Clock, Tz};
 use markhive_types::{Context, Error, Result};
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 
 use super::columns::{Widening, fields, find_column, first_disagreement, reconcile, type_name, unite, with_text};
 use super::convert::conform;
@@ -24,10 +25,23 @@ pub(crate) struct EventWriter {
 }
 
 /// Sealed segments that no commit lists yet.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Staged {
     details: EventDetails,
     segments: Vec<SegmentEntry>,
     rows: u64,
+}
+
+impl Staged {
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// Adds later rows of the same columns.
+    pub fn join(mut self, later: Self) -> Self {
+        self.segments.extend(later.segments);
+        Self { rows: self.rows + later.rows, ..self }
+    }
 }
 
 impl EventWriter {
@@ -115,7 +129,7 @@ impl EventWriter {
         let (name, mut is_duplicate) = (change.name().to_owned(), false);
         let bytes = segments.iter().map(SegmentEntry::bytes).sum();
         change.finish(details.to_json(), segments, |latest, entry, segments| {
-            let is_unchanged = base.is_some_and(|base| base.entry() == entry);
+            let is_unchanged = base.as_ref().is_some_and(|base| base.entry() == entry);
             if !is_unchanged && !unseen.is_empty() {
                 let held: FxHashSet<_> =
                     EventStream::from_snapshot(latest, &name)?.fingerprints()?.into_iter().collect();
@@ -126,10 +140,10 @@ impl EventWriter {
                     return Err(overtaken(&name, "loaded some of the same files"));
                 }
             }
-            entry.details = match updated {
+            entry.details = match &updated {
                 None => reconcile(&EventDetails::of(entry, &name)?, &details, &name)?.to_json(),
                 Some(updated) if is_unchanged => {
-                    entry.segments = updated;
+                    entry.segments.clone_from(updated);
                     details.to_json()
                 }
                 Some(_) => return Err(overtaken(&name, "wrote rows with the old column types or indexes")),
@@ -142,6 +156,16 @@ impl EventWriter {
             return Ok(Ingested::default());
         }
         Ok(Ingested { rows, rejected: 0, bytes })
+    }
+
+    /// Leaves what was staged to the process that will commit it.
+    pub fn hand_over(self) -> Result<()> {
+        self.change.into_commit().hand_over()
+    }
+
+    /// See [`Change::adopt`].
+    pub fn adopt(&mut self, commit: Commit) {
+        self.change.adopt(commit);
     }
 
     /// The stream as it will be with these rows, for a caller who commits it and checks that it is unchanged till then.

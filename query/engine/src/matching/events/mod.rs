@@ -25,6 +25,7 @@ use crate::write::resolve_groups;
 use crate::{Comparison, Condition, EventStream, Rows, ScanOptions, Share, Value, columns};
 use names::is_one_of;
 use rows::Source;
+pub(crate) use survey::{GapSurvey, RowGaps};
 use walk::{Row, Walk};
 
 /// Small partitions let later ones get on while the rows of the first are taken.
@@ -77,6 +78,23 @@ impl EventQuery {
         parse(&source, state_column(stream, options)?, pattern, options).map(drop)
     }
 
+    /// The rows that `--across` adds up.
+    pub fn chances(
+        stream: &Arc<EventStream>,
+        pattern: &str,
+        options: &MatchOptions,
+        narrowing: Narrowing,
+        context: &Context,
+    ) -> Result<(Rows, Explanation)> {
+        Self::run(stream, pattern, &per_entity(options), narrowing, context)
+    }
+
+    /// Whether the query must know the gaps between the rows of the whole stream.
+    pub fn needs_gaps(pattern: &str, options: &MatchOptions) -> bool {
+        let per = options.per.or((options.report == super::Report::Across).then_some(Per::All));
+        per == Some(Per::All) || Mentions::of(pattern).has_durations
+    }
+
     pub fn run(
         stream: &Arc<EventStream>,
         pattern: &str,
@@ -85,7 +103,7 @@ impl EventQuery {
         context: &Context,
     ) -> Result<(Rows, Explanation)> {
         if options.report == super::Report::Across {
-            let (rows, explanation) = Self::run(stream, pattern, &per_entity(options), narrowing, context)?;
+            let (rows, explanation) = Self::chances(stream, pattern, options, narrowing, context)?;
             return Ok((across(rows, Self::clock(stream)?, options, context)?, explanation));
         }
         let (clock, query) = (Self::clock(stream)?, Arc::new(Self::new(stream, pattern, options, narrowing, context)?));

@@ -1,7 +1,7 @@
 //! An event stream's rows, as stretches of one entity's steps.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::kernels::partition::partition;
@@ -11,7 +11,6 @@ use markhive_types::{Context, Error, Result};
 
 use super::EventQuery;
 use super::names::name_at;
-use super::survey::Gaps;
 use crate::{Condition, EventStream, ScanOptions};
 
 /// A stream that has a time column.
@@ -20,14 +19,13 @@ pub struct Source {
     pub time: usize,
     pub clock: Clock,
     pub context: Context,
-    pub surveyed_gaps: OnceLock<Gaps>,
 }
 
 impl Source {
     pub fn new(stream: &Arc<EventStream>, context: &Context) -> Result<Self> {
         let clock = EventQuery::clock(stream)?;
         let time = stream.shape().time.expect("a stream with a clock has a time column");
-        Ok(Self { stream: stream.clone(), time, clock, context: context.clone(), surveyed_gaps: OnceLock::new() })
+        Ok(Self { stream: stream.clone(), time, clock, context: context.clone() })
     }
 
     /// The columns to scan: the time, the entity, and `state` unless it is one of those.

@@ -1,24 +1,70 @@
 //! What a Markov stream records and an event stream does not: its names, and the gaps between its steps.
 
-use markhive_types::{Names, Result, limits};
+use std::sync::{Arc, OnceLock};
+
+use markhive_archive::StreamEntry;
+use markhive_types::{Context, Names, Result, limits};
+use serde::{Deserialize, Serialize};
 
 use super::names::{Numbering, is_one_of, name_at};
 use super::rows::Source;
-use crate::Condition;
 use crate::input::Histogram;
+use crate::{Condition, EventStream};
 
 /// The gaps between the rows of each entity.
-#[derive(Clone, Copy)]
-pub struct Gaps {
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct RowGaps {
     /// The median of those that are not zero.
     pub usual: Option<i64>,
     /// The one gap, if they are all the same and not zero.
     pub even: Option<i64>,
 }
 
+/// Where an excerpt's description of a stream has them.
+const NOTE: &str = "gaps";
+
+impl RowGaps {
+    /// A partition cannot see the whole stream's gaps, so it is told.
+    pub fn note_in(self, entry: &mut StreamEntry) {
+        entry.details[NOTE] = serde_json::json!(self);
+    }
+
+    pub fn noted_in(entry: &StreamEntry) -> OnceLock<Self> {
+        Self::deserialize(&entry.details[NOTE]).map(OnceLock::from).unwrap_or_default()
+    }
+}
+
+/// The gaps of some entities.
+#[derive(Serialize, Deserialize)]
+pub struct GapSurvey {
+    histogram: Histogram,
+    smallest: i64,
+    largest: i64,
+}
+
+impl GapSurvey {
+    pub fn of(stream: &Arc<EventStream>, context: &Context) -> Result<Self> {
+        Source::new(stream, context)?.survey_gaps()
+    }
+
+    pub fn merge(mut self, other: Self) -> Self {
+        self.histogram.merge(other.histogram);
+        Self { smallest: self.smallest.min(other.smallest), largest: self.largest.max(other.largest), ..self }
+    }
+
+    pub fn gaps(&self) -> RowGaps {
+        let is_even = self.smallest == self.largest && self.largest > 0;
+        RowGaps { usual: self.histogram.median(), even: is_even.then_some(self.largest) }
+    }
+}
+
 impl Source {
     /// Just the `wanted` names, if `column` has them all. If not, those that it has and others to suggest.
     pub fn vocabulary(&self, column: usize, wanted: &Names) -> Result<Names> {
+        // The names were checked against the whole stream, and need not be in each partition.
+        if self.stream.is_partition() {
+            return Ok(wanted.clone());
+        }
         let mut found = Names::default();
         for some in wanted.list().chunks(limits::STATES) {
             self.look_for(column, some.to_vec(), &mut found)?;
@@ -64,10 +110,15 @@ impl Source {
         Ok(())
     }
 
-    pub fn gaps(&self) -> Result<Gaps> {
-        if let Some(&gaps) = self.surveyed_gaps.get() {
+    pub fn gaps(&self) -> Result<RowGaps> {
+        if let Some(&gaps) = self.stream.gaps.get() {
             return Ok(gaps);
         }
+        let gaps = self.survey_gaps()?.gaps();
+        Ok(*self.stream.gaps.get_or_init(|| gaps))
+    }
+
+    fn survey_gaps(&self) -> Result<GapSurvey> {
         let (mut histogram, mut smallest, mut largest) = (Histogram::default(), i64::MAX, 0);
         let mut last: Option<(String, i64)> = None;
         for batch in self.read(self.columns(None), Condition::Anything)? {
@@ -86,7 +137,6 @@ impl Source {
                 last = previous.map(|time| (entity, time));
             }
         }
-        let gaps = Gaps { usual: histogram.median(), even: (smallest == largest && largest > 0).then_some(largest) };
-        Ok(*self.surveyed_gaps.get_or_init(|| gaps))
+        Ok(GapSurvey { histogram, smallest, largest })
     }
 }

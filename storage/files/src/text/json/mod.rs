@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use markhive_types::limits::{DEFAULT_MEMORY, LINE_BYTES};
 use markhive_types::{Error, Result, quoted_list};
+use serde::{Deserialize, Serialize};
 
 use super::LineReader;
 use super::blocks::{Block, Blocks};
@@ -18,7 +19,7 @@ use values::Values;
 /// The columns are the keys in this much of a file's start, for a caller who takes no later ones.
 const SAMPLE_BYTES: usize = 1 << 20;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct JsonOptions {
     /// The keys that lead to the records, where `*` is any.
     pub records: Option<Vec<String>>,
