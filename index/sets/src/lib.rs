@@ -29,6 +29,7 @@ pub use stretches::BTree;
 pub use tier::Tier;
 pub use tile_set::{TileSet, members};
 
+use markhive_types::Source;
 use pieces::Family;
 
 /// The bytes fail a checksum, or are not an index.
@@ -89,7 +90,7 @@ impl IndexBuilder {
 /// An index file whose census has been taken. Each piece is checked when it is read.
 pub struct Index<B>(Pieces<B>, Census);
 
-impl<B: AsRef<[u8]>> Index<B> {
+impl<B: Source> Index<B> {
     pub fn open(bytes: B) -> Result<Self, Damaged> {
         let pieces = Pieces::open(bytes)?;
         let census = Census::of(pieces.view())?;

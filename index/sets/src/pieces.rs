@@ -5,6 +5,7 @@
 //! ```
 
 use bytemuck::Pod;
+use markhive_types::Source;
 
 use crate::Damaged;
 pub use crate::contents::Entry;
@@ -60,20 +61,18 @@ pub struct Pieces<B> {
     layout: Layout,
 }
 
-impl<B: AsRef<[u8]>> Pieces<B> {
+impl<B: Source> Pieces<B> {
     pub fn open(bytes: B) -> Result<Self, Damaged> {
-        Ok(Self { layout: Layout::of(bytes.as_ref())?, bytes })
+        Ok(Self { layout: Layout::of(&bytes)?, bytes })
     }
 
     pub fn view(&self) -> View<'_> {
-        let file = self.bytes.as_ref();
-        View { bytes: &file[..self.layout.entries.start], contents: self.layout.contents(file) }
+        View { contents: self.layout.contents(&self.bytes) }
     }
 }
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {
-    bytes: &'a [u8],
     pub(crate) contents: Contents<'a>,
 }
 
@@ -93,18 +92,32 @@ impl<'a> View<'a> {
         Ok(entries.map(move |entry| (entry.piece - family.piece(0), entry.summary)))
     }
 
+    /// Says that these pieces are about to be read, so that a remote file can fetch them together.
+    pub fn request(&self, pieces: impl Iterator<Item = u32>) {
+        self.contents.remote.inspect(|file| file.request(pieces.filter_map(|piece| Some(self.entry(piece)?.range()))));
+    }
+
     /// Reads a piece that must exist.
     pub fn piece<T: Pod>(&self, piece: u32) -> Result<&'a [T], Damaged> {
         self.read(self.entry(piece).ok_or(Damaged)?)
     }
 
     pub fn read<T: Pod>(&self, entry: &Entry) -> Result<&'a [T], Damaged> {
-        let bytes = self.bytes.get(entry.offset as usize..).and_then(|rest| rest.get(..entry.len as usize));
+        let bytes = self.contents.part(entry.range());
         let intact = bytes.filter(|bytes| crc32fast::hash(bytes) == entry.checksum).ok_or(Damaged)?;
         bytemuck::try_cast_slice(intact).map_err(|_| Damaged)
     }
 
     pub fn verify(&self) -> Result<(), Damaged> {
-        self.contents.between(0, u32::MAX)?.iter().try_for_each(|entry| self.read::<u8>(entry).map(drop))
+        let mut entries = self.contents.between(0, u32::MAX)?.to_vec();
+        let Some(file) = self.contents.remote else {
+            return entries.iter().try_for_each(|entry| self.read::<u8>(entry).map(drop));
+        };
+        // In the file's order, and without keeping them.
+        entries.sort_unstable_by_key(|entry| entry.offset);
+        entries.iter().try_for_each(|entry| {
+            file.read_ahead(&entry.range());
+            file.checked(entry.range(), entry.checksum).map(drop).ok_or(Damaged)
+        })
     }
 }

@@ -16,6 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fmt, iter};
 
 use bytes::Bytes;
+use markhive_types::{Paged, Source};
 use stable_deref_trait::StableDeref;
 use tantivy::directory::error::{DeleteError, OpenReadError, OpenWriteError};
 use tantivy::directory::{FileHandle, OwnedBytes, WatchCallback, WatchHandle, WritePtr};
@@ -41,18 +42,19 @@ pub fn write(mut body: impl Read, body_bytes: usize, parts: &[PartFiles], mut to
 }
 
 /// The body, and a directory for each part, unless the end of the file is damaged.
-pub fn open(file: &Bytes) -> Option<(Arc<Body>, Vec<PartDirectory>)> {
-    let (checked, checksum) = file.split_last_chunk()?;
-    let (rest, body_bytes) = checked.split_last_chunk()?;
-    let (body, tail) = rest.split_at_checked(u64::from_le_bytes(*body_bytes).try_into().ok()?)?;
-    if crc32fast::hash(&checked[body.len()..]) != u32::from_le_bytes(*checksum) {
-        return None;
-    }
-    let blocks = body.len().div_ceil(BLOCK_BYTES);
+pub fn open(file: &Paged) -> Option<(Arc<Body>, Vec<PartDirectory>)> {
+    let trailer = file.end(size_of::<u64>() + size_of::<u32>())?;
+    let body_bytes: usize = u64::from_le_bytes(*trailer.first_chunk()?).try_into().ok()?;
+    let checked =
+        file.checked(body_bytes..file.size() - size_of::<u32>(), u32::from_le_bytes(*trailer.last_chunk()?))?;
+    let (tail, _) = checked.split_last_chunk::<{ size_of::<u64>() }>()?;
+    let blocks = body_bytes.div_ceil(BLOCK_BYTES);
     let (checksums, contents) = tail.split_at_checked(4 * blocks)?;
     let body = Arc::new(Body {
-        bytes: OwnedBytes::new(Stable(file.slice_ref(body))),
-        checksums: file.slice_ref(checksums),
+        file: file.clone(),
+        size: body_bytes,
+        near: if file.is_remote() { None } else { Some(OwnedBytes::new(Stable(file.read(0..body_bytes)?))) },
+        checksums: checked.slice_ref(checksums),
         passed: iter::repeat_with(AtomicBool::default).take(blocks).collect(),
     });
     let parts: Vec<PartFiles> = serde_json::from_slice(contents).ok()?;
@@ -76,22 +78,42 @@ unsafe impl StableDeref for Stable {}
 
 /// Bytes whose blocks are each checked on first use.
 pub struct Body {
-    bytes: OwnedBytes,
+    pub file: Paged,
+    size: usize,
+    /// All of them, unless the file is remote.
+    near: Option<OwnedBytes>,
     checksums: Bytes,
     passed: Vec<AtomicBool>,
 }
 
 impl Body {
     fn read(&self, range: Range<usize>) -> Option<OwnedBytes> {
-        self.bytes.get(range.clone())?;
+        if range.start > range.end || range.end > self.size {
+            return None;
+        }
         let mut blocks = range.start / BLOCK_BYTES..range.end.div_ceil(BLOCK_BYTES);
-        blocks.all(|block| self.passes(block)).then(|| self.bytes.slice(range))
+        if let Some(near) = &self.near {
+            return blocks.all(|block| self.passes(block)).then(|| near.slice(range));
+        }
+        let whole = self.range_of(blocks.clone());
+        let bytes = self.file.read(whole.clone())?;
+        let is_intact = blocks.zip(bytes.chunks(BLOCK_BYTES)).all(|(block, bytes)| self.fits(block, bytes));
+        is_intact.then(|| OwnedBytes::new(Stable(bytes.slice(range.start - whole.start..range.end - whole.start))))
+    }
+
+    fn range_of(&self, blocks: Range<usize>) -> Range<usize> {
+        blocks.start * BLOCK_BYTES..self.size.min(blocks.end * BLOCK_BYTES)
+    }
+
+    fn fits(&self, block: usize, bytes: &[u8]) -> bool {
+        crc32fast::hash(bytes).to_le_bytes() == self.checksums[4 * block..][..4]
     }
 
     fn passes(&self, block: usize) -> bool {
         self.passed[block].load(Ordering::Relaxed) || {
-            let bytes = &self.bytes[block * BLOCK_BYTES..self.bytes.len().min((block + 1) * BLOCK_BYTES)];
-            let passes = crc32fast::hash(bytes).to_le_bytes() == self.checksums[4 * block..][..4];
+            let range = self.range_of(block..block + 1);
+            self.file.read_ahead(&range);
+            let passes = self.file.read(range).is_some_and(|bytes| self.fits(block, &bytes));
             self.passed[block].store(passes, Ordering::Relaxed);
             passes
         }
@@ -104,7 +126,7 @@ impl Body {
 
 impl fmt::Debug for Body {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} bytes", self.bytes.len())
+        write!(f, "{} bytes", self.size)
     }
 }
 

@@ -2,8 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use bytes::Bytes;
-use markhive_types::{Error, Result};
+use markhive_types::{Error, Paged, Result, get_or_try};
 use roaring::RoaringBitmap;
 use tantivy::{Index, SegmentReader};
 
@@ -17,17 +16,17 @@ pub struct TextIndex(Arc<Shared>);
 struct Shared {
     body: Arc<Body>,
     directories: Vec<PartDirectory>,
-    readers: OnceLock<Option<Vec<SegmentReader>>>,
+    readers: OnceLock<Vec<SegmentReader>>,
 }
 
-pub(crate) fn damaged() -> Error {
+fn damaged() -> Error {
     Error::damaged("the text index")
 }
 
 impl TextIndex {
     /// Reads only the table of contents.
-    pub fn open(bytes: Bytes) -> Result<Self> {
-        let (body, directories) = file::open(&bytes).ok_or_else(damaged)?;
+    pub fn open(bytes: Paged) -> Result<Self> {
+        let (body, directories) = file::open(&bytes).ok_or_else(|| bytes.blame(damaged()))?;
         Ok(Self(Arc::new(Shared { body, directories, readers: OnceLock::new() })))
     }
 
@@ -43,7 +42,7 @@ impl TextIndex {
                     flush(&mut pending);
                 }
             });
-            found.map_err(|_| damaged())?;
+            found.map_err(|_| self.damaged())?;
             first += part.max_doc();
         }
         flush(&mut pending);
@@ -52,13 +51,18 @@ impl TextIndex {
 
     /// Checks every byte.
     pub fn verify(&self) -> Result<()> {
-        if self.0.body.is_intact() { self.parts().map(drop) } else { Err(damaged()) }
+        if self.0.body.is_intact() { self.parts().map(drop) } else { Err(self.damaged()) }
     }
 
     pub(crate) fn parts(&self) -> Result<&[SegmentReader]> {
         let open = |directory: &PartDirectory| {
             SegmentReader::open(Index::open(directory.clone()).ok()?.searchable_segments().ok()?.first()?).ok()
         };
-        self.0.readers.get_or_init(|| self.0.directories.iter().map(open).collect()).as_deref().ok_or_else(damaged)
+        let readers = get_or_try(&self.0.readers, || self.0.directories.iter().map(open).collect());
+        readers.map(Vec::as_slice).ok_or_else(|| self.damaged())
+    }
+
+    pub(crate) fn damaged(&self) -> Error {
+        self.0.body.file.blame(damaged())
     }
 }

@@ -7,7 +7,6 @@ use tantivy::query::{Bm25StatisticsProvider, EnableScoring};
 use tantivy::schema::Field;
 use tantivy::{SegmentReader, Term};
 
-use crate::index::damaged;
 use crate::part::{TEXT, failed, null_term};
 use crate::query::searcher_of;
 use crate::{TextIndex, TextQuery};
@@ -34,7 +33,7 @@ impl Scorer {
             sought.query_terms(&mut |term, _| corpus.rows_with.extend([(term.clone(), 0)]));
         }
         for index in indexes {
-            index.parts()?.iter().try_for_each(|part| corpus.add(part)).map_err(|_| damaged())?;
+            index.parts()?.iter().try_for_each(|part| corpus.add(part)).map_err(|_| index.damaged())?;
         }
         Ok(Self { query, corpus })
     }

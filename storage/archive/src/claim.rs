@@ -33,8 +33,20 @@ impl Archive {
         Ok(lock.map(|lock| Claim { archive: self.clone(), name, _lock: lock }))
     }
 
+    /// The same, but it waits a little: a process that was just killed, or a clean-up, may hold the lock for a moment.
+    pub fn claim_soon(&self, key: u64) -> Result<Option<Claim>> {
+        let began = std::time::Instant::now();
+        while began.elapsed().as_millis() < 500 {
+            match self.try_claim(key)? {
+                None => std::thread::sleep(std::time::Duration::from_millis(20)),
+                claim => return Ok(claim),
+            }
+        }
+        Ok(None)
+    }
+
     pub fn is_claimed(&self, stream: &StreamEntry) -> bool {
-        lease_of(stream).is_some_and(|name| matches!(self.store.try_lock(&name), Ok(None)))
+        lease_of(stream).is_some_and(|name| matches!(self.store.is_locked(&name), Ok(true)))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use bytes::Bytes;
-use markhive_types::{Error, ErrorKind, Result};
+use markhive_types::{Error, ErrorKind, Paged, Result, Source};
 
 use crate::{Archive, Commit, FileEntry, NamedEntry};
 
@@ -12,7 +12,7 @@ use crate::{Archive, Commit, FileEntry, NamedEntry};
 pub struct OpenEntry {
     archive: Archive,
     pub entry: NamedEntry,
-    files: BTreeMap<String, io::Result<Bytes>>,
+    files: BTreeMap<String, io::Result<Paged>>,
 }
 
 impl Commit {
@@ -31,7 +31,7 @@ impl Archive {
         loop {
             let Some(encoded) = self.read_manifest()? else { return Ok(None) };
             let Some(entry) = self.decode_manifest(&encoded)?.entries.remove(name) else { return Ok(None) };
-            let read = |(role, file): (&String, &FileEntry)| (role.clone(), self.store.read(&file.name));
+            let read = |(role, file): (&String, &FileEntry)| (role.clone(), self.store.open(file).map(|own| own.0));
             let files: BTreeMap<_, _> = entry.files.iter().map(read).collect();
             // A file that has vanished was cleaned up after a newer commit, if there is one.
             if files.values().all(Result::is_ok) || self.read_manifest()? == Some(encoded) {
@@ -44,7 +44,8 @@ impl Archive {
 impl OpenEntry {
     /// The checked contents of the file with this role.
     pub fn file(&self, role: &str) -> Result<Bytes> {
-        let bytes = self.unchecked_file(role)?;
+        let file = self.unchecked_file(role)?;
+        let bytes = file.read(0..file.size()).ok_or_else(|| self.damaged(role))?;
         match bytes.split_last_chunk() {
             Some((contents, sum)) if crc32fast::hash(contents).to_le_bytes() == *sum => {
                 Ok(bytes.slice(..contents.len()))
@@ -54,7 +55,7 @@ impl OpenEntry {
     }
 
     /// The whole file, for an owner who checks each part that it reads.
-    pub fn unchecked_file(&self, role: &str) -> Result<Bytes> {
+    pub fn unchecked_file(&self, role: &str) -> Result<Paged> {
         match self.files.get(role) {
             Some(Ok(bytes)) => Ok(bytes.clone()),
             Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => {
@@ -65,9 +66,13 @@ impl OpenEntry {
     }
 
     pub fn damaged(&self, role: &str) -> Error {
-        Error::new(ErrorKind::Damaged, "this file is damaged or missing")
+        let error = Error::new(ErrorKind::Damaged, "this file is damaged or missing")
             .fix("restore the archive from a backup, or drop the streams that it belongs to")
-            .in_file(self.path_of(role))
+            .in_file(self.path_of(role));
+        match self.files.get(role) {
+            Some(Ok(file)) => file.blame(error),
+            _ => error,
+        }
     }
 
     fn path_of(&self, role: &str) -> String {
@@ -75,6 +80,11 @@ impl OpenEntry {
     }
 
     pub fn verify(&self) -> Result<()> {
-        self.entry.files.keys().try_for_each(|role| self.file(role).map(drop))
+        self.entry.files.keys().try_for_each(|role| {
+            let file = self.unchecked_file(role)?;
+            let sums =
+                file.end(size_of::<u32>()).and_then(|sum| Some((file.checksum(0..file.size() - sum.len())?, sum)));
+            sums.filter(|(found, sum)| found.to_le_bytes() == sum[..]).map(drop).ok_or_else(|| self.damaged(role))
+        })
     }
 }

@@ -1,9 +1,9 @@
-//! `markhive info`, `verify`, `export`, `compact` and `drop`.
+//! `markhive info`, `verify`, `export`, `compact`, `copy` and `drop`.
 
 use std::path::PathBuf;
 
 use clap::Args;
-use markhive::{CompactOptions, Error, ExportOptions, Layout, Result, messages};
+use markhive::{CompactOptions, CopyOptions, Error, ExportOptions, Layout, Result, messages};
 
 use crate::output::{Output, spare_archive};
 use crate::{Scope, Shell, Target};
@@ -103,6 +103,27 @@ impl Compact {
         for done in shell.archive(&scope.archive).compact_with(scope.stream.as_deref(), &options)? {
             shell.console.say(messages::compacted(&done));
         }
+        Ok(())
+    }
+}
+
+#[derive(Args)]
+#[command(after_help = "Run it again to bring the copy up to date: only new files are sent.")]
+pub struct Copy {
+    /// The archive to copy: a directory, or s3://BUCKET/PATH
+    from: PathBuf,
+    /// Where to put the copy: a directory, or s3://BUCKET/PATH
+    to: PathBuf,
+    /// Overwrite data that no earlier copy put there, and send every file again, which mends damaged ones
+    #[arg(long)]
+    replace: bool,
+}
+
+impl Copy {
+    pub fn run(self, shell: &Shell) -> Result<()> {
+        let options = CopyOptions { replace: self.replace };
+        let copied = shell.archive(&self.from).copy_to(&shell.archive(&self.to), &options)?;
+        shell.console.say(messages::copied(&copied));
         Ok(())
     }
 }

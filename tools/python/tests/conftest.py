@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from s3 import bucket, proxy, s3  # noqa: F401
 
 import markhive as mh
 

@@ -9,6 +9,7 @@ mod order;
 mod values;
 
 use bytemuck::Pod;
+use markhive_types::Source;
 
 pub use extents::Extent;
 pub use keys::{KeySet, float_key, integer_key, key_integer};
@@ -81,7 +82,7 @@ impl PageIndexBuilder {
 /// An index file whose table of contents has been checked. Each other piece is checked when it is read.
 pub struct PageIndex<B>(Pieces<B>);
 
-impl<B: AsRef<[u8]>> PageIndex<B> {
+impl<B: Source> PageIndex<B> {
     pub fn open(bytes: B) -> Result<Self, Damaged> {
         Pieces::open(bytes).map(Self)
     }
@@ -89,6 +90,11 @@ impl<B: AsRef<[u8]>> PageIndex<B> {
     /// Records must be packed, as they are read in place.
     pub fn attachment<T: Pod>(&self, number: u32) -> Result<&[T], Damaged> {
         self.0.view().piece(Family::Attachment.piece(number))
+    }
+
+    /// Says that these attachments are about to be read.
+    pub fn request_attachments(&self, numbers: impl Iterator<Item = u32>) {
+        self.0.view().request(numbers.map(|number| Family::Attachment.piece(number)));
     }
 
     /// The extent of a column that has summaries, over all its pages.

@@ -2,7 +2,6 @@
 
 mod twin;
 
-use bytes::Bytes;
 use markhive_text::{TextIndex, TextIndexBuilder, TextQuery};
 use markhive_types::ErrorKind;
 
@@ -161,5 +160,5 @@ fn damage_is_found_and_never_changes_an_answer() {
         assert_eq!(open().and_then(|index| index.verify()).unwrap_err().kind(), ErrorKind::Damaged);
     }
     assert!(unread > 0, "one word reads the whole file");
-    assert!(TextIndex::open(Bytes::new()).is_err());
+    assert!(TextIndex::open(Vec::new().into()).is_err());
 }

@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use bytemuck::{Pod, Zeroable};
-use markhive_archive::Bytes;
+use markhive_archive::Paged;
 use markhive_markov::spans::{Blocks, SpanProduct, Spans};
 use markhive_sets::{Damaged, Pieces, PiecesWriter};
 use markhive_types::chain::StateId;
-use markhive_types::{Error, Result};
+use markhive_types::{Error, Result, get_or_try};
 
 use super::MarkovStream;
 
@@ -47,12 +47,12 @@ struct Term {
 
 pub(crate) struct SpanFile {
     path: String,
-    bytes: Bytes,
-    opened: OnceLock<Result<Opened, Damaged>>,
+    bytes: Paged,
+    opened: OnceLock<Opened>,
 }
 
 struct Opened {
-    pieces: Pieces<Bytes>,
+    pieces: Pieces<Paged>,
     forgetting: Vec<Stretch>,
 }
 
@@ -73,20 +73,20 @@ impl SpanFile {
     }
 
     /// Nothing is checked until it is used.
-    pub fn new(path: String, bytes: Bytes) -> Self {
+    pub fn new(path: String, bytes: Paged) -> Self {
         Self { path, bytes, opened: OnceLock::new() }
     }
 
     fn open(&self) -> Result<&Opened> {
-        let opened = self.opened.get_or_init(|| {
-            let pieces = Pieces::open(self.bytes.clone())?;
-            Ok(Opened { forgetting: pieces.view().piece(FORGETTING)?.to_vec(), pieces })
+        let opened = get_or_try(&self.opened, || {
+            let pieces = Pieces::open(self.bytes.clone()).ok()?;
+            Some(Opened { forgetting: pieces.view().piece(FORGETTING).ok()?.to_vec(), pieces })
         });
-        opened.as_ref().map_err(|_| self.damaged())
+        opened.ok_or_else(|| self.damaged())
     }
 
     fn damaged(&self) -> Error {
-        Error::damaged("the span index").in_file(&self.path)
+        self.bytes.blame(Error::damaged("the span index").in_file(&self.path))
     }
 
     /// The last stretch within `steps` whose last state is independent of the state before it.

@@ -62,8 +62,8 @@ impl Blocks {
         let (stored, role) = (self.stored.as_ref().ok_or_else(|| Error::damaged("a view"))?, role(place.file));
         let file = stored.unchecked_file(&role)?;
         let range = place.offset as usize..place.offset.saturating_add(place.bytes) as usize;
-        let is_whole = file.get(range.clone()).is_some_and(|block| crc32fast::hash(block) == place.checksum);
-        if is_whole { Ok(file.slice(range)) } else { Err(stored.damaged(&role)) }
+        file.read_ahead(&range);
+        file.checked(range, place.checksum).ok_or_else(|| stored.damaged(&role))
     }
 
     fn read_spooled(&self, place: &Place) -> Result<Bytes> {

@@ -1,11 +1,11 @@
-//! Decodes the blocks of a compressed or lossy segment. Every reader's chains come through here.
+//! Decodes the blocks of a compressed, lossy or remote segment. Every reader's chains come through here.
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use markhive_types::Result;
-use markhive_types::chain::Moves;
 
-use super::held::{Decoded, with_columns};
+use super::held::{Decoded, Fetched};
 use super::packing::unpack;
 use super::prediction::from_residuals;
 use super::records::{BlockRecord, Codec, INDEPENDENT};
@@ -25,7 +25,8 @@ impl Segment {
     /// What a lossy segment keeps of a block.
     pub fn lossy_block(&self, block: usize) -> Result<Arc<LossyBlock>> {
         let decode = || {
-            let decoded = self.unpack_lossy(block, self.checked_record(block)?)?;
+            let (record, parts) = self.chain_parts(block)?;
+            let decoded = self.unpack_lossy(block, &record, &parts)?;
             let bytes = decoded.bytes();
             Some((decoded, bytes))
         };
@@ -33,27 +34,31 @@ impl Segment {
         cached.and_then(|cached| cached.get(block, decode)).ok_or_else(|| self.damaged(block))
     }
 
-    /// The record's parts must have passed their checksums.
-    pub(super) fn decode(&self, block: usize, record: &BlockRecord, encoding: Moves) -> Option<Arc<Decoded>> {
+    pub(super) fn decode(&self, block: usize) -> Option<Arc<Decoded>> {
         self.cached.as_ref()?.get(block, || {
-            let decoded = if self.codec == Codec::Lossy {
-                let approximation = self.unpack_lossy(block, record)?.approximation();
-                Decoded { marginals: approximation.marginals, moves: approximation.moves }
-            } else {
-                let [marginals, moves] =
-                    [record.marginals, record.moves].map(|columns| unpack(columns.heads.read_again(&self.file)?));
-                let (mut marginals, moves) = (marginals?, moves?);
-                from_residuals(&mut marginals, with_columns(encoding, &moves)).ok()?;
-                Decoded { marginals, moves }
-            };
+            let (record, parts) = self.chain_parts(block)?;
+            let [marginals, moves, run_starts] = &parts;
+            let mut decoded = Decoded::default();
+            if self.codec == Codec::Lossy {
+                let approximation = self.unpack_lossy(block, &record, &parts)?.approximation();
+                (decoded.marginals, decoded.moves) = (approximation.marginals, approximation.moves);
+            } else if self.codec == Codec::Compressed {
+                (decoded.marginals, decoded.moves) = (unpack(marginals)?, unpack(moves)?);
+                from_residuals(&mut decoded.marginals, self.moves(record.encoding, decoded.moves.view())?).ok()?;
+            }
+            decoded.fetched = self.remote.as_ref().map(|remote| Fetched {
+                encoding: record.encoding,
+                run_starts: bytemuck::pod_collect_to_vec(run_starts),
+                columns: (self.codec == Codec::Plain).then(|| remote.columns(block, record, [marginals, moves])),
+            });
             let bytes = decoded.bytes();
             Some((decoded, bytes))
         })
     }
 
-    fn unpack_lossy(&self, block: usize, record: &BlockRecord) -> Option<LossyBlock> {
-        let (packed, run_starts) =
-            (record.moves.heads.read_again(&self.file)?, record.run_starts.read_again(&self.file)?);
+    fn unpack_lossy(&self, block: usize, record: &BlockRecord, parts: &[Bytes; 3]) -> Option<LossyBlock> {
+        let [_, packed, run_starts] = parts;
+        let run_starts = bytemuck::try_cast_slice(run_starts).ok()?;
         LossyBlock::unpack(packed, self.block_len(block), run_starts, record.encoding == INDEPENDENT)
     }
 }

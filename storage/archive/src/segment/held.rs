@@ -2,28 +2,39 @@
 
 use std::sync::Arc;
 
-use markhive_types::chain::{Chain, Moves, OwnedColumns};
+use markhive_types::chain::{Chain, Columns, Moves, OwnedColumns, RemoteColumns};
 
 /// The columns of a block that is not stored as it is read.
+#[derive(Default)]
 pub(super) struct Decoded {
     pub marginals: OwnedColumns,
     pub moves: OwnedColumns,
+    pub fetched: Option<Fetched>,
+}
+
+/// What else a block needs if its segment is remote.
+pub(super) struct Fetched {
+    pub encoding: u32,
+    pub run_starts: Vec<u16>,
+    /// The marginals and the moves, if they are not compressed.
+    pub columns: Option<[RemoteColumns; 2]>,
 }
 
 impl Decoded {
     pub fn bytes(&self) -> usize {
         let bytes = |OwnedColumns { heads, values }: &_| size_of_val(heads.as_slice()) + size_of_val(values.as_slice());
-        size_of::<Self>() + bytes(&self.marginals) + bytes(&self.moves)
+        let remote = self.fetched.iter().flat_map(|fetched| fetched.columns.iter().flatten()).map(RemoteColumns::bytes);
+        size_of::<Self>() + bytes(&self.marginals) + bytes(&self.moves) + remote.sum::<usize>()
     }
 }
 
 /// Moves of the same encoding, with these columns.
 #[inline]
-pub(super) fn with_columns<'a>(moves: Moves<'a>, columns: &'a OwnedColumns) -> Moves<'a> {
+pub(super) fn with_columns<'a>(moves: Moves<'a>, columns: Columns<'a>) -> Moves<'a> {
     match moves {
-        Moves::Explicit(_) => Moves::Explicit(columns.view()),
-        Moves::Factored { matrix, .. } => Moves::Factored { matrix, weights: columns.view() },
-        Moves::Backward { matrix, .. } => Moves::Backward { matrix, weights: columns.view() },
+        Moves::Explicit(_) => Moves::Explicit(columns),
+        Moves::Factored { matrix, .. } => Moves::Factored { matrix, weights: columns },
+        Moves::Backward { matrix, .. } => Moves::Backward { matrix, weights: columns },
         Moves::Independent => Moves::Independent,
     }
 }
@@ -47,7 +58,11 @@ impl HeldChain<'_> {
     #[inline]
     pub fn view(&self) -> Chain<'_> {
         let Some(decoded) = &self.decoded else { return self.chain.clone() };
-        let moves = with_columns(self.chain.moves, &decoded.moves);
-        Chain { marginals: decoded.marginals.view(), moves, ..self.chain.clone() }
+        let [marginals, moves] = match &decoded.fetched {
+            Some(Fetched { columns: Some(columns), .. }) => columns.each_ref().map(RemoteColumns::view),
+            _ => [decoded.marginals.view(), decoded.moves.view()],
+        };
+        let run_starts = decoded.fetched.as_ref().map_or(self.chain.run_starts, |fetched| &fetched.run_starts);
+        Chain { marginals, moves: with_columns(self.chain.moves, moves), run_starts, ..self.chain.clone() }
     }
 }

@@ -16,6 +16,7 @@ mod prediction;
 mod reader;
 mod readings;
 mod records;
+mod remote;
 mod tail;
 #[cfg(test)]
 mod tests;
@@ -35,6 +36,7 @@ pub use matrices::MatrixPool;
 pub use reader::{Encodings, Piece, Segment};
 pub use readings::{Cut, ReadingsFile, ReadingsWriter};
 pub use records::Codec;
+pub use remote::SCAN;
 pub use tail::Tail;
 pub use times::BlockTimes;
 pub use writer::SegmentWriter;

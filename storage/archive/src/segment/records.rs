@@ -1,6 +1,11 @@
 //! The fixed-size records of a segment, which are read in place.
 
+use std::ops::Range;
+
 use bytemuck::{Pod, Zeroable};
+use bytes::Bytes;
+use markhive_types::Paged;
+use markhive_types::chain::Tile;
 
 const _: () = assert!(cfg!(target_endian = "little"), "segments are little-endian, and are read in place");
 
@@ -50,6 +55,15 @@ pub struct Extent {
 }
 
 impl Extent {
+    pub fn range(&self) -> Range<usize> {
+        self.offset as usize..self.offset.saturating_add(self.bytes.into()) as usize
+    }
+
+    /// As [`Self::read`], from a file that may be remote.
+    pub fn fetch(&self, file: &Paged) -> Option<Bytes> {
+        file.checked(self.range(), self.checksum)
+    }
+
     /// For a part that has passed [`Self::read`] before.
     #[inline]
     pub fn read_again<'a, T: Pod>(&self, file: &'a [u8]) -> Option<&'a [T]> {
@@ -73,6 +87,18 @@ pub struct ColumnsRecord {
     pub first_tile: u32,
     pub tiles: u32,
     pub heads: Extent,
+}
+
+impl ColumnsRecord {
+    /// Where all its tiles are in the file.
+    pub fn range(&self) -> Range<usize> {
+        self.range_of(0..self.tiles as usize)
+    }
+
+    pub fn range_of(&self, tiles: Range<usize>) -> Range<usize> {
+        let offset = |tile: usize| (self.first_tile as usize + tile) * size_of::<Tile>();
+        offset(tiles.start)..offset(tiles.end)
+    }
 }
 
 #[derive(Clone, Copy, Default, Pod, Zeroable)]

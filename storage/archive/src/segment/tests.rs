@@ -58,7 +58,7 @@ fn written(layout: Layout, entities: &[(Kind, usize)]) -> (Vec<u8>, Vec<String>)
 }
 
 fn open(bytes: impl Into<Bytes>) -> Result<Segment> {
-    Segment::open("the.file", bytes.into(), &MatrixPool::default())
+    Segment::open("the.file", bytes.into().into(), &MatrixPool::default())
 }
 
 fn read(segment: &Segment) -> Result<Vec<String>> {

@@ -35,13 +35,15 @@ impl Line {
 }
 
 /// The times of one block.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct BlockTimes<'a> {
     header: &'a Header,
     lines: &'a [Line],
     /// Where each line but the first takes over.
     breaks: &'a [u16],
     residuals: &'a [u8],
+    /// Each step's time, in place of all that, if the bytes could not be borrowed.
+    listed: Vec<i64>,
 }
 
 impl<'a> BlockTimes<'a> {
@@ -53,7 +55,30 @@ impl<'a> BlockTimes<'a> {
         let rest = &rest[size_of_val(lines)..];
         let breaks: &[u16] = slice_at(rest, 0, lines.len().checked_sub(1)?)?;
         let residuals = &rest[size_of_val(breaks)..];
-        (residuals.len() == steps * header.width as usize).then_some(Self { header, lines, breaks, residuals })
+        let fits = residuals.len() == steps * header.width as usize && matches!(header.width, 0 | 1 | 2 | 4 | 8);
+        fits.then_some(Self { header, lines, breaks, residuals, listed: Vec::new() })
+    }
+
+    pub(super) fn copied(bytes: &[u8], steps: usize) -> Option<Self> {
+        const LISTED: Header = Header { unit: 0, lines: 1, width: u32::MAX };
+        let times = BlockTimes::decode(bytes, steps)?;
+        let (lines, listed) = (&[Line { intercept: 0, slope: 0 }], (0..steps).map(|step| times.get(step)).collect());
+        Some(Self { header: &LISTED, lines, breaks: &[], residuals: &[], listed })
+    }
+
+    /// Adds the time of each of some steps, which are in order of their offsets.
+    #[inline]
+    pub fn append<T>(&self, mut steps: &[T], offset: impl Fn(&T) -> usize, times: &mut Vec<i64>) {
+        if self.header.width != 0 {
+            return times.extend(steps.iter().map(|step| self.get(offset(step))));
+        }
+        while let Some(first) = steps.first() {
+            let number = self.breaks.partition_point(|&start| usize::from(start) <= offset(first));
+            let (line, end) = (self.lines[number], self.breaks.get(number).map_or(usize::MAX, |&end| end.into()));
+            let (own, later) = steps.split_at(1 + steps[1..].partition_point(|step| offset(step) < end));
+            times.extend(own.iter().map(|step| line.at(offset(step))));
+            steps = later;
+        }
     }
 
     /// The time of the step at an offset in the block.
@@ -65,7 +90,8 @@ impl<'a> BlockTimes<'a> {
             2 => u16::from_le_bytes(self.residuals.as_chunks().0[offset]).into(),
             4 => u32::from_le_bytes(self.residuals.as_chunks().0[offset]).into(),
             8 => u64::from_le_bytes(self.residuals.as_chunks().0[offset]),
-            _ => return time,
+            0 => return time,
+            _ => return self.listed[offset],
         };
         time.wrapping_add(self.header.unit.wrapping_mul(residual) as i64)
     }
@@ -155,6 +181,9 @@ mod tests {
         aligned.copy_from_slice(&bytes);
         let decoded = BlockTimes::decode(aligned, times.len()).unwrap();
         assert_eq!((0..times.len()).map(|offset| decoded.get(offset)).collect::<Vec<_>>(), times);
+        let (some, mut appended): (Vec<_>, _) = ((0..times.len()).step_by(3).collect(), Vec::new());
+        decoded.append(&some, |&offset| offset, &mut appended);
+        assert!(appended.iter().eq(times.iter().step_by(3)));
         bytes.len()
     }
 

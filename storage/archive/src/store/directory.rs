@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use markhive_types::{Error, Paged};
 use memmap2::Mmap;
 
 use super::{Lock, NewFile, Pager, Store};
+use crate::FileEntry;
 
 /// Keeps files in a directory, and reads them by mapping them.
 pub struct DirectoryStore {
@@ -21,6 +23,26 @@ impl DirectoryStore {
     pub fn new(path: impl AsRef<Path>) -> Self {
         Self { path: or_current(path.as_ref()).to_owned() }
     }
+
+    #[expect(unsafe_code, reason = "a map has no safe constructor")]
+    fn map(&self, name: &str) -> io::Result<(Bytes, Pager)> {
+        let file = File::open(self.path.join(name)).map_err(|error| self.as_address().unwrap_or(error))?;
+        // SAFETY: the bytes must not change while they are mapped. Only sealed files are read, and markhive never
+        // opens one for writing again; removing it, or renaming another over it, leaves the map as it was. A foreign
+        // program that rewrites or truncates the file can break this, and the reader may then die of SIGBUS.
+        let map = Arc::new(unsafe { Mmap::map(&file) }?);
+        Ok((Bytes::from_owner(Mapped(map.clone())), Pager::of(map)))
+    }
+
+    /// Keeps an address that nothing here can reach from becoming a directory called `gs:`.
+    fn as_address(&self) -> Option<io::Error> {
+        let path = self.path.to_str()?;
+        let is_scheme = |scheme: &str| scheme.len() > 1 && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        let is_address = path.starts_with("s3:/") || path.split_once("://").is_some_and(|(start, _)| is_scheme(start));
+        let error = Error::invalid("no archive can be kept at such an address").in_file(path);
+        let fix = "name a directory, or s3://BUCKET/PATH in a build with the feature `s3`";
+        (is_address && !self.path.is_dir()).then(|| io::Error::other(error.fix(fix)))
+    }
 }
 
 impl fmt::Display for DirectoryStore {
@@ -31,17 +53,11 @@ impl fmt::Display for DirectoryStore {
 
 impl Store for DirectoryStore {
     fn read(&self, name: &str) -> io::Result<Bytes> {
-        Ok(self.read_paged(name)?.0)
+        Ok(self.map(name)?.0)
     }
 
-    #[expect(unsafe_code, reason = "a map has no safe constructor")]
-    fn read_paged(&self, name: &str) -> io::Result<(Bytes, Pager)> {
-        let file = File::open(self.path.join(name))?;
-        // SAFETY: the bytes must not change while they are mapped. Only sealed files are read, and markhive never
-        // opens one for writing again; removing it, or renaming another over it, leaves the map as it was. A foreign
-        // program that rewrites or truncates the file can break this, and the reader may then die of SIGBUS.
-        let map = Arc::new(unsafe { Mmap::map(&file) }?);
-        Ok((Bytes::from_owner(Mapped(map.clone())), Pager::of(map)))
+    fn open(&self, file: &FileEntry) -> io::Result<(Paged, Pager)> {
+        self.map(&file.name).map(|(bytes, pager)| (bytes.into(), pager))
     }
 
     fn create(&self, name: &str) -> io::Result<Box<dyn NewFile>> {

@@ -3,6 +3,7 @@
 mod directory;
 mod memory;
 mod pager;
+mod remote;
 
 use std::fmt;
 use std::fs::File;
@@ -10,10 +11,14 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use bytes::Bytes;
+use markhive_types::Paged;
+
+use crate::FileEntry;
 
 pub use directory::DirectoryStore;
 pub use memory::MemoryStore;
 pub use pager::{Access, Pager};
+pub use remote::{Needed, RemoteStore, Traffic};
 
 /// Holds a lock until it is dropped, or until its process dies.
 pub type Lock = Box<dyn Send + Sync>;
@@ -31,9 +36,9 @@ pub trait Store: fmt::Display + Send + Sync {
     /// A sealed file's contents, aligned to 64 bytes. They stay readable after the file is removed.
     fn read(&self, name: &str) -> io::Result<Bytes>;
 
-    /// The same, with a way to say how they will be read.
-    fn read_paged(&self, name: &str) -> io::Result<(Bytes, Pager)> {
-        Ok((self.read(name)?, Pager::default()))
+    /// The same, to be read in parts, with a way to say how. A bucket looks at the file only when a part is read.
+    fn open(&self, file: &FileEntry) -> io::Result<(Paged, Pager)> {
+        Ok((self.read(&file.name)?.into(), Pager::default()))
     }
 
     /// Starts a file, and fails if the name is taken.
@@ -62,11 +67,24 @@ pub trait Store: fmt::Display + Send + Sync {
     /// Takes the lock on an existing file, or gives `None` if someone holds it.
     fn try_lock(&self, name: &str) -> io::Result<Option<Lock>>;
 
+    /// Whether someone holds that lock.
+    fn is_locked(&self, name: &str) -> io::Result<bool> {
+        match self.try_lock(name) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            lock => Ok(lock?.is_none()),
+        }
+    }
+
     /// A file without a name, which vanishes when it is closed.
     fn scratch(&self) -> io::Result<File>;
 
     /// The directory, if it is one of this machine's.
     fn directory(&self) -> Option<&Path> {
+        None
+    }
+
+    /// How to commit, if the store has no renames and no sure locks.
+    fn remote(&self) -> Option<&dyn RemoteStore> {
         None
     }
 }

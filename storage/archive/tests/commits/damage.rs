@@ -29,7 +29,7 @@ fn every_damaged_byte_of_the_manifest_is_an_error() {
         });
         for bytes in flipped.into_iter().chain([whole[..position].to_vec()]) {
             // A damaged version can only be taken at its word.
-            if bytes.starts_with(b"markhive-archive 2") {
+            if bytes.starts_with(b"markhive-archive 5") {
                 continue;
             }
             fs::remove_file(&path).unwrap();

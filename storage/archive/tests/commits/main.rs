@@ -28,8 +28,11 @@ fn stage(commit: &Commit, text: &str) -> Result<SegmentEntry> {
 
 fn finish(commit: Commit, stream: &str, edit: impl FnOnce(&mut Vec<SegmentEntry>)) -> Result<()> {
     let new = StreamEntry { id: commit.unique_id(), details: serde_json::json!({ "p": 0.1 }), segments: Vec::new() };
+    let mut edit = Some(edit);
     commit.finish(Some(stream), |_, next| {
-        edit(&mut next.streams.entry(stream.to_owned()).or_insert(new).segments);
+        edit.take().expect("under a lock there is one attempt")(
+            &mut next.streams.entry(stream.to_owned()).or_insert(new.clone()).segments,
+        );
         Ok(())
     })
 }

@@ -1,6 +1,7 @@
 //! Columns of probabilities along time, of which only the tiles that are not all zero exist.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytemuck::{Pod, Zeroable};
@@ -51,17 +52,55 @@ pub struct Columns<'a> {
     values: &'a [Tile],
     /// Which columns have passed their checksum. Empty if the values never left memory.
     checked: &'a [AtomicBool],
+    /// Has the columns if `values` does not.
+    remote: Option<&'a RemoteColumns>,
+}
+
+/// Gives a column's checked tiles.
+type Fetch = dyn Fn(&Head) -> Result<Vec<Tile>> + Send + Sync;
+
+/// Columns that are each fetched on first use.
+pub struct RemoteColumns {
+    heads: Vec<Head>,
+    values: Vec<OnceLock<Vec<Tile>>>,
+    fetch: Box<Fetch>,
+}
+
+impl RemoteColumns {
+    pub fn new(heads: Vec<Head>, fetch: impl Fn(&Head) -> Result<Vec<Tile>> + Send + Sync + 'static) -> Self {
+        Self { values: vec![OnceLock::new(); heads.len()], heads, fetch: Box::new(fetch) }
+    }
+
+    pub fn view(&self) -> Columns<'_> {
+        Columns { heads: &self.heads, remote: Some(self), ..Columns::default() }
+    }
+
+    /// The memory that they take once all have come.
+    pub fn bytes(&self) -> usize {
+        let tiles = self.heads.last().map_or(0, |head| head.extent().end);
+        size_of_val(self.heads.as_slice()) + size_of_val(self.values.as_slice()) + tiles * size_of::<Tile>()
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn remote_values(remote: Option<&RemoteColumns>, position: usize) -> Result<&[Tile]> {
+    let RemoteColumns { heads, values, fetch } = remote.ok_or_else(damaged)?;
+    match values[position].get() {
+        Some(tiles) => Ok(tiles),
+        None => fetch(&heads[position]).map(|tiles| values[position].get_or_init(|| tiles).as_slice()),
+    }
 }
 
 impl<'a> Columns<'a> {
     /// Columns read from storage. `checked` has a flag for each head, and each is verified on first use.
     pub fn stored(heads: &'a [Head], values: &'a [Tile], checked: &'a [AtomicBool]) -> Self {
         debug_assert_eq!(heads.len(), checked.len());
-        Self { heads, values, checked }
+        Self { heads, values, checked, remote: None }
     }
 
     pub(super) fn trusted(heads: &'a [Head], values: &'a [Tile]) -> Self {
-        Self { heads, values, checked: &[] }
+        Self { heads, values, checked: &[], remote: None }
     }
 
     #[inline]
@@ -84,7 +123,10 @@ impl<'a> Columns<'a> {
     #[inline(always)]
     pub fn column(&self, position: usize) -> Result<Column<'a>> {
         let head = &self.heads[position];
-        let values = self.values.get(head.extent()).ok_or_else(damaged)?;
+        let values = match self.values.get(head.extent()) {
+            Some(values) => values,
+            None => remote_values(self.remote, position)?,
+        };
         if let Some(checked) = self.checked.get(position).filter(|checked| !checked.load(Ordering::Relaxed)) {
             if crc32fast::hash(bytemuck::cast_slice(values)) != head.checksum {
                 return Err(damaged());
@@ -99,6 +141,18 @@ impl<'a> Columns<'a> {
     pub fn fetch(&self, position: usize, tiles: u64) -> Result<Column<'a>> {
         self.prefetch_column(&self.heads[position], tiles);
         self.column(position)
+    }
+
+    /// A column's tiles, if they are in place.
+    pub(super) fn unchecked(&self, position: usize) -> Option<&'a [Tile]> {
+        self.values.get(self.heads[position].extent())
+    }
+
+    /// Asks memory for the heads.
+    pub fn prefetch_heads(&self) {
+        bytemuck::cast_slice::<_, u8>(self.heads)
+            .chunks(size_of::<Tile>())
+            .for_each(|line| prefetch(line.as_ptr().cast()));
     }
 
     /// Asks memory for `tiles` of every column.
@@ -171,6 +225,12 @@ impl<'a> Column<'a> {
         if both { self.values.as_flattened()[rank(self.tiles, tile) * TILE - 1..].first_chunk() } else { None }
     }
 
+    /// Asks memory for so many stored tiles, from `tile` on.
+    #[inline(always)]
+    pub fn prefetch_from<const COUNT: usize>(&self, tile: usize) {
+        (0..COUNT).for_each(|ahead| self.prefetch_after(tile, ahead));
+    }
+
     /// Asks memory for the stored tile that comes `ahead` after `tile`.
     #[inline(always)]
     pub fn prefetch_after(&self, tile: usize, ahead: usize) {
@@ -190,7 +250,7 @@ impl<'a> Column<'a> {
 
 #[inline(always)]
 #[allow(unsafe_code, unused_variables)]
-fn prefetch(tile: *const Tile) {
+pub(super) fn prefetch(tile: *const Tile) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has SSE, and a prefetch is only a hint, which is harmless at any address.
     unsafe {

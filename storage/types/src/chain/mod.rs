@@ -9,6 +9,7 @@
 
 mod builder;
 mod columns;
+mod lookahead;
 mod matrix;
 mod sheet;
 mod steps;
@@ -17,7 +18,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use builder::{Block, BlockBuilder, OwnedColumns};
-pub use columns::{Column, Columns, Head};
+pub use columns::{Column, Columns, Head, RemoteColumns};
+pub use lookahead::Lookahead;
 pub use matrix::Matrix;
 pub use sheet::{Sheet, StepLists, StepRows};
 pub use steps::{Move, Step, StepMoves, StepReader};

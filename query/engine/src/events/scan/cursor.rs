@@ -90,6 +90,10 @@ impl Cursor {
             place.or_else(|| key.inspect(|&key| columns.push(key)).map(|_| columns.len() - 1))
         });
         let Selection { segment, rows: wanted, .. } = &plan.selections[self.selection];
+        segment.announce(
+            &columns,
+            [(request.group, request.decoded_pages())].into_iter().chain(self.groups.iter().copied()),
+        );
         let read = |&column: &usize| plan.read(self.selection, column, request);
         // Few rows make one partition, however many pages must be decoded for them.
         let read = match plan.partitions.count() == 1 && wanted.is_some() {

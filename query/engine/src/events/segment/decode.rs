@@ -8,7 +8,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, FieldRef, Fields};
 use markhive_archive::Bytes;
 use markhive_sets::members;
-use markhive_types::Result;
+use markhive_types::{Result, get_or_try};
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups};
 use parquet::arrow::{FieldLevels, ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::basic::{Compression, ZstdLevel};
@@ -38,6 +38,11 @@ impl Request {
     /// For each of these pages on its own.
     pub fn of_pages(group: usize, pages: impl IntoIterator<Item = usize>) -> Self {
         Self { group, stretches: pages.into_iter().map(|page| page..page + 1).collect(), is_broad: false }
+    }
+
+    /// A bit for each page that is decoded for it.
+    pub fn decoded_pages(&self) -> u64 {
+        if self.is_broad { u64::MAX } else { self.pages() }
     }
 
     /// A bit for the first page of each stretch.
@@ -137,6 +142,7 @@ impl Segment {
     ) -> Result<Vec<ArrayRef>> {
         let group_rows = self.group_rows(group).len();
         let places: &[Place] = self.attachment(attachment::places(column.number, group))?;
+        self.read_ahead(column, group, pages);
         let gather = |leaf: &[Place]| {
             let wanted = [0].into_iter().chain(members(pages).map(|page| page + 1));
             let parts: Vec<_> = wanted.map(|place| leaf[place].read(&self.data.bytes)).collect::<Option<_>>()?;
@@ -151,13 +157,13 @@ impl Segment {
     }
 
     fn decoder<'a>(&self, column: &'a Column, is_coded: bool) -> Option<&'a Decoder> {
-        let parse = || ParquetMetaDataReader::decode_schema(self.header.footer.read(&self.data.bytes)?).ok();
+        let parse = || ParquetMetaDataReader::decode_schema(&self.header.footer.read(&self.data.bytes)?).ok();
         let prepare = || {
-            let columns = self.parquet_schema.get_or_init(parse).as_ref()?.root_schema().get_fields();
+            let columns = get_or_try(&self.parquet_schema, parse)?.root_schema().get_fields();
             let coded = is_coded.then(|| Arc::new(column.field.as_ref().clone().with_data_type(coded_text())));
             Decoder::new(columns.get(usize::from(column.number))?.clone(), coded.as_ref().unwrap_or(&column.field)).ok()
         };
-        column.decoders[usize::from(is_coded)].get_or_init(prepare).as_ref()
+        get_or_try(&column.decoders[usize::from(is_coded)], prepare)
     }
 }
 

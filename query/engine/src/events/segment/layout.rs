@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
+use markhive_archive::{Bytes, Paged};
 
 pub const PAGE_ROWS: usize = 2048;
 pub const GROUP_PAGES: usize = 64;
@@ -57,10 +58,13 @@ impl Place {
         Self { offset: offset as u64, bytes: contents.len() as u32, checksum: crc32fast::hash(contents) }
     }
 
+    pub fn range(&self) -> Range<usize> {
+        self.offset as usize..self.offset.saturating_add(self.bytes.into()) as usize
+    }
+
     /// `None` if the bytes are not those that were written.
-    pub fn read<'a>(&self, file: &'a [u8]) -> Option<&'a [u8]> {
-        let contents = file.get(self.offset as usize..)?.get(..self.bytes as usize)?;
-        (crc32fast::hash(contents) == self.checksum).then_some(contents)
+    pub fn read(&self, file: &Paged) -> Option<Bytes> {
+        file.checked(self.range(), self.checksum)
     }
 }
 

@@ -5,17 +5,18 @@
 
 mod decode;
 pub(super) mod layout;
+mod remote;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::{FieldRef, Schema};
 use bytemuck::Pod;
-use markhive_archive::{Bytes, FileEntry, SegmentEntry, Snapshot};
+use markhive_archive::{FileEntry, Paged, SegmentEntry, Snapshot};
 use markhive_sets::pages::{KeySet, PageIndex, key_integer};
 use markhive_sets::{Damaged, TileSet};
 use markhive_text::{TextIndex, TextQuery};
-use markhive_types::{Error, Result};
+use markhive_types::{Error, Result, Source};
 use parquet::schema::types::SchemaDescPtr;
 use roaring::RoaringBitmap;
 use rustc_hash::FxHashMap;
@@ -27,12 +28,16 @@ use layout::{GROUP_PAGES, GROUP_ROWS, Header, PAGE_ROWS, attachment, pages_of, r
 
 struct File {
     path: String,
-    bytes: Bytes,
+    bytes: Paged,
 }
 
 impl File {
     fn open(snapshot: &Snapshot, entry: &FileEntry) -> Result<Self> {
-        Ok(Self { path: snapshot.path_of(entry), bytes: snapshot.file(entry)? })
+        Ok(Self { path: snapshot.path_of(entry), bytes: snapshot.paged(entry)? })
+    }
+
+    fn damaged(&self, part: &str) -> Error {
+        self.bytes.blame(Error::damaged(part).in_file(&self.path))
     }
 }
 
@@ -41,34 +46,33 @@ struct Column {
     number: u16,
     field: FieldRef,
     /// For its own type, and for text as a dictionary.
-    decoders: [OnceLock<Option<Decoder>>; 2],
+    decoders: [OnceLock<Decoder>; 2],
     text: Option<(File, OnceLock<TextIndex>)>,
 }
 
 pub(super) struct Segment {
     name: Arc<str>,
     data: File,
-    index: PageIndex<Bytes>,
-    index_path: String,
+    index: PageIndex<Paged>,
+    index_file: File,
     header: Header,
     /// The first row of each row group, and then the number of rows.
     group_starts: Vec<usize>,
     columns: Vec<Option<Column>>,
-    parquet_schema: OnceLock<Option<SchemaDescPtr>>,
+    parquet_schema: OnceLock<SchemaDescPtr>,
 }
 
-fn damaged_index(path: &str) -> Error {
-    Error::damaged("the index").in_file(path)
-}
+const THE_INDEX: &str = "the index";
 
 impl Segment {
     /// Reads nothing of the Parquet file.
     pub fn open(snapshot: &Snapshot, entry: &SegmentEntry, schema: &Schema) -> Result<Self> {
         let data = File::open(snapshot, &entry.data)?;
-        let index = entry.derived.get(INDEX).ok_or_else(|| damaged_index(&data.path))?;
-        let File { path: index_path, bytes } = File::open(snapshot, index)?;
-        let damaged = |Damaged| damaged_index(&index_path);
-        let index = PageIndex::open(bytes).map_err(damaged)?;
+        let index = entry.derived.get(INDEX).ok_or_else(|| data.damaged(THE_INDEX))?;
+        let index_file = File::open(snapshot, index)?;
+        let damaged = |Damaged| index_file.damaged(THE_INDEX);
+        let index = PageIndex::open(index_file.bytes.clone()).map_err(damaged)?;
+        index.request_attachments([attachment::HEADER, attachment::GROUPS, attachment::NAMES].into_iter());
         let header =
             *index.attachment(attachment::HEADER).and_then(|all| all.first().ok_or(Damaged)).map_err(damaged)?;
         let group_starts = group_starts(&index).map_err(damaged)?;
@@ -82,7 +86,7 @@ impl Segment {
         };
         let columns = schema.fields().iter().map(column).collect::<Result<_>>()?;
         let name = entry.data.name.as_str().into();
-        Ok(Self { name, data, index, index_path, header, group_starts, columns, parquet_schema: OnceLock::new() })
+        Ok(Self { name, data, index, index_file, header, group_starts, columns, parquet_schema: OnceLock::new() })
     }
 
     pub fn rows(&self) -> usize {
@@ -126,8 +130,8 @@ impl Segment {
     }
 
     /// Puts a question to the index.
-    pub fn ask<'a, T>(&'a self, question: impl FnOnce(&'a PageIndex<Bytes>) -> Result<T, Damaged>) -> Result<T> {
-        question(&self.index).map_err(|Damaged| damaged_index(&self.index_path))
+    pub fn ask<'a, T>(&'a self, question: impl FnOnce(&'a PageIndex<Paged>) -> Result<T, Damaged>) -> Result<T> {
+        question(&self.index).map_err(|Damaged| self.index_file.damaged(THE_INDEX))
     }
 
     fn attachment<T: Pod>(&self, number: u32) -> Result<&[T]> {
@@ -168,7 +172,7 @@ impl Segment {
     /// The rows in which a text column matches.
     pub fn matching_rows(&self, column: usize, query: &TextQuery) -> Result<RoaringBitmap> {
         if self.columns[column].is_some() {
-            return self.ask_text(column, |index| index.rows(query))?.ok_or_else(|| damaged_index(&self.index_path));
+            return self.ask_text(column, |index| index.rows(query))?.ok_or_else(|| self.index_file.damaged(THE_INDEX));
         }
         let mut rows = RoaringBitmap::new();
         if query.matches([None].into_iter())? == [true] {
@@ -189,18 +193,18 @@ impl Segment {
     /// Checks every byte.
     pub fn verify(&self) -> Result<()> {
         self.ask(PageIndex::verify)?;
-        if crc32fast::hash(&self.data.bytes) != self.header.checksum {
+        if self.data.bytes.checksum(0..self.data.bytes.size()) != Some(self.header.checksum) {
             return Err(self.damaged());
         }
         (0..self.columns.len()).try_for_each(|column| self.ask_text(column, TextIndex::verify).map(drop))
     }
 
     fn damaged(&self) -> Error {
-        Error::damaged("the segment").in_file(&self.data.path)
+        self.data.damaged("the segment")
     }
 }
 
-fn group_starts(index: &PageIndex<Bytes>) -> Result<Vec<usize>, Damaged> {
+fn group_starts(index: &PageIndex<Paged>) -> Result<Vec<usize>, Damaged> {
     let mut starts = vec![0];
     for &rows in index.attachment(attachment::GROUPS)? {
         let rows = Some(u32::from_le_bytes(rows) as usize).filter(|rows| (1..=GROUP_ROWS).contains(rows));
@@ -209,7 +213,7 @@ fn group_starts(index: &PageIndex<Bytes>) -> Result<Vec<usize>, Damaged> {
     Ok(starts)
 }
 
-fn column_numbers(index: &PageIndex<Bytes>) -> Result<FxHashMap<String, u16>, Damaged> {
+fn column_numbers(index: &PageIndex<Paged>) -> Result<FxHashMap<String, u16>, Damaged> {
     let names: Vec<Option<String>> =
         serde_json::from_slice(index.attachment(attachment::NAMES)?).map_err(|_| Damaged)?;
     Ok(names.into_iter().zip(0..=u16::MAX).filter_map(|(name, number)| Some((name?, number))).collect())

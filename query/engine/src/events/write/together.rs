@@ -3,7 +3,7 @@
 use arrow::array::RecordBatch;
 use markhive_archive::{Archive, Commit, Manifest};
 use markhive_files::Shape;
-use markhive_types::{Context, Result};
+use markhive_types::{Context, Error, Result};
 
 use super::{EventWriter, Widening};
 use crate::write::{WriteMode, after_append, overtaken};
@@ -39,16 +39,18 @@ pub fn append_together<T>(
             commit.join(files);
             changes.push((stream, before, after));
         }
-        let staged = stage(&commit)?;
+        let mut staged = Some(stage(&commit)?);
         // No stream has an empty name, so no segment is opened.
         let finished = commit.finish(Some(""), |_, next| {
-            for (stream, before, after) in changes {
-                was_overtaken = next.streams.insert(stream.clone(), after) != before;
+            for (stream, before, after) in &changes {
+                was_overtaken = next.streams.insert((*stream).clone(), after.clone()) != *before;
                 if was_overtaken {
                     return Err(overtaken(stream, "kept changing the stream"));
                 }
             }
-            edit(staged, next)
+            // In a bucket, a commit that loses a race is edited again.
+            was_overtaken = staged.is_none();
+            edit(staged.take().ok_or_else(|| Error::conflict("other writers kept committing first"))?, next)
         });
         if !was_overtaken || attempt == ATTEMPTS {
             finished?;

@@ -4,8 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use bytemuck::Pod;
-use bytes::Bytes;
-use markhive_types::{Error, Result};
+use markhive_types::{Error, Paged, Result, Source, get_or_try};
 
 use super::{BlockRecord, Cut, Footer, MAGIC, MISSING_BYTE};
 use crate::segment::Segment;
@@ -21,21 +20,21 @@ struct Tables {
 /// An open file of readings. Each method that takes a segment must be given the one that the file belongs to.
 pub struct ReadingsFile {
     name: String,
-    file: Bytes,
+    file: Paged,
     footer: Footer,
     cuts: Vec<Cut>,
-    tables: OnceLock<Option<Tables>>,
+    tables: OnceLock<Tables>,
     /// The block that was decoded last, since neighbouring reads are often short.
     latest: Mutex<Option<(usize, Arc<Vec<f64>>)>>,
 }
 
 impl ReadingsFile {
     /// `name` is how errors refer to the file.
-    pub fn open(name: &str, file: Bytes) -> Result<Self> {
-        let footer = file.last_chunk::<{ size_of::<Footer>() }>().map(|bytes| bytemuck::pod_read_unaligned(bytes));
+    pub fn open(name: &str, file: Paged) -> Result<Self> {
+        let footer = file.end(size_of::<Footer>()).map(|bytes| bytemuck::pod_read_unaligned(&bytes));
         let footer = footer.filter(|footer: &Footer| footer.magic == MAGIC && footer.checksum == own_checksum(footer));
         let Some((footer, cuts)) = footer.and_then(|footer| Some((footer, table(&file, &footer.cuts)?))) else {
-            return Err(damaged(name));
+            return Err(damaged(&file, name));
         };
         Ok(Self { name: name.to_owned(), file, footer, cuts, tables: OnceLock::new(), latest: Mutex::default() })
     }
@@ -46,7 +45,9 @@ impl ReadingsFile {
     }
 
     pub fn note(&self, segment: &Segment, entity: usize) -> Result<&[u8]> {
-        self.tables(segment)?.notes[entity].read(&self.file).ok_or_else(|| damaged(&self.name))
+        let extent = self.tables(segment)?.notes[entity];
+        let note = self.file.keep(extent.range()).filter(|note| crc32fast::hash(note) == extent.checksum);
+        note.ok_or_else(|| damaged(&self.file, &self.name))
     }
 
     /// Calls `visit` with the number and the values of some steps at a time. `steps` are counted as the segment counts
@@ -85,7 +86,7 @@ impl ReadingsFile {
             let fits = steps == self.footer.steps && steps as usize + ghosts.len() == segment.steps();
             (fits && notes.len() == segment.entities().len()).then_some(Tables { blocks, notes, ghosts })
         };
-        self.tables.get_or_init(read).as_ref().ok_or_else(|| damaged(&self.name))
+        get_or_try(&self.tables, read).ok_or_else(|| damaged(&self.file, &self.name))
     }
 
     fn values(&self, blocks: &[BlockRecord], number: usize) -> Result<Arc<Vec<f64>>> {
@@ -94,19 +95,20 @@ impl ReadingsFile {
             return Ok(values.clone());
         }
         let count = steps_of(blocks, number).len() * blocks[number].width as usize;
-        let values = blocks[number].values.read(&self.file).and_then(|packed| decode(packed, count));
-        let values = Arc::new(values.ok_or_else(|| damaged(&self.name))?);
+        self.file.read_ahead(&blocks[number].values.range());
+        let values = blocks[number].values.fetch(&self.file).and_then(|packed| decode(&packed, count));
+        let values = Arc::new(values.ok_or_else(|| damaged(&self.file, &self.name))?);
         *latest() = Some((number, values.clone()));
         Ok(values)
     }
 }
 
-fn damaged(name: &str) -> Error {
-    Error::damaged("the file of readings").in_file(name)
+fn damaged(file: &Paged, name: &str) -> Error {
+    file.blame(Error::damaged("the file of readings").in_file(name))
 }
 
-fn table<T: Pod>(file: &[u8], extent: &Extent) -> Option<Vec<T>> {
-    extent.read::<u8>(file).map(bytemuck::pod_collect_to_vec)
+fn table<T: Pod>(file: &Paged, extent: &Extent) -> Option<Vec<T>> {
+    extent.fetch(file).map(|bytes| bytemuck::pod_collect_to_vec(&bytes))
 }
 
 fn steps_of(blocks: &[BlockRecord], number: usize) -> Range<usize> {
