@@ -20,7 +20,6 @@ from harness import Markhive, prepare, print_table, resident_bytes, ring, verdic
 
 BATCHES, SECONDS = 10, 100_000
 MEMORY_MIB = 1024
-IMPORTED_COPIES = 10
 PATTERNS = ["h19 r19", "h19 r19{30}", "r19 h19 h20 h21", "r19 [^r35]* h27 r27"]
 
 
@@ -43,20 +42,27 @@ def measured(markhive: Markhive, what: str, steps: int, *arguments: str | Path) 
     return [what, f"{steps / 1e6:.0f}M", f"{time.perf_counter() - start:.1f}", str(most >> 20)]
 
 
-def imported(markhive: Markhive, root: Path) -> list[str]:
-    """Copies of the loop's part under other names, in one command."""
-    copies = root / "copies"
+def imported(markhive: Markhive, root: Path, steps: int) -> list[list[str]]:
+    """Copies of the loop's part under other names, in batches, since one import's sort of them all would fill the disk."""
+    copies, archive = root / "copies", root / "copies/archive"
     copies.mkdir(exist_ok=True)
-    arguments: list[str | Path] = []
-    for name in ("marginals", "transitions"):
-        table = pq.read_table(root / "building" / f"{name}.parquet")
-        arguments += [f"--{name}", *(copies / f"{name}-{copy}.parquet" for copy in range(IMPORTED_COPIES))]
-        for copy, path in enumerate(arguments[-IMPORTED_COPIES:]):
-            pq.write_table(table.set_column(0, "entity", pc.add(table["entity"], 100 * copy)), path)
-    steps = IMPORTED_COPIES * pq.read_metadata(root / "building/readings.parquet").num_rows
-    row = measured(markhive, "import", steps, "import", copies / "archive", "s", *arguments)
+    tables = {name: pq.read_table(root / "building" / f"{name}.parquet") for name in ("marginals", "transitions")}
+    each, rows = pq.read_metadata(root / "building/readings.parquet").num_rows, []
+    count = max(1, steps // each // BATCHES)
+    for batch in range(BATCHES):
+        arguments: list[str | Path] = []
+        for name, table in tables.items():
+            paths = [copies / f"{name}-{copy}.parquet" for copy in range(count)]
+            arguments += [f"--{name}", *paths]
+            for copy, path in enumerate(paths, batch * count):
+                pq.write_table(table.set_column(0, "entity", pc.add(table["entity"], 100 * copy)), path)
+        rows.append(measured(markhive, "import", count * each, "import", archive, "s", "--append", *arguments))
+    total = BATCHES * count * each
+    seconds, most = sum(float(row[2]) for row in rows), max(int(row[3]) for row in rows)
+    rows = [[f"import, in {BATCHES} appends", f"{total / 1e6:.0f}M", f"{seconds:.1f}", str(most)]]
+    rows.append(measured(markhive, "compact --compress", total, "compact", archive, "s", "--compress"))
     shutil.rmtree(copies)
-    return row
+    return rows
 
 
 def rare_patterns(markhive: Markhive, root: Path, archive: Path, steps: int) -> list[str]:
@@ -90,7 +96,7 @@ def main() -> int:
     seed, badges = json.loads((root / "settings.json").read_text()).values()
     archive, model, steps = root / "archive", root / "ring.json", BATCHES * badges * SECONDS
     shutil.rmtree(archive, ignore_errors=True)
-    rows = [imported(markhive, root)]
+    rows = imported(markhive, root, steps)
     ring(markhive, model, seed)
     for batch in range(BATCHES):
         ring(markhive, root / "batch.csv", seed, batch * badges, badges, SECONDS)
