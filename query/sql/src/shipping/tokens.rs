@@ -118,8 +118,12 @@ pub fn windows(tokens: Tokens) -> Vec<Range<usize>> {
 
 /// The tokens of a few words of markhive's own, which stand nowhere in the user's text.
 pub fn spelled(words: &str) -> Vec<TokenWithSpan> {
-    let tokens = Tokenizer::new(&GenericDialect, words).tokenize().expect("markhive's own words are sound");
-    tokens.into_iter().filter(|token| !matches!(token, Token::Whitespace(_))).map(TokenWithSpan::wrap).collect()
+    let tokens = Tokenizer::new(&GenericDialect, words).tokenize_with_location();
+    let mut tokens = tokens.expect("markhive's own words are sound");
+    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    // They keep their columns, which tell a number's unit from the next word.
+    tokens.iter_mut().for_each(|token| (token.span.start.line, token.span.end.line) = (0, 0));
+    tokens
 }
 
 pub fn inserted(tokens: Tokens, place: usize, added: &[Tokens]) -> Vec<TokenWithSpan> {
