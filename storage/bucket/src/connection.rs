@@ -18,15 +18,19 @@ use tokio::sync::{OnceCell, Semaphore};
 use crate::disk::Disk;
 use crate::failure::{Failure, if_there, unreachable};
 use crate::lease::Leases;
+use crate::locked;
 use crate::options::Location;
 use crate::process::Process;
 use crate::readers::Readers;
 
-/// The pause after a failure starts at the first of these and doubles up to the second, which makes about 12 s in all.
+/// The pause after a failure starts at the first of these and doubles up to the second, which makes about 10 s in all.
 const PAUSES: [Duration; 2] = [Duration::from_millis(20), Duration::from_secs(3)];
 const TRIES: u32 = 12;
 /// Tries that each time out are fewer.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// For this long after a request has been given up, others have few tries, so that a job fails once and not once for each.
+const DOWN_FOR: Duration = Duration::from_secs(15);
+const TRIES_WHILE_DOWN: u32 = 2;
 /// A request may take this long, and as long again as its bytes do on a very slow link.
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 const SLOWEST_BYTES_PER_SECOND: usize = 16 << 10;
@@ -46,6 +50,7 @@ pub struct Connection {
     pub leases: Mutex<Leases>,
     pub readers: Mutex<Readers>,
     pub last_sweep: Mutex<Option<Instant>>,
+    gave_up: Mutex<Option<Instant>>,
     requests: AtomicU64,
     fetched: AtomicU64,
     pub sent: AtomicU64,
@@ -55,7 +60,7 @@ impl Connection {
     pub fn new(process: &'static Process, location: &Location) -> Result<Self> {
         let ((bucket, prefix), options) = (location.bucket_and_prefix()?, &location.options);
         let cache_bytes = options.cache_bytes()?;
-        let (honours_conditions, leases, readers, last_sweep, requests, fetched, sent) = Default::default();
+        let (honours_conditions, leases, readers, last_sweep, gave_up, requests, fetched, sent) = Default::default();
         Ok(Self {
             process,
             client: options.client(bucket)?,
@@ -67,6 +72,7 @@ impl Connection {
             leases,
             readers,
             last_sweep,
+            gave_up,
             requests,
             fetched,
             sent,
@@ -101,15 +107,20 @@ impl Connection {
             tries += 1;
             self.requests.fetch_add(1, Relaxed);
             let cause = match tokio::time::timeout(limit, request()).await {
-                Ok(Ok(answer)) => return Ok(answer),
+                Ok(Ok(answer)) => {
+                    *locked(&self.gave_up) = None;
+                    return Ok(answer);
+                }
                 Ok(Err(error)) => match Failure::of(&error) {
                     Failure::Lasting(error) => return Err(error),
                     Failure::Passing(cause) => cause,
                 },
                 Err(_) => format!("no answer within {} s", limit.as_secs()),
             };
-            if tries == TRIES || (tries > 1 && began.elapsed() > PATIENCE) {
-                return Err(unreachable(&cause, tries));
+            let is_down = locked(&self.gave_up).is_some_and(|when| when.elapsed() < DOWN_FOR);
+            if tries == TRIES || (tries >= TRIES_WHILE_DOWN && (is_down || began.elapsed() > PATIENCE)) {
+                *locked(&self.gave_up) = Some(Instant::now());
+                return Err(unreachable(&cause));
             }
             // Clients that failed together should not come back together.
             tokio::time::sleep(pause * (50 + file_names::random() % 50) as u32 / 100).await;

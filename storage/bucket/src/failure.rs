@@ -49,14 +49,19 @@ impl Failure {
             _ if !code.is_empty() => Self::Passing(answer),
             _ => {
                 let causes = std::iter::successors(error.source(), |&cause| cause.source());
-                Self::Passing(causes.last().map_or(text, ToString::to_string))
+                match causes.last().map_or(text, ToString::to_string) {
+                    cause if cause.contains("certificate") => {
+                        lasting(ErrorKind::Other, &cause, "if the server is yours, name its authority in AWS_CA_BUNDLE")
+                    }
+                    cause => Self::Passing(cause),
+                }
             }
         }
     }
 }
 
-pub fn unreachable(cause: &str, tries: u32) -> io::Error {
-    let cause = format!("the bucket could not be reached in {tries} tries: {cause}");
+pub fn unreachable(cause: &str) -> io::Error {
+    let cause = format!("the bucket could not be reached, even after retries: {cause}");
     let error = Error::new(markhive_types::ErrorKind::Io(ErrorKind::NotConnected), cause);
     io::Error::new(ErrorKind::NotConnected, error.fix("check the network and AWS_ENDPOINT_URL"))
 }

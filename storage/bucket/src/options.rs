@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, fmt};
 
-use markhive_types::{Error, Result, parse_memory, time};
+use markhive_types::{Error, IoContext, Result, parse_memory, time};
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
 use object_store::path::Path;
-use object_store::{ClientOptions, RetryConfig};
+use object_store::{Certificate, ClientOptions, RetryConfig};
 
 /// What the address of an archive in a bucket begins with.
 pub const SCHEME: &str = "s3://";
@@ -88,7 +88,13 @@ impl BucketOptions {
         }
         // Time limits and retries are the connection's, which knows what each request may safely repeat.
         let client = ClientOptions::new().with_timeout_disabled().with_allow_http(is_plain);
-        let client = client.with_no_system_certificates(is_plain && self.get("AWS_ACCESS_KEY_ID").is_some());
+        let mut client = client.with_no_system_certificates(is_plain && self.get("AWS_ACCESS_KEY_ID").is_some());
+        if let Some(path) = self.get("AWS_CA_BUNDLE").filter(|_| !is_plain).map(std::path::Path::new) {
+            let bundle = Certificate::from_pem_bundle(&std::fs::read(path).for_path(path)?);
+            let bundle =
+                bundle.map_err(|_| Error::invalid("these are not PEM certificates").in_file(path.display()))?;
+            client = bundle.into_iter().fold(client, ClientOptions::with_root_certificate);
+        }
         let retry = RetryConfig { max_retries: 0, ..RetryConfig::default() };
         let mut builder = AmazonS3Builder::new().with_client_options(client).with_retry(retry);
         for (name, value) in &self.0 {

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import socket
+import ssl
 import subprocess
 import tempfile
 import threading
@@ -15,6 +16,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import Self
 
 import pytest
 
@@ -54,7 +56,13 @@ class Server:
         flags += [f"-{name}.port.grpc={next(ports)}" for name in SERVICES]
         flags += [f"-{name}.localSocket={self.directory}/{name}.sock" for name in ["filer", "s3"]]
         flags += [f"-ip={HOST}", f"-ip.bind={HOST}", "-master.telemetry=false", "-master.peers=none", "-dir=."]
-        flags += ["-s3", "-s3.config=users.json", "-s3.port.iceberg=0", "-volume.max=64", "-master.volumeSizeLimitMB=1024"]
+        flags += [
+            "-s3",
+            "-s3.config=users.json",
+            "-s3.port.iceberg=0",
+            "-volume.max=64",
+            "-master.volumeSizeLimitMB=1024",
+        ]
         with (self.directory / "log").open("w") as log:
             self.process = subprocess.Popen(
                 [weed, "server", *flags], cwd=self.directory, stdout=log, stderr=log, env={"HOME": str(self.directory)}
@@ -66,7 +74,7 @@ class Server:
             "MARKHIVE_CACHE_DIR": str(self.directory / "cache"),
         }
 
-    def __enter__(self) -> "Server":
+    def __enter__(self) -> Self:
         deadline = time.monotonic() + 120
         while self.process.poll() is None and time.monotonic() < deadline:
             with contextlib.suppress(OSError):
@@ -154,12 +162,14 @@ class Proxy(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Server, tls: ssl.SSLContext | None = None) -> None:
         super().__init__((HOST, 0), Relay)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.target = server.ports["s3"]
         self.handle_exchange: Callable[[Exchange], None] = Exchange.forward
         self.log: list[tuple[str, str, int]] = []
-        self.endpoint = f"http://{HOST}:{self.server_port}"
+        self.endpoint = f"{'https' if tls else 'http'}://{HOST}:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def __exit__(self, *_: object) -> None:
