@@ -14,17 +14,19 @@ test("opens on the demo's states, with clusters, and says why they have no rule"
   await demo.open(page, "explore");
   await explored(page);
   const events = demo.rowsOf(await shownCommand(page));
-  expect(await features(page)).toEqual(Object.keys(events[0] ?? {}).slice(4, -1));
+  expect(await features(page)).toEqual(Object.keys(events[0] ?? {}).slice(4, 5 + 24));
   await expect(page.getByRole("group", { name: "Calendar" }).getByRole("button")).toHaveCount(events.length);
   await expect(page.getByRole("note")).toContainText("CREATE ALERT");
 
+  await move(page, "state=hall3", "Roll up to @hall");
+  await expect.poll(() => features(page)).not.toContain("state=hall1");
   await page.getByLabel("Groups of states").fill("social=kitchen,lounge");
   await page.keyboard.press("Enter");
   await expect(page.locator(".heat-names")).toContainText("@social");
   await move(page, "state=lounge", "Roll up to @social");
   await expect(page.getByRole("radio", { name: "group=social" })).toBeChecked();
   await page.getByRole("button", { name: "Open a typical event of cluster 0" }).click();
-  expect((await cellsOf(page, "Rows of the event"))[0]).toHaveLength(2 + 24);
+  expect((await cellsOf(page, "Rows of the event"))[0]).toHaveLength(1 + 24);
 });
 
 test("finds the days, the nested columns and the hours by itself, and every offer works", async ({
@@ -108,7 +110,7 @@ test("the calendar has each event's cluster, and opens its rows", async ({ page,
   await page.reload();
   const cells = await cellsOf(page, "Rows of the event");
   expect(cells).toHaveLength(Number(events[14]?.rows));
-  expect(cells.reduce((sum, row) => sum + (Number(row[4]) || 0), 0)).toBe(events[14]?.total);
+  expect(cells.reduce((sum, row) => sum + (Number(row[3]) || 0), 0)).toBe(events[14]?.total);
   expect(server.rowsOf(await shownCommand(page, "Rows of the event"))).toHaveLength(cells.length);
   await page.keyboard.press("Escape");
   await expect(page.getByRole("table", { name: "Rows of the event" })).toBeHidden();

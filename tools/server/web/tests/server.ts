@@ -44,7 +44,7 @@ export class Server {
 
   /** Runs a line such as the page shows, in a shell, and parses its rows. */
   rowsOf(line: string): Record<string, unknown>[] {
-    const text = shell(this.directory, line.replace(/^markhive \w+/, "$& --format jsonl"));
+    const text = shell(this.directory, line.replace(/^markhive (portal )?\w+/, "$& --format jsonl"));
     return text.split("\n").flatMap((row) => (row ? [JSON.parse(row) as Record<string, unknown>] : []));
   }
 }

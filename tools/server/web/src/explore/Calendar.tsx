@@ -20,6 +20,8 @@ type Mark = (event: Event, style: Record<string, string | number>, text?: number
 const MONTH = new Intl.DateTimeFormat("en", { month: "short", year: "numeric", timeZone: "UTC" });
 /** With more, the days are drawn too small for their numbers. */
 const FEW_MONTHS = 8;
+/** With more in a line, events are too narrow for their clusters' numbers. */
+const MOST_NUMBERED = 30;
 
 const dayOf = (event: Event) => bucketStart(wall(event.start), DAY, true);
 
@@ -81,7 +83,7 @@ function Months({ events, mark }: { events: Event[]; mark: Mark }) {
   ));
 }
 
-function Lanes({ stream, events, mark }: { stream: Stream; events: Event[]; mark: Mark }) {
+function Lanes({ stream, events, clusters, mark }: Props & { mark: Mark }) {
   const isTimestamp = hasTimestamps(stream);
   const origin = (event: Event) => (isTimestamp ? dayOf(event) : 0);
   const from = Math.min(...events.map((event) => wall(event.start) - origin(event)));
@@ -121,7 +123,13 @@ function Lanes({ stream, events, mark }: { stream: Stream; events: Event[]; mark
           <div>
             {own.map((event) => {
               const [start, end] = [wall(event.start) - origin(event), wall(event.end) - origin(event)];
-              return mark(event, { left: percent(start - from), width: percent(Math.min(end, to) - start) });
+              const length = Math.min(end, to) - start;
+              const hasRoom = length * MOST_NUMBERED >= to - from;
+              return mark(
+                event,
+                { left: percent(start - from), width: percent(length) },
+                hasRoom ? clusters.get(event.key) : undefined,
+              );
             })}
           </div>
         </div>
@@ -139,7 +147,8 @@ function onKeyDown(event: KeyboardEvent) {
   event.preventDefault();
 }
 
-export function Calendar({ stream, events, clusters, opened, onOpen }: Props) {
+export function Calendar(props: Props) {
+  const { stream, events, clusters, opened, onOpen } = props;
   const theme = useTheme();
   const mark: Mark = (event, style, text) => {
     const cluster = clusters.get(event.key);
@@ -152,6 +161,7 @@ export function Calendar({ stream, events, clusters, opened, onOpen }: Props) {
         title={title}
         aria-label={title}
         aria-pressed={event === opened}
+        data-empty={event.rows === 0}
         tabIndex={event === (opened ?? events[0]) ? 0 : -1}
         style={{ ...style, "--cluster": clusterColour(theme, cluster) }}
         onClick={() => onOpen(event)}
@@ -166,11 +176,7 @@ export function Calendar({ stream, events, clusters, opened, onOpen }: Props) {
     grouped(events, dayOf).length > 1;
   return (
     <div class="calendar" role="group" aria-label="Calendar" onKeyDown={onKeyDown}>
-      {isDaily ? (
-        <Months events={events} mark={mark} />
-      ) : (
-        <Lanes stream={stream} events={events} mark={mark} />
-      )}
+      {isDaily ? <Months events={events} mark={mark} /> : <Lanes {...props} mark={mark} />}
     </div>
   );
 }

@@ -50,6 +50,7 @@ export function Clusters(props: {
         {(clusters) => (
           <>
             <Calendar stream={stream} events={events} clusters={clusters} opened={opened} onOpen={onOpen} />
+            <p class="cluster-caption">What sets each apart: its mean, against that of the other events</p>
             <ul class="cluster-list" aria-label="What sets each cluster apart">
               {described.data &&
                 clustersOf(described.data).map(
@@ -60,7 +61,7 @@ export function Clusters(props: {
                         <span class="swatch" style={{ background: clusterColour(theme, cluster) }} />
                         <strong>{cluster}</strong>
                         <span>{plural(size, "event")}</span>
-                        <span class="muted">{features}</span>
+                        <span>{features}</span>
                         <button
                           type="button"
                           class="quiet"

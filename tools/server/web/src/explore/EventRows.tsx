@@ -1,7 +1,7 @@
 // One event's rows, or its steps.
 import { useEffect, useRef } from "preact/hooks";
-import type { Request } from "../frame/api";
-import { plural, rough } from "../frame/format";
+import type { Cell, Column, Request } from "../frame/api";
+import { cssPercent, plural, probability, rough } from "../frame/format";
 import { IconButton } from "../frame/Icon";
 import { href } from "../frame/route";
 import { allOf, identifier, literal, timeColumn } from "../frame/sqlParts";
@@ -29,7 +29,26 @@ export function rowsRequest(
     !isMarkov && rowsOf([], settings, hierarchies, stream),
   ];
   const source = isMarkov ? `marginals(${literal(stream.name)})` : identifier(stream.name);
-  return { endpoint: "sql", args: { query: `SELECT * FROM ${source} WHERE ${allOf(tests)}` } };
+  return {
+    endpoint: "sql",
+    args: {
+      query: `SELECT *${entityColumn ? ` EXCEPT (${identifier(entityColumn)})` : ""} FROM ${source} WHERE ${allOf(tests)}`,
+    },
+  };
+}
+
+/** Steps read as a heat map of their own. */
+function stepCell(cell: Cell, { type }: Column) {
+  if (type === "timestamp")
+    return String(cell)
+      .replace(/^\d+-|(Z|[+-]\d\d:\d\d)$/g, "")
+      .replace("T", " ");
+  if (type !== "float" || typeof cell !== "number") return undefined;
+  return (
+    <span class={cell < 0.0005 ? "shaded muted" : "shaded"} style={{ "--share": cssPercent(cell / 2) }}>
+      {cell === 0 ? "0" : probability(cell)}
+    </span>
+  );
 }
 
 export function EventRows(props: {
@@ -73,7 +92,11 @@ export function EventRows(props: {
         {(data) => (
           <>
             {data.rows.length > 0 ? (
-              <Table label="Rows of the event" data={data} />
+              <Table
+                label="Rows of the event"
+                data={data}
+                cell={stream.kind === "markov" ? stepCell : undefined}
+              />
             ) : (
               <Empty title="This event has no rows" />
             )}

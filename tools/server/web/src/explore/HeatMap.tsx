@@ -1,11 +1,12 @@
 // Events by features. A click on a feature's name picks it, and one on a cell opens its event.
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { DAY, hasTimestamps, wall, wallText } from "../frame/clock";
+
 import { rough } from "../frame/format";
 import { heatColour, useTheme } from "../frame/theme";
 import { useSize } from "../frame/useSize";
 import { drawRows, heat, scaleOf, type Paint, type Scale } from "./drawHeat";
 import { titleOf, type Event, type Exploration, type Track } from "./events";
+import { axisOf } from "./heatAxis";
 import { holds, label } from "./hierarchy";
 import { clusterColour } from "./useClusters";
 
@@ -23,8 +24,6 @@ interface Props {
   onOpen: (event: Event) => void;
 }
 
-const AXIS_LABEL_WIDTH = 96;
-
 function Cells({
   rows,
   order,
@@ -41,40 +40,6 @@ function Cells({
     if (canvas.current) drawRows(canvas.current, rows, order);
   }, [rows, order, height, width]);
   return <canvas ref={canvas} style={{ height: `${rows.length * height}px` }} />;
-}
-
-/** Names each run of events that go together, or else marks the times. */
-function ticksOf(
-  { exploration: { events, stream }, clusters, byCluster }: Props,
-  order: number[],
-  width: number,
-) {
-  const isTimestamp = hasTimestamps(stream);
-  const isGrouped = byCluster || events[0]?.entity !== events.at(-1)?.entity;
-  const isLong = wall(events.at(-1)?.start ?? 0) - wall(events[0]?.start ?? 0) > 10 * DAY;
-  const name = (event?: Event) => {
-    if (!event) return "";
-    if (isGrouped) return byCluster ? `cluster ${clusters?.get(event.key) ?? ""}` : String(event.entity);
-    return wallText(wall(event.start), isTimestamp).slice(
-      isTimestamp && !isLong ? 5 : 0,
-      isTimestamp && isLong ? 10 : undefined,
-    );
-  };
-  const names = order.map((event) => name(events[event]));
-  const [each, fewest] = [width / order.length, isGrouped ? 40 : AXIS_LABEL_WIDTH];
-  const columns: number[] = [];
-  names.forEach((text, column) => {
-    const isClear =
-      (column - (columns.at(-1) ?? -Infinity)) * each >= fewest &&
-      (isGrouped || width - column * each >= fewest);
-    if (text !== names[column - 1] && isClear) columns.push(column);
-  });
-  return columns.map((column, i) => ({
-    text: names[column],
-    column,
-    span: (columns[i + 1] ?? order.length) - column,
-    isGrouped,
-  }));
 }
 
 function Legend({ scale, measure, perRow }: { scale: Scale; measure: string; perRow: boolean }) {
@@ -171,7 +136,14 @@ export function HeatMap(props: Props) {
   const [hovered, track] = [cursor && eventAt(cursor.column), all[cursor?.row ?? -1]];
   const value = track?.values[order[cursor?.column ?? -1] ?? -1] ?? null;
   const openedAt = order.findIndex((event) => events[event] === opened);
-  const ticks = ticksOf(props, order, width);
+  const branchOf = (row: number) => (names[row]?.length === 1 ? names[row][0]?.above : names[row]?.[0]?.name);
+  const isNewBranch = (row: number) => row === 1 || (row > 1 && branchOf(row) !== branchOf(row - 1));
+  const { ticks, seams } = axisOf(
+    order.flatMap((event) => events[event] ?? []),
+    stream,
+    width,
+    byCluster ? clusters : undefined,
+  );
 
   return (
     <>
@@ -228,9 +200,14 @@ export function HeatMap(props: Props) {
           onKeyDown={onKeyDown}
         >
           <Cells rows={rows} order={order} height={height} width={width} />
-          {ticks.map(
-            ({ column, isGrouped }) =>
-              isGrouped && column > 0 && <hr key={column} style={{ left: percent(column) }} />,
+          {seams.map((column) => (
+            <hr key={column} style={{ left: percent(column) }} />
+          ))}
+          {names.map(
+            (_, row) =>
+              isNewBranch(row) && (
+                <hr key={`row ${row}`} class="across" style={{ top: `${row * height}px` }} />
+              ),
           )}
           {openedAt >= 0 && <b style={{ left: percent(openedAt), width: percent(1) }} />}
           {cursor && (
@@ -253,7 +230,7 @@ export function HeatMap(props: Props) {
               <strong>{value === null ? "null" : rough(value)}</strong>
             </>
           ) : (
-            "Pick a feature by its name. Click a cell for its event's rows."
+            "Click a cell for its event's rows."
           )}
         </p>
         <Legend scale={scale} measure={settings.measure} perRow={perRow} />

@@ -23,7 +23,7 @@ export function MoveBar(props: {
       {picked.nodes.length === 0 && (
         <span class="muted">
           {tree.leaves.length > 0
-            ? "Pick a feature to roll it up, drill into it or slice it away."
+            ? "Click a feature's name to roll it up, drill into it or slice it away."
             : "Add a hierarchy to split the total into features."}
         </span>
       )}

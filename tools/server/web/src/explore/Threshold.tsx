@@ -4,7 +4,7 @@ import { useArchive } from "../frame/archive";
 import { DAY, bucketStart, hasTimestamps, roundLengths, wall, wallText } from "../frame/clock";
 import { commandLine } from "../frame/command";
 import { CopyButton, Segmented, TextField } from "../frame/fields";
-import { count, float, plural, rough } from "../frame/format";
+import { count, float, plural, rough, roughPercent } from "../frame/format";
 import { Histogram, MARGINS, type Bars } from "../frame/Histogram";
 import { setParams } from "../frame/route";
 import { literal } from "../frame/sqlParts";
@@ -177,7 +177,7 @@ export function Threshold(props: Props) {
           <p class="headline" data-testid="passing">
             <strong>{count(passed)}</strong> of {exploration.truncated && "the first "}
             {plural(passes.length, "event")} {passed === 1 ? "is" : "are"} {side} {float(threshold)} ·{" "}
-            {rough((100 * passed) / passes.length)}%
+            {roughPercent(passed / passes.length)}
           </p>
           <Slider {...props} values={values} />
           <RuleText {...props} />

@@ -18,7 +18,9 @@ export function scaleOf(tracks: Track[]): Scale {
       if (value !== null) [least, most] = [Math.min(least, value), Math.max(most, value)];
   }
   if (least > most) [least, most] = [0, 0];
-  if (least > 0 && (least === most || least < most / 100)) least = 0;
+  // Values that are all alike would otherwise be the boldest thing in sight.
+  if (most > 0 && most - least < 1e-6 * most) return { least, most, share: () => 0.3, value: () => most };
+  if (least > 0 && least < most / 100) least = 0;
   const power = least === 0 ? 2 : 1;
   return {
     least,

@@ -82,6 +82,8 @@ function ofSliding(wish: Wish, series: Sliding): Rule {
   const bucket = (time: string, origin: number) =>
     `time_bucket(${isTimestamp ? literal(length(slide)) : slide}, ${time}, ${at(origin)})`;
   const origin = wall(first);
+  if (!Number.isSafeInteger(origin))
+    return { refusal: "These times have more digits than the page can reckon with." };
   let step = gcd(slide, modulo(origin - (isTimestamp ? A_MONDAY : 0), slide));
   // A short slide is elapsed time, which only a step that divides an hour keeps up with when the clocks change.
   if (clocksChange && slide <= HOUR) step = gcd(step, HOUR);

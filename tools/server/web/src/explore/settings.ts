@@ -90,6 +90,16 @@ function quarters({ name, cells }: Sampled): string[] {
   return edges.some(Number.isNaN) ? [] : [`${name}={${ranges.join(",")}}`];
 }
 
+/** Groups of the states that are named alike, as `hall1` and `hall2`, or `office_ada` and `office_ben`, are. */
+function namesakes({ states = [], groups = {} }: Stream): string[] {
+  if (Object.keys(groups).length > 0 || states.length > MOST_VALUES) return [];
+  const stemOf = (state: string) => /^([a-z]{2,})(\d+|_\w+)$/i.exec(state)?.[1];
+  return [...new Set(states.map(stemOf))].flatMap((stem) => {
+    const members = states.filter((state) => stemOf(state) === stem);
+    return stem && members.length > 2 && members.length < states.length ? [`${stem}=${members.join()}`] : [];
+  });
+}
+
 /** Days if there are enough, and otherwise windows that are few enough to see and long enough to hold something. */
 function windows(stream: Stream): { size: number; from: number } {
   const [{ from, to }, isTimestamp] = [lastStretch(stream, MOST_STEPS), hasTimestamps(stream)];
@@ -175,7 +185,7 @@ export function suggest(stream: Stream, sample?: Rows): Suggestions {
   const measure = isMarkov ? unit : ((kind ? undefined : aggregates[1]) ?? "count(*)");
   const times = isTimestamp ? ["hour=0:24/6", "hour", "weekday", parts] : [parts];
   return {
-    defaults: { series: tiles(size), by, measure, group: [], ...NO_MOVES },
+    defaults: { series: tiles(size), by, measure, group: namesakes(stream), ...NO_MOVES },
     series,
     measures,
     hierarchies: [

@@ -65,16 +65,17 @@ function timeLabels(_plot: uPlot, ticks: number[], _axis: number, _space: number
 }
 
 function Curves({ data, drawing }: Props) {
-  const { categories } = useTheme();
+  const theme = useTheme();
   const { ref, height } = useSize();
   const { options, values, leftOut } = useMemo(() => {
     const { xs, lines, leftOut } = linesOf(data, drawing);
+    const categories = lines.length > 1 ? theme.categories : [theme.accent];
     const column = data.columns[drawing.x];
     const time = column !== undefined && isTime(column);
     const shown = (show: (value: number) => string) => (_: uPlot, value: number | null) =>
       value == null ? "–" : show(value);
     const marks = (colour?: string): Record<Drawing["mark"], uPlot.Series> => ({
-      line: { width: 1.5, points: { fill: colour, size: 4, width: 0, space: 10 } },
+      line: { width: 1.75, points: { fill: colour, size: 4, width: 0, space: 10 } },
       bars: {
         width: 0,
         fill: colour,
@@ -109,7 +110,7 @@ function Curves({ data, drawing }: Props) {
       ],
     };
     return { options, values: [xs, ...lines.map(({ values }) => values)] as uPlot.AlignedData, leftOut };
-  }, [data, drawing, categories]);
+  }, [data, drawing, theme]);
   return (
     <>
       <div class="curves" ref={ref}>

@@ -2,18 +2,29 @@ import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { records, type Rows } from "../frame/api";
 import { probability, rough } from "../frame/format";
-import { Histogram } from "../frame/Histogram";
+import { Histogram, type Bars } from "../frame/Histogram";
 import { Empty, Result } from "../frame/states";
 import { useTheme } from "../frame/theme";
 import type { Query } from "../frame/useQuery";
+import { useSize } from "../frame/useSize";
 import { Card } from "../frame/View";
 import { evenBins, growingBins, mean, quantile, show, total, type Unit, type Weights } from "./bins";
 
 type Row = Partial<Record<"count" | "length" | "p" | "expected", number>>;
 
+/** A histogram as tall as the card lets it be. */
+function Filling(props: { label: string; bars: Bars; onHover: (bar?: number) => void }) {
+  const { accent } = useTheme();
+  const { ref, height } = useSize();
+  return (
+    <div class="filling" ref={ref}>
+      {height > 0 && <Histogram {...props} height={height} colour={accent} />}
+    </div>
+  );
+}
+
 /** The rows of `match --counts` or `longest_bout`, which are probabilities, or of `bouts`, which are expected numbers. */
 function Figure({ title, data, unit }: { title: string; data: Rows; unit: Unit }) {
-  const { accent } = useTheme();
   const [bar, setBar] = useState<number>();
   const isProbability = data.columns.some(({ name }) => name === "p");
   const { weights, bars } = useMemo(() => {
@@ -38,7 +49,7 @@ function Figure({ title, data, unit }: { title: string; data: Rows; unit: Unit }
         <strong>{bar === undefined ? show(mean(weights), unit) : bars.span(bar)}</strong>{" "}
         <span>{bar === undefined ? overall : hovered}</span>
       </p>
-      <Histogram label={`${title}: ${range}`} bars={bars} height={136} colour={accent} onHover={setBar} />
+      <Filling label={`${title}: ${range}`} bars={bars} onHover={setBar} />
     </>
   );
 }

@@ -6,11 +6,9 @@ import type { ViewProps } from "../frame/App";
 import { useStreams, type Stream } from "../frame/archive";
 import {
   SECOND,
-  bucketStart,
   hasTimestamps,
   readLength,
   roundLengths,
-  roundUp,
   wall,
   wallText,
   writeLength,
@@ -28,30 +26,13 @@ import { Card, View } from "../frame/View";
 import { PLAIN, type Unit } from "./bins";
 import { Distribution } from "./Distribution";
 import { Figures, type Figure } from "./Figures";
-import { acrossEntities, boutOf, counts, lengths, stepIn, type Scope } from "./requests";
+import { acrossEntities, boutOf, counts, lengths, stepIn } from "./requests";
+import { useScope } from "./useScope";
 import "./summary.css";
 
-interface Extent {
-  entity: string;
-  start: Time;
-  end: Time;
-  steps: number;
-}
-
-/** Unless asked for more, the view takes about so many of an entity's last steps, and so answers at once. */
-const MOST_STEPS = 50_000;
 const MOST_ENTITIES = 30;
 /** More states than this are ranked by their time. */
 const FEW_STATES = 10;
-
-function defaultSince({ start, end, steps }: Extent, isTimestamp: boolean): string {
-  if (steps <= MOST_STEPS) return "";
-  const length = ((wall(end) - wall(start)) * MOST_STEPS) / steps;
-  return wallText(
-    bucketStart(wall(end) - length, roundUp(length / 10, isTimestamp), isTimestamp),
-    isTimestamp,
-  );
-}
 
 /** Steps are shown as time if they all last as long. */
 function stepUnit(stream: Stream): Unit {
@@ -71,16 +52,12 @@ function Summary({ stream, params, picker }: ViewProps & { stream: Stream; picke
   const isTimestamp = hasTimestamps(stream);
   const unit = useMemo(() => stepUnit(stream), [stream]);
   const language = useMemo(() => patternLanguage(stream), [stream]);
+  const { scope, lookup, extent, setSince } = useScope(stream, params);
+  const { entity, since, until } = scope;
   const entities = useQuery(
-    { endpoint: "entities", args: { stream: stream.name } },
+    stream.entities > MOST_ENTITIES ? { endpoint: "entities", args: { stream: stream.name } } : null,
     { limit: MOST_ENTITIES },
   );
-  const extents = entities.data ? records<Extent>(entities.data) : [];
-  const entity = params.get("entity") ?? extents[0]?.entity ?? "";
-  const extent = extents.find((own) => own.entity === entity) ?? extents[0];
-  const until = params.get("until") ?? "";
-  const since = params.get("since") ?? (extent && !until ? defaultSince(extent, isTimestamp) : "");
-  const scope: Scope = { stream: stream.name, entity, since, until };
 
   const request: Request | null = extent ? { endpoint: "summary", args: scope } : null;
   const summary = useQuery(request);
@@ -97,14 +74,17 @@ function Summary({ stream, params, picker }: ViewProps & { stream: Stream; picke
   const pattern = params.get("pattern") ?? (figure ? boutOf(step, lasting(figure, unit)) : "");
   const [draft, setDraft] = useDraft(pattern);
 
-  const compared = stream.entities > MOST_ENTITIES ? extents.map((own) => own.entity) : [];
+  const compared = entities.data?.rows.map(([entity]) => String(entity)) ?? [];
   const parts = figure && {
     Time: counts(scope, step),
     Bouts: counts(scope, boutOf(step)),
     "Lengths of bouts": lengths("bouts", scope, state),
     "Longest bout": lengths("longest_bout", scope, state),
     Matches: counts(scope, pattern),
-    Entities: stream.entities > 1 ? acrossEntities(scope, compared, state) : null,
+    Entities:
+      stream.entities > 1 && (entities.data || stream.entities <= MOST_ENTITIES)
+        ? acrossEntities(scope, compared, state)
+        : null,
   };
   const time = useQuery(parts?.Time ?? null);
   const bouts = useQuery(parts?.Bouts ?? null);
@@ -118,18 +98,13 @@ function Summary({ stream, params, picker }: ViewProps & { stream: Stream; picke
     <>
       {picker}
       <EntityField stream={stream.name} value={entity} onChange={(entity) => setParams({ entity })} />
-      {/* An empty field would bring the default back, so it stands for the stream's start. */}
+
       <TextField
         label="Since"
         size={18}
         value={since}
         placeholder={edge(extent?.start)}
-        onChange={(text) =>
-          setParams({
-            since:
-              text || (extent && defaultSince(extent, isTimestamp) && edge(stream.first_time ?? undefined)),
-          })
-        }
+        onChange={setSince}
       />
       <TextField
         label="Until"
@@ -146,10 +121,14 @@ function Summary({ stream, params, picker }: ViewProps & { stream: Stream; picke
   const commands = Object.entries({ States: request, ...parts }).map(
     ([label, request]) => request && { label, request },
   );
-  const nothing = <Empty title="No steps here">This entity has none between these times.</Empty>;
+  const nothing = extent ? (
+    <Empty title="No steps here">This entity has none between these times.</Empty>
+  ) : (
+    <Empty title={`There is no entity “${entity}”`}>Choose one above.</Empty>
+  );
   return (
     <View class="summary" toolbar={toolbar} commands={commands}>
-      <Result query={request ? summary : entities}>
+      <Result query={request ? summary : lookup}>
         {({ notices }) =>
           !figure ? (
             summary.loading ? null : (
