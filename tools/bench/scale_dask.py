@@ -60,10 +60,13 @@ def make_archive(place: Path | str, entities: int, seed: int) -> Any:
 @contextlib.contextmanager
 def workers(count: int) -> Iterator[None]:
     options = {"host": HOST, "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": f"{HOST}:0"}}
-    with distributed.LocalCluster(n_workers=count, threads_per_worker=1, **options) as cluster:
-        with distributed.Client(cluster) as client:
-            client.run(lambda: markhive.dask.__name__)
-            yield
+    with (
+        distributed.LocalCluster(n_workers=count, threads_per_worker=1, **options) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        # Otherwise the first job would be timed with the workers' imports.
+        client.run(lambda: markhive.dask.__name__)
+        yield
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -114,7 +117,7 @@ def count_requests(weed: str, entities: int, seed: int) -> dict[str, Traffic]:
         os.environ.update(server.environment, AWS_ENDPOINT_URL=proxy.endpoint, NO_PROXY=HOST)
         place = f"s3://{s3.BUCKET}/cohort.hive"
         model = make_archive(place, entities, seed)
-        jobs = {
+        jobs: dict[str, Callable[[], object]] = {
             "infer": lambda: markhive.dask.infer(place, "sleep", "readings", model, partitions=2),
             "scan": lambda: markhive.dask.match(place, "sleep", PATTERN, per="all", plan="scan").compute(),
         }

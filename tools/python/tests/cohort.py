@@ -68,9 +68,12 @@ def assert_same(divided, whole, *, in_order=True, rtol=2e-5):
     pd.testing.assert_frame_equal(*frames, check_dtype=False, check_exact=rtol == 0, rtol=rtol, atol=1e-9 * bool(rtol))
 
 
-def assert_same_stream(divided, whole):
-    for rows in ("marginals", "transitions"):
-        assert_same(getattr(divided, rows)(), getattr(whole, rows)(), rtol=0)
+def assert_same_stream(divided, whole, *, is_filtered=False):
+    assert_same(divided.marginals(), whole.marginals(), rtol=0)
+    if is_filtered:
+        assert_same(divided.match("wake n1"), whole.match("wake n1"))
+    else:
+        assert_same(divided.transitions(), whole.transitions(), rtol=0)
     described = [stream.info() for stream in (divided, whole)]
     for fact in ("steps", "runs", "entities", "states", "step"):
         assert described[0][fact] == described[1][fact]

@@ -25,14 +25,18 @@ DROPS = "SELECT * FROM readings MATCH_RECOGNIZE (PARTITION BY entity ORDER BY ti
 
 @pytest.fixture(scope="module")
 def cluster():
-    with distributed.LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        processes=True,
-        host=HOST,
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": f"{HOST}:0"},
-    ) as cluster:
+    # The scheduler shares this process, and its log of messages would keep frames, and so their snapshots, alive.
+    with (
+        dask.config.set({"distributed.admin.low-level-log-length": 0}),
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            processes=True,
+            host=HOST,
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": f"{HOST}:0"},
+        ) as cluster,
+    ):
         yield cluster
 
 
@@ -145,13 +149,14 @@ def test_both_workers_take_part(client, whole):
     )
 
 
-def die_once_after(job, marker, passed):
-    """Makes a worker die when it has done a unit's work, and before it can report it. It lets some units pass first."""
+def die_once(marker):
+    """Makes a worker die when it has just written segments or found rows for the second time, before it reports that."""
     run, turns = Unit.run, itertools.count()
 
     def dying(unit):
         result = run(unit)
-        if unit.job == job and os.path.exists(marker) and next(turns) >= passed and is_first(marker):
+        is_survey = isinstance(result, bytes) and b".markov" not in result
+        if not is_survey and next(turns) >= 1 and is_first(marker):
             os.kill(os.getpid(), signal.SIGKILL)
         return result
 
@@ -172,8 +177,7 @@ def test_a_worker_is_killed_in_the_middle_of_infer(client, request, tmp_path, ni
     mh.open(place).ingest("readings", nights)
     client.register_plugin(Credentials())
     marker.touch()
-    # No worker has surveyed more than all six partitions, so the one that dies has staged segments.
-    client.run(die_once_after, "infer", str(marker), 6)
+    client.run(die_once, str(marker))
     sleep = markhive.dask.infer(place, "sleep", "readings", whole[1], partitions=6)
     assert not marker.exists()
     assert_same_stream(sleep, whole[0]["sleep"])
@@ -183,7 +187,7 @@ def test_a_worker_is_killed_in_the_middle_of_infer(client, request, tmp_path, ni
 
 def test_a_worker_is_killed_in_the_middle_of_a_query(client, tmp_path, whole):
     (tmp_path / "marker").touch()
-    client.run(die_once_after, "match", str(tmp_path / "marker"), 1)
+    client.run(die_once, str(tmp_path / "marker"))
     frame = markhive.dask.match(whole[0], "sleep", PATTERN, top=20, partitions=6).compute()
     assert not (tmp_path / "marker").exists()
     assert_same(frame, whole[0]["sleep"].match(PATTERN, top=20))

@@ -1,5 +1,6 @@
 """Divided jobs give what one process does. Here every unit is pickled, and run in this process."""
 
+import contextlib
 import gc
 import json
 import logging
@@ -168,6 +169,8 @@ PER_ENTITY = [
     "SELECT entity, avg(depth) AS depth FROM readings LEFT JOIN stages USING (stage) GROUP BY entity",
     "SELECT entity, time FROM readings r WHERE pulse = (SELECT max(pulse) FROM readings o WHERE o.entity = r.entity)",
     "SELECT DISTINCT entity FROM sleep WHERE entity NOT IN (SELECT entity FROM readings WHERE posture = 'prone')",
+    """WITH days AS (SELECT entity, time::DATE AS day, avg(pulse) AS mean FROM readings GROUP BY ALL)
+        SELECT entity, b.mean - a.mean AS change FROM days a JOIN days b USING (entity) WHERE a.day < b.day""",
     "SELECT entity FROM readings EXCEPT SELECT entity FROM first",
     "SELECT entity, count(*) AS n FROM (SELECT entity FROM sleep UNION ALL SELECT entity FROM readings) GROUP BY entity",
     "SELECT * FROM matches('sleep', 'wake rem', entity => 's04', min_p => 0.1)",
@@ -267,7 +270,7 @@ def test_fit_takes_a_column_for_symbols_though_one_partition_has_only_numerals(t
 )
 def test_infer(own, model, source, options):
     divided = jobs(own).infer("divided", source, model, **options)
-    assert_same_stream(divided, own.infer("whole", source, model, **options))
+    assert_same_stream(divided, own.infer("whole", source, model, **options), is_filtered="lag" in options)
     assert divided.info()["segments"] > 1
     assert stray_files(own.path) == []
     own.verify()
@@ -370,6 +373,18 @@ def test_another_writer_may_commit_meanwhile(own, model, nights):
 
     assert_same_stream(jobs(own, run=meddle).infer("again", "readings", model), own["sleep"])
     assert stray_files(own.path) == []
+
+
+def test_a_worker_needs_no_file_of_the_caller_s_and_minds_none_of_its_own(own, model, tmp_path, monkeypatch):
+    def elsewhere(units):
+        with contextlib.chdir("worker"):
+            return run_pickled(units)
+
+    monkeypatch.chdir(tmp_path)
+    model.save("model.json")
+    Path("worker").mkdir()
+    Path("worker/readings").write_text("unrelated")
+    assert_same_stream(jobs("own.hive", run=elsewhere).infer("again", "readings", "model.json"), own["sleep"])
 
 
 def test_a_failed_first_job_leaves_no_directory(nights, tmp_path):

@@ -1,9 +1,7 @@
 //! The last step of a query whose result is more than its partitions' rows, end to end.
 
-use std::sync::Arc;
-
-use arrow::array::{AsArray, RecordBatch};
-use arrow::compute::interleave_record_batch;
+use arrow::array::{AsArray, RecordBatch, UInt32Array};
+use arrow::compute::{SortColumn, lexsort_to_indices, take_record_batch};
 use arrow::datatypes::Float64Type;
 use markhive_types::time::Clock;
 use markhive_types::{Context, Error, Result};
@@ -12,9 +10,6 @@ use serde::{Deserialize, Serialize};
 use crate::explore::cluster_events;
 use crate::matching::{Bar, across};
 use crate::{ClusterOptions, MatchOptions, Rows};
-
-/// What `--top` ranks by: the first of these that the rows have.
-const RANKED_BY: [&str; 3] = ["upper", "p_any", "p"];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Merge {
@@ -37,19 +32,23 @@ impl Merge {
     }
 }
 
+/// Rows with bounds are chosen by the upper one, and then shown in order of probability like any others.
 fn likeliest(rows: Rows, count: usize) -> Result<RecordBatch> {
-    let schema = rows.schema();
-    let column = RANKED_BY.iter().find_map(|name| schema.index_of(name).ok());
-    let column = column.ok_or_else(|| Error::invalid("these rows have no probability to rank them by"))?;
-    let (batches, mut ranks) = (rows.collect::<Result<Vec<_>>>()?, Vec::new());
-    for (number, batch) in batches.iter().enumerate() {
-        let chances = batch.column(column).as_primitive::<Float64Type>().values();
-        ranks.extend(chances.iter().enumerate().map(|(row, &p)| (p, (number, row))));
+    let rows = rows.into_batch()?;
+    let numbers = |name: &str| Some(rows.column_by_name(name)?.as_primitive_opt::<Float64Type>()?.values());
+    let chances = numbers("p_any").or_else(|| numbers("p"));
+    let chances = chances.ok_or_else(|| Error::invalid("these rows have no probability to rank them by"))?;
+    let mut chosen: Vec<u32> = (0..rows.num_rows() as u32).collect();
+    if let Some(bounds) = numbers("upper") {
+        // Ties go to the earlier row, and each partition's are no longer in that order.
+        let keys = [0, 1].map(|key| SortColumn { values: rows.column(key).clone(), options: None });
+        chosen = best(lexsort_to_indices(&keys, None).map_err(Error::limit)?.values(), bounds, count);
     }
+    take_record_batch(&rows, &UInt32Array::from(best(&chosen, chances, count))).map_err(Error::limit)
+}
+
+fn best(rows: &[u32], by: &[f64], count: usize) -> Vec<u32> {
+    let mut ranks: Vec<_> = rows.iter().map(|&row| (by[row as usize], row)).collect();
     Bar::default().keep_best(&mut ranks, count, |&(p, _)| p);
-    if ranks.is_empty() {
-        return Ok(RecordBatch::new_empty(Arc::clone(&schema)));
-    }
-    let places: Vec<_> = ranks.into_iter().map(|(_, place)| place).collect();
-    interleave_record_batch(&Vec::from_iter(&batches), &places).map_err(Error::limit)
+    ranks.into_iter().map(|(_, row)| row).collect()
 }

@@ -97,6 +97,9 @@ impl Work {
     /// `archive` is any handle on the place where the job began.
     pub fn perform(&self, archive: &Archive, language: &dyn Language, context: &Context) -> Result<Output> {
         let archive = &archive.excerpt(self.excerpt.clone());
+        // Whatever else a job needs travels with it, and a worker's own file must not pass for a stream of the same name.
+        let reads_files = matches!(self.task, Task::Ingest(_) | Task::Sql { .. });
+        let context = &if reads_files { context.clone() } else { context.clone().without_files() };
         let reply = |work: &dyn Fn(&Context) -> Result<Vec<u8>>| {
             let notices = Arc::new(Notices::default());
             let body = work(&context.clone().with_observer(notices.clone()))?;

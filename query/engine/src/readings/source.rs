@@ -1,6 +1,5 @@
 //! Where rows come from, and which of them are wanted.
 
-use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -25,9 +24,7 @@ impl<'a> Source<'a> {
             [path] => path,
             _ => return Ok(Self::Files(from)),
         };
-        let is_file = path == Path::new("-")
-            || context.file(path).is_some()
-            || fs::metadata(path).is_ok_and(|found| !found.is_dir());
+        let is_file = path == Path::new("-") || context.has_file(path);
         let Some(name) = path.to_str().filter(|_| !is_file) else { return Ok(Self::Files(from)) };
         match AnyStream::open(archive, name) {
             Ok(AnyStream::Events(stream)) => Ok(Self::Stream(stream)),

@@ -68,25 +68,35 @@ pub struct Check {
 impl Check {
     /// False if the query reads no entity at all.
     pub fn is_by_entity(&mut self, plan: &LogicalPlan) -> Result<bool> {
-        Ok(self.spread(plan)?.is_some())
+        Ok(self.spread(plan, &[])?.is_some())
     }
 
-    fn spread(&mut self, plan: &LogicalPlan) -> Result<Spread> {
+    /// `filters` are the conditions just above the plan, which say how the tables of `FROM a, b` are joined.
+    fn spread(&mut self, plan: &LogicalPlan, filters: &[&Expr]) -> Result<Spread> {
         if let LogicalPlan::TableScan(scan) = plan {
             return self.scan(scan);
         }
-        let inputs = plan.inputs().into_iter().map(|input| self.spread(input)).collect::<Result<Vec<_>>>()?;
+        let (own, passes_on): (Vec<&Expr>, _) = match plan {
+            LogicalPlan::Filter(filter) => (vec![&filter.predicate], true),
+            LogicalPlan::Join(join) if join.join_type == JoinType::Inner => {
+                (filters.iter().copied().chain(&join.filter).collect(), true)
+            }
+            LogicalPlan::Join(join) => (join.filter.iter().collect(), false),
+            _ => (Vec::new(), false),
+        };
+        let below = if passes_on { &own[..] } else { &[] };
+        let inputs = plan.inputs().into_iter().map(|input| self.spread(input, below)).collect::<Result<Vec<_>>>()?;
         self.check_subqueries(plan, &Keys(inputs.iter().flatten().flat_map(|keys| keys.0.clone()).collect()))?;
         match (plan, &inputs[..]) {
-            (LogicalPlan::Subquery(subquery), _) => self.spread(&subquery.subquery),
+            (LogicalPlan::Subquery(subquery), _) => self.spread(&subquery.subquery, &[]),
             _ if inputs.iter().all(Option::is_none) => Ok(None),
             (LogicalPlan::Filter(filter), [Some(keys)]) if self.ties_to_outer(&filter.predicate, keys) => Ok(None),
             (LogicalPlan::Join(join), [left, right]) => {
-                let keys = joined(join.join_type, &join.on, join.filter.as_ref(), left, right)?;
+                let keys = joined(join.join_type, &join.on, &own, left, right)?;
                 Ok(Some(keys.kept_in(plan.schema())))
             }
             (LogicalPlan::AsOfJoin(join), [left, right]) => {
-                joined(JoinType::Left, &join.on, None, left, right).map(Some)
+                joined(JoinType::Left, &join.on, &[], left, right).map(Some)
             }
             (LogicalPlan::Union(_), _) => united(plan, &inputs).map(Some),
             (_, [Some(keys)]) => step(plan, keys.clone()).map(Some),
@@ -135,7 +145,7 @@ impl Check {
         plan.apply_expressions(|expr| expr.apply(&mut look)).map_err(unwrap)?;
         for (subquery, looks_for_entity) in found {
             let mut inner = Self { needs_gaps: false, outer: keys.clone() };
-            let spread = inner.spread(&subquery)?;
+            let spread = inner.spread(&subquery, &[])?;
             self.needs_gaps |= inner.needs_gaps;
             if spread.is_some_and(|own| !looks_for_entity || own.0.is_empty()) {
                 let fix = "tie it to the outer row with `inner.entity = outer.entity`, or compute it first";
@@ -213,14 +223,15 @@ fn step(plan: &LogicalPlan, keys: Keys) -> Result<Keys> {
     Ok(keys.kept_in(output))
 }
 
-fn joined(kind: JoinType, on: &[(Expr, Expr)], filter: Option<&Expr>, left: &Spread, right: &Spread) -> Result<Keys> {
+fn joined(kind: JoinType, on: &[(Expr, Expr)], filters: &[&Expr], left: &Spread, right: &Spread) -> Result<Keys> {
     use JoinType::*;
     // A side's keys survive unless it can be padded with nulls, or its columns are left out.
     let keeps_left = matches!(kind, Inner | Left | LeftSemi | LeftAnti | LeftMark);
     let keeps_right = matches!(kind, Inner | Right | RightSemi | RightAnti | RightMark);
     match (left, right) {
         (Some(left), Some(right)) => {
-            let mut pairs = on.iter().map(|(one, other)| (one, other)).chain(filter.into_iter().flat_map(equalities));
+            let mut pairs =
+                on.iter().map(|(one, other)| (one, other)).chain(filters.iter().copied().flat_map(equalities));
             if !pairs.any(|(one, other)| left.holds(one) && right.holds(other)) {
                 let fix = "add `a.entity = b.entity` to its condition, or run it in one process";
                 return Err(refusal("a join pairs the rows of different entities", fix));

@@ -12,6 +12,7 @@ mod sorted_joins;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use arrow::datatypes::SchemaRef;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, Result, config::ConfigNonZeroUsize};
 use datafusion::execution::memory_pool::FairSpillPool;
@@ -168,6 +169,13 @@ impl Planner {
     /// The query's logical plan, with its filters moved down and its unused columns left out.
     pub fn simplified(&self, query: Query, bound: &Bound) -> Result<LogicalPlan> {
         self.lookup.optimize(&self.logical(query, bound)?)
+    }
+
+    /// The query's logical plan as it was written, and the columns that it gives once their types are settled.
+    pub fn outline(&self, query: Query, bound: &Bound) -> Result<(LogicalPlan, SchemaRef)> {
+        let logical = self.logical(query, bound)?;
+        let schema = bound.spelling.restore_aliases(self.lookup.optimize(&logical)?.schema().inner());
+        Ok((logical, schema))
     }
 
     pub fn plan(&self, query: Query, bound: &Bound) -> Result<Planned> {

@@ -122,7 +122,7 @@ impl Session {
         Streams { catalog, opened: RefCell::default() }
     }
 
-    /// The query's simplified plan, the columns of its result, and the streams that it opens.
+    /// The query's logical plan, the columns of its result, and the streams that it opens.
     pub(crate) fn outline(
         &self,
         mut query: Box<Query>,
@@ -131,9 +131,12 @@ impl Session {
         let (streams, access) =
             (self.streams(), Access { context: context.clone(), cache: self.cache.clone(), use_indexes: true });
         let bound = bind(&mut query, &streams, &access)?;
-        let plan =
-            self.planners.in_zone(bound.zone).and_then(|planner| planner.simplified(*query, &bound)).map_err(unwrap)?;
-        let schema = bound.spelling.restore_aliases(plan.schema().inner());
+        if bound.has_views() {
+            return Err(Error::invalid("a query on a model view cannot be divided among partitions")
+                .fix("run it in one process, with the archive's own sql"));
+        }
+        let planner = self.planners.in_zone(bound.zone).map_err(unwrap)?;
+        let (plan, schema) = planner.outline(*query, &bound).map_err(unwrap)?;
         Ok((plan, schema, streams.opened.into_inner()))
     }
 
