@@ -8,8 +8,10 @@ import { Server, shell } from "../tests/server";
 
 const VIEW = new URLSearchParams({
   stream: "badges",
-  entity: "ada",
-  pattern: "[^kitchen] kitchen{30s}",
+  entity: "eva",
+  pattern: "[^lab] lab{2m}",
+  since: "2026-03-02T09:00",
+  until: "2026-03-02T11:00",
 });
 
 const directory = mkdtempSync(join(tmpdir(), "markhive-web-"));
@@ -17,7 +19,7 @@ shell(directory, "markhive demo");
 const server = await Server.start(join(directory, "markhive-demo"), "building.hive");
 const browser = await chromium.launch(launchOptions);
 try {
-  const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
+  const page = await browser.newPage({ viewport: { width: 1280, height: 810 } });
   await server.open(page, `timeline?${VIEW.toString()}`);
   await page.getByRole("table", { name: "Matches" }).waitFor();
   await page.waitForFunction(() => !document.querySelector("[aria-busy=true]"));

@@ -3,7 +3,7 @@
 //   npm run zoom -- ARCHIVE [--stream NAME] [--entity NAME] [--pattern PATTERN] [--stack] [--runs N] [--seed N]
 //
 // A zoom is timed from the change of the URL until the frame with the new probabilities has been painted. Each goes
-// to a random place. It fails if an answer has more points than the plot has pixels.
+// to a random place, and the glide there may still be running. It fails if an answer has more points than the plot has pixels.
 import { chromium, type Page } from "@playwright/test";
 import { tableFromIPC } from "@uwdata/flechette";
 import { createHash } from "node:crypto";
@@ -62,6 +62,7 @@ try {
     return { response, entity: (response.request().postDataJSON() as { entity: string }).entity };
   };
   const decode = async ({ response }: Awaited<ReturnType<typeof nextMeans>>) => {
+    if (!response.ok()) throw new Error(await response.text());
     const table = tableFromIPC(await response.body(), { useBigInt: true, useBigIntTimestamp: true });
     const times = (name: string) => (table.numRows ? [...(table.getChild(name) as Iterable<bigint>)] : []);
     return { table, starts: [...new Set(times("start"))], end: times("end").at(-1) ?? 0n };

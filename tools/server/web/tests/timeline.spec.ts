@@ -286,3 +286,21 @@ test("finds an entity among many, and says when there is none", async ({ page, s
   await server.open(page, "timeline?entity=nobody");
   await expect(page.getByRole("alert")).toContainText("nobody");
 });
+
+test("lists steps where there can be no episodes", async ({ page, serve, demo }) => {
+  const files = `${demo.directory}/markhive-demo`;
+  const filtered = await serve(
+    `markhive infer test.hive s --from '${files}/readings.csv' --model '${files}/model.json' --lag 0`,
+  );
+  for (const [server, pattern] of [
+    [filtered, "hall4 kitchen"],
+    [demo, "hall4 .{25} kitchen"],
+  ] as const) {
+    await server.open(page, `timeline?entity=eva&pattern=${pattern}`);
+    await expect(page.getByRole("columnheader")).toHaveText(["time", "p"]);
+    await settled(page);
+    const [likeliest] = server.rowsOf(await shownCommand(page, "Matches"));
+    expect((await cellsOf(page, "Matches"))[0]?.[1]).toBe(Number(likeliest?.p).toFixed(3));
+    await expect(page.getByRole("checkbox", { name: "Best path" })).toHaveCount(server === demo ? 1 : 0);
+  }
+});

@@ -23,12 +23,15 @@ export function Loading() {
   );
 }
 
+/** The kinds of error that the same request would only meet again. */
+const LASTING = ["invalid", "forbidden"];
+
 export function ErrorState({ error, retry }: { error: Fault; retry?: () => void }) {
   return (
     <div class="failure" role="alert">
       <Icon name="alert" />
       <pre>{error.message}</pre>
-      {retry && !error.column && (
+      {retry && !error.column && !LASTING.includes(error.kind) && (
         <button type="button" onClick={retry}>
           Try again
         </button>

@@ -8,7 +8,7 @@ import { Card } from "../frame/View";
 
 export const KINDS = { markov: "Markov stream", events: "Event stream", view: "Model view" };
 
-const FIRST_CHIPS = 40;
+const FIRST_CHIPS = 30;
 const MORE_CHIPS = 500;
 
 function Chips({ items }: { items: ComponentChildren[] }) {

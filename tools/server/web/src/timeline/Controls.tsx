@@ -12,7 +12,7 @@ import { STATE_LIMITS, type Settings } from "./settings";
 import { viewportOf } from "./viewport";
 
 export function Appearance({
-  settings: { stack, bestPath, limit },
+  settings: { stack, hasPaths, bestPath, limit },
   states,
 }: {
   settings: Settings;
@@ -24,7 +24,7 @@ export function Appearance({
   const limits = STATE_LIMITS.filter((_, i) => states > (STATE_LIMITS[i - 1] ?? 0));
   return (
     <>
-      <Checkbox label="Best path" value={bestPath} onChange={showPath} />
+      {hasPaths && <Checkbox label="Best path" value={bestPath} onChange={showPath} />}
       {!stack && limits.length > 1 && (
         <select
           aria-label="States shown"
@@ -118,7 +118,7 @@ export function Period({
       <TimeInput label="From" name="since" time={since} clock={clock} />
       <span class="muted">to</span>
       <TimeInput label="To" name="until" time={until} clock={clock} />
-      <span class="muted length">{clock.showLength(until - since)}</span>
+      <span class="muted length">a span of {clock.showLength(until - since)}</span>
       <IconButton icon="minus" label="Zoom out" disabled={!navigation.range} onClick={further} />
       <IconButton icon="plus" label="Zoom in" onClick={closer} />
       <IconButton icon="fit" label="Show everything" disabled={!navigation.range} onClick={whole} />

@@ -34,9 +34,25 @@ function Lane(props: {
       </div>
       <div class="track">
         {props.children}
-        {error && <p role="alert">{error.message.split("\n")[0]?.replace(/^error: /, "")}</p>}
+        {error && (
+          <p role="alert" title={error.message}>
+            <span>{error.message.split("\n")[0]}</span>
+          </p>
+        )}
       </div>
     </div>
+  );
+}
+
+/** A long name is cut in the middle, since names that share a start differ at their ends. */
+function Name({ name }: { name: string }) {
+  const letters = Array.from(name);
+  const cut = letters.length > 16 ? letters.length - 7 : letters.length;
+  return (
+    <span class="name">
+      <span>{letters.slice(0, cut).join("")}</span>
+      {letters.slice(cut).join("")}
+    </span>
   );
 }
 
@@ -46,7 +62,7 @@ function StateLabels({ series, total, stack }: { series: Series[]; total: number
       {series.map(({ state, colour, share }) => (
         <li key={state} class={share < 0.005 ? "label faint" : "label"} title={state ?? undefined}>
           {stack && <span class="swatch" style={{ background: colour }} />}
-          <span>{state ?? <i>{count(total - series.length + 1)} others</i>}</span>
+          {state === null ? <i>{count(total - series.length + 1)} others</i> : <Name name={state} />}
           <small>{share > 0 && roughPercent(share)}</small>
         </li>
       ))}
@@ -69,18 +85,20 @@ function PatternLanes({ timeline: { peaks, episodes }, view }: { timeline: Timel
           draw={(sheet) => drawPeaks(sheet, place(sheet, peaks.data), ceiling)}
         />
       </Lane>
-      <Lane
-        name="episodes"
-        title="Episodes"
-        note={found === undefined ? "" : count(found) + more}
-        query={peaks.error ? undefined : episodes}
-      >
-        <Canvas
-          label="Episodes"
-          view={view}
-          draw={(sheet) => drawEpisodes(sheet, place(sheet, episodes.data))}
-        />
-      </Lane>
+      {episodes.request && (
+        <Lane
+          name="episodes"
+          title="Episodes"
+          note={found === undefined ? "" : count(found) + more}
+          query={peaks.error ? undefined : episodes}
+        >
+          <Canvas
+            label="Episodes"
+            view={view}
+            draw={(sheet) => drawEpisodes(sheet, place(sheet, episodes.data))}
+          />
+        </Lane>
+      )}
       <Lane
         name="plan"
         title="Plan skipped"
@@ -98,9 +116,9 @@ function PatternLanes({ timeline: { peaks, episodes }, view }: { timeline: Timel
 }
 
 function Picked({ episode, view }: { episode: Episode; view: Viewport }) {
-  const [left, right] = [Math.max(shareAt(view, episode.start), 0), Math.min(shareAt(view, episode.end), 1)];
-  return (
-    left < right && <div class="picked" style={{ left: cssPercent(left), width: cssPercent(right - left) }} />
+  const edges = [episode.start, episode.end].map((time) => shareAt(view, time));
+  return edges.map(
+    (edge, i) => edge >= 0 && edge <= 1 && <div key={i} class="picked" style={{ left: cssPercent(edge) }} />,
   );
 }
 
@@ -131,6 +149,10 @@ export function Lanes({ states, timeline, navigation, overview, settings, picked
   const overall = useMemo(() => seriesIn(overview), [seriesIn, overview]);
   const rows = useMemo(() => seriesIn(layer), [seriesIn, layer]);
   const colours = stack ? rows : undefined;
+  const labels = useMemo(
+    () => <StateLabels series={rows} total={states.length} stack={stack} />,
+    [rows, states, stack],
+  );
 
   const track = useRef<HTMLDivElement>(null);
   const rowAt = (y?: number) => {
@@ -159,7 +181,7 @@ export function Lanes({ states, timeline, navigation, overview, settings, picked
           </Lane>
         )}
         <div class={stack ? "lane states stack" : "lane states"} style={{ "--rows": rows.length }}>
-          <StateLabels series={rows} total={states.length} stack={stack} />
+          {labels}
           <div class="track" ref={track}>
             <Canvas
               label={stack ? "Stack of probabilities" : "Heat map of probabilities"}

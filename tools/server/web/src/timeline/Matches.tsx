@@ -75,31 +75,32 @@ function MatchTable({
   picked: number;
   named: boolean;
 }) {
-  const { clock } = timeline;
+  const { clock, listsSteps } = timeline;
   const data = useMemo(() => {
     const starts = episodes.map(({ start }) => clock.show(start));
-    // The axis gives the date, if it is the same for all.
+    // The axis gives the date, if it is the same for all. Beside a date, there is no room for decimals.
     const oneDay = clock.zone && starts.every((start) => start.slice(0, 10) === starts[0]?.slice(0, 10));
     const columns: Column[] = [
       ...(named ? [{ name: "entity", type: "text" } as const] : []),
-      { name: "start", type: "text" },
-      ...(named ? [] : [{ name: "length", type: "integer" } as const]),
-      { name: "p_any", type: "float" },
+      { name: listsSteps ? "time" : "start", type: "text" },
+      ...(named || listsSteps ? [] : [{ name: "length", type: "integer" } as const]),
+      { name: listsSteps ? "p" : "p_any", type: "float" },
     ];
     const rows = episodes.map(({ entity, start, end, p_any }, i) => {
-      const time = starts[i]?.slice(oneDay ? 11 : 0) ?? "";
-      return named ? [entity, time, p_any] : [time, clock.showLength(end - start), p_any];
+      const time = (oneDay ? starts[i]?.slice(11) : starts[i]?.split(".")[0]) ?? "";
+      if (named) return [entity, time, p_any];
+      return listsSteps ? [time, p_any] : [time, clock.showLength(end - start), p_any];
     });
     return { columns, rows };
-  }, [episodes, clock, named]);
+  }, [episodes, clock, named, listsSteps]);
   return (
     <Table
       label="Matches"
       data={data}
       picked={picked}
       onPick={(row) => episodes[row] && goTo(episodes[row], timeline)}
-      cell={(p, { name }) =>
-        name === "p_any" ? (
+      cell={(p, { type }) =>
+        type === "float" ? (
           <span class="likelihood" style={{ "--p": cssPercent(Number(p)) }}>
             {probability(Number(p))}
           </span>
@@ -167,7 +168,14 @@ export function Matches({
       {peaks.data?.plan && (
         <details>
           <summary>The plan for the time in sight</summary>
-          <pre>{peaks.data.plan}</pre>
+          <dl>
+            {[...peaks.data.plan.matchAll(/^(.+?): +(.*)$/gm)].map(([, name, text]) => (
+              <div key={name}>
+                <dt>{name}</dt>
+                <dd>{text}</dd>
+              </div>
+            ))}
+          </dl>
         </details>
       )}
     </Card>

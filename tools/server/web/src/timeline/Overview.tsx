@@ -2,7 +2,7 @@
 import { useMemo, useRef } from "preact/hooks";
 import { cssPercent } from "../frame/format";
 import { Canvas, place } from "./Canvas";
-import { drawHeat, drawStack } from "./drawStates";
+import { drawShades, drawStack } from "./drawStates";
 import type { Layer, Means } from "./layers";
 import type { Navigation } from "./navigation";
 import type { Series } from "./series";
@@ -28,7 +28,7 @@ export function Overview(props: {
       <Canvas
         label="Overview"
         view={whole}
-        draw={(sheet) => (stack ? drawStack : drawHeat)(sheet, place(sheet, layer), series)}
+        draw={(sheet) => (stack ? drawStack : drawShades)(sheet, place(sheet, layer), series)}
       />
     ),
     [whole, layer, series, stack],
@@ -67,6 +67,8 @@ export function Overview(props: {
       onPointerCancel={() => (drag.current = null)}
     >
       {picture}
+      <div class="veil" style={{ left: 0, width: cssPercent(left) }} />
+      <div class="veil" style={{ left: cssPercent(left + size), right: 0 }} />
       {size < 1 && (
         <div class="window" style={{ left: cssPercent(left + size / 2), width: cssPercent(size) }} />
       )}

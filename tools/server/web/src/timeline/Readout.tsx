@@ -30,10 +30,12 @@ export function Readout({ timeline, time, colours, pointed }: Props) {
     .slice(0, LISTED_STATES);
   if (pointed && !likeliest.some(([state]) => state === pointed))
     likeliest.push([pointed, means.p.get(pointed) ?? 0]);
+  const range = timeline.episodes.data?.range;
+  const isCut = episode && range && (episode.start <= range.since || episode.end >= range.until);
   const facts: [string, string | undefined][] = [
     ["Best path", stay?.state],
     ["Pattern’s p", peak && (peak.p > 0 ? probability(peak.p) : "–")],
-    ["Episode’s p_any", episode && probability(episode.p_any)],
+    [`Episode’s p_any${isCut ? " in sight" : ""}`, episode && probability(episode.p_any)],
     ["Skipped by the plan", peak && roughPercent(peak.skipped)],
   ];
   return (

@@ -1,4 +1,5 @@
 // One entity's probabilities over time, with a pattern's matches and the best path.
+import { useMemo } from "preact/hooks";
 import type { ViewProps } from "../frame/App";
 import { useStreams, type Stream } from "../frame/archive";
 import { EntityField } from "../frame/EntityField";
@@ -15,7 +16,7 @@ import { Matches } from "./Matches";
 import { PatternField } from "./PatternField";
 import { settingsOf } from "./settings";
 import "./timeline.css";
-import { useTimeline } from "./useTimeline";
+import { useTimeline, USUAL_MIN_P } from "./useTimeline";
 
 export const timelineShortcuts: Shortcut[] = [
   ["/", "Type a pattern"],
@@ -41,6 +42,7 @@ function StreamTimeline({ streams, stream, params }: ViewProps & { streams: Stre
   const timeline = useTimeline(stream, entity, settings, ruler.width);
   const { clock, navigation, overview, means, peaks, episodes, path, matches } = timeline;
   const states = stream.states ?? [];
+  const hasLongNames = useMemo(() => stream.states?.some((state) => state.length > 14), [stream]);
   const picked = matches.data?.buckets.find(
     (match) => match.entity === entity && match.start === clock.parse(settings.match),
   );
@@ -75,13 +77,13 @@ function StreamTimeline({ streams, stream, params }: ViewProps & { streams: Stre
       <TextField
         label="Least p"
         size={5}
-        placeholder="0.01"
+        placeholder={String(USUAL_MIN_P)}
         value={String(settings.minP)}
         onChange={(min_p) => setParams({ min_p, match: null })}
       />
       <TextField
         label="Groups"
-        size={14}
+        size={12}
         placeholder="name=a,b; …"
         value={settings.groups.join("; ")}
         onChange={(text) =>
@@ -100,7 +102,7 @@ function StreamTimeline({ streams, stream, params }: ViewProps & { streams: Stre
       <Card
         title={entity ?? stream.name}
         note="each state’s probability"
-        class="chart"
+        class={hasLongNames ? "chart long-names" : "chart"}
         actions={<Appearance settings={settings} states={states.length} />}
       >
         <div class="ruler" ref={ruler.ref} />

@@ -80,6 +80,8 @@ export class Clock {
   /** A length of time, to its two largest units. */
   showLength(length: bigint): string {
     if (!this.zone) return length.toLocaleString("en");
+    if (length >= 730n * DAY) return `${(Number(length / DAY) / 365.25).toFixed(1)} years`;
+    if (length >= 100n * DAY) return `${length / DAY}d`;
     const units = Object.entries(UNITS).filter(([name, size]) => name !== "w" && size <= length);
     const parts = units
       .slice(0, 2)

@@ -43,7 +43,7 @@ export function drawEpisodes({ pen, width, height, unit, theme }: Sheet, placed:
     pen.roundRect((left + right - length) / 2, 0, length, height, 2 * unit);
     pen.fill();
     pen.globalAlpha = 1;
-    const text = `p_any ${bucket.p_any.toFixed(2)}`;
+    const text = `p_any ${bucket.p_any.toFixed(2)}${left === 0 || right === width ? " in sight" : ""}`;
     if (length < pen.measureText(text).width + 12 * unit) continue;
     pen.fillStyle = bucket.p_any > 0.7 ? theme.surface : theme.text;
     pen.fillText(text, left + 6 * unit, height / 2);
@@ -51,21 +51,22 @@ export function drawEpisodes({ pen, width, height, unit, theme }: Sheet, placed:
   }
 }
 
-/** What the plan had to read is solid, and what it skipped is hatched. */
+/** Hatches the share of each point that the plan skipped. */
 export function drawPlan({ pen, width, height, unit, theme }: Sheet, placed: Placed<Peak>[]): void {
-  const [steps, read] = [new Path2D(), new Path2D()];
+  const skipped = new Path2D();
   for (const { bucket, left, right } of placed) {
-    const size = Math.ceil((1 - bucket.skipped) * height);
-    steps.rect(left, 0, right - left, height);
-    read.rect(left, height - size, right - left, size);
+    const size = Math.floor(bucket.skipped * height);
+    skipped.rect(left, height - size, right - left, size);
   }
-  pen.clip(steps);
+  pen.fillStyle = theme.line;
+  pen.fillRect(0, height - Math.round(unit), width, Math.round(unit));
+  pen.fill(skipped);
+  pen.clip(skipped);
   pen.beginPath();
   for (let x = -height; x < width; x += 5 * unit) {
     pen.moveTo(x, height);
     pen.lineTo(x + height, 0);
   }
-  [pen.strokeStyle, pen.lineWidth, pen.fillStyle] = [theme.neutral, unit, theme.muted];
+  [pen.strokeStyle, pen.lineWidth, pen.globalAlpha] = [theme.muted, unit, 0.55];
   pen.stroke();
-  pen.fill(read);
 }

@@ -7,7 +7,7 @@ import { splitter, type Series } from "./series";
 const SHADES = 255;
 /** Buckets at least this wide are parted by a line. */
 const WIDE = 9;
-const NUMBERED = 36;
+const NUMBERED = 30;
 
 const shadeTables = new WeakMap<Theme, Uint32Array>();
 
@@ -33,34 +33,42 @@ function partBuckets({ pen, height, unit, theme }: Sheet, placed: Placed<Bucket>
 
 const stencil = document.createElement("canvas");
 
-export function drawHeat(sheet: Sheet, placed: Placed<Means>[], series: Series[]): void {
-  const { pen, width, height, unit, theme } = sheet;
+/** The heat map's colours alone. */
+export function drawShades(sheet: Sheet, placed: Placed<Means>[], series: Series[]): void {
+  const { pen, width, height, theme } = sheet;
   if (series.length === 0) return;
   // One pixel for each row, stretched to the rows' height.
   const image = new ImageData(width, series.length);
   const [pixels, shades, split] = [new Uint32Array(image.data.buffer), shadesOf(theme), splitter(series)];
   for (const { bucket, left, right } of placed) {
-    split(bucket).forEach((p, row) =>
-      pixels.fill(shades[Math.round(shadeOf(p) * SHADES)] ?? 0, row * width + left, row * width + right),
-    );
+    const values = split(bucket);
+    for (let row = 0; row < values.length; row++) {
+      const shade = shades[Math.round(shadeOf(values[row] ?? 0) * SHADES)] ?? 0;
+      for (let x = left; x < right; x++) pixels[row * width + x] = shade;
+    }
   }
-  [stencil.width, stencil.height] = [width, series.length];
+  if (stencil.width !== width || stencil.height !== image.height)
+    [stencil.width, stencil.height] = [width, image.height];
   stencil.getContext("2d")?.putImageData(image, 0, 0);
   pen.imageSmoothingEnabled = false;
   pen.drawImage(stencil, 0, 0, width, height);
+}
 
+export function drawHeat(sheet: Sheet, placed: Placed<Means>[], series: Series[]): void {
+  const { pen, width, height, unit, theme } = sheet;
+  drawShades(sheet, placed, series);
   const rowHeight = height / series.length;
-  if (rowHeight < 8 * unit) return;
   pen.fillStyle = theme.surface;
   for (let row = 1; row < series.length; row++)
     pen.fillRect(0, Math.round(row * rowHeight - unit), width, Math.round(unit));
   partBuckets(sheet, placed);
 
   if (rowHeight < 14 * unit) return;
+  const split = splitter(series);
   pen.textAlign = "center";
   for (const { bucket, left, right } of placed.filter(({ left, right }) => right - left >= NUMBERED * unit)) {
     split(bucket).forEach((p, row) => {
-      pen.fillStyle = shadeOf(p) > 0.58 ? theme.surface : theme.text;
+      pen.fillStyle = shadeOf(p) > (theme.dark ? 0.53 : 0.6) ? theme.surface : theme.text;
       if (p >= 0.005) pen.fillText(p.toFixed(2), (left + right) / 2, (row + 0.5) * rowHeight);
     });
   }

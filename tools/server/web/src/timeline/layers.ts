@@ -24,9 +24,7 @@ export interface Stay extends Bucket {
 
 export interface Episode extends Bucket {
   entity: string;
-  peak: bigint;
   p_any: number;
-  expected: number;
 }
 
 export interface Layer<T extends Bucket> {
@@ -41,6 +39,12 @@ export const rowsOf = <T extends Bucket>(table: Table): T[] => table.toArray() a
 
 export const episodesOf = (table: Table): Episode[] =>
   rowsOf<Episode>(table).sort((a, b) => Number(a.start - b.start));
+
+/** Takes each of `match`'s steps for an episode of its own. */
+export function stepsOf(table: Table): Episode[] {
+  const rows = table.toArray() as { entity: string; time: bigint; p: number }[];
+  return rows.map(({ entity, time, p }) => ({ entity, start: time, end: time + 1n, p_any: p }));
+}
 
 export function meansOf(table: Table): Means[] {
   const column = <T>(name: string) => table.getChild(name).toArray() as ArrayLike<T>;

@@ -59,16 +59,26 @@ export function stackSeries(
   }));
 }
 
-/** Gives a bucket's probability for each series, in an array that the next call reuses. */
-export function splitter(series: Series[]): (bucket: Means) => Float64Array {
+type Splitter = (bucket: Means) => number[];
+const splitters = new WeakMap<Series[], Splitter>();
+
+/** Gives a bucket's probability for each series. It remembers, since every frame of a zoom asks again. */
+export function splitter(series: Series[]): Splitter {
+  const known = splitters.get(series);
+  if (known) return known;
   const rowOf = new Map(series.map(({ state }, row) => [state, row]));
-  const values = new Float64Array(series.length);
-  return (bucket) => {
-    values.fill(0);
+  const answers = new Map<Means, number[]>();
+  const split = (bucket: Means) => {
+    const answer = answers.get(bucket);
+    if (answer) return answer;
+    const values = series.map(() => 0);
     bucket.p.forEach((p, state) => {
       const row = rowOf.get(state) ?? series.length - 1;
       values[row] = (values[row] ?? 0) + p;
     });
+    answers.set(bucket, values);
     return values;
   };
+  splitters.set(series, split);
+  return split;
 }

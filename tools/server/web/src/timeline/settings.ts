@@ -10,8 +10,8 @@ export function settingsOf(params: URLSearchParams, stream: Stream) {
   const text = (name: string) => params.get(name) ?? "";
   const states = stream.states?.length ?? 0;
   const limit = STATE_LIMITS.find((limit) => String(limit) === text("top")) ?? USUAL_STATE_LIMIT;
-  const hasQuickPath =
-    stream.inference !== "filtered" && (stream.steps ?? 0) / stream.entities <= QUICK_PATH_STEPS;
+  const hasPaths = stream.inference !== "filtered";
+  const hasQuickPath = (stream.steps ?? 0) / stream.entities <= QUICK_PATH_STEPS;
   return {
     since: text("since"),
     until: text("until"),
@@ -22,7 +22,9 @@ export function settingsOf(params: URLSearchParams, stream: Stream) {
     stack: text("as") === "stack",
     limit,
     top: states > limit ? limit : undefined,
-    bestPath: params.has("path") ? text("path") === "on" : hasQuickPath,
+    /** The steps of a filtered stream are not one chain, so it has neither episodes nor a best path. */
+    hasPaths,
+    bestPath: hasPaths && (params.has("path") ? text("path") === "on" : hasQuickPath),
     everyEntity: text("among") === "all",
     /** The start of the match that was picked. */
     match: text("match"),

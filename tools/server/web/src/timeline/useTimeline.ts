@@ -9,6 +9,7 @@ import {
   episodesOf,
   meansOf,
   rowsOf,
+  stepsOf,
   type Bucket,
   type Episode,
   type Layer,
@@ -25,6 +26,7 @@ const REQUEST_GAP_MS = 100;
 const OVERLAY_DELAY_MS = 60;
 const FEWEST_STEPS_IN_SIGHT = 8;
 export const LISTED_MATCHES = 200;
+export const USUAL_MIN_P = 0.01;
 
 export type LayerQuery<T extends Bucket> = Query<Layer<T>> & { request: Request | null };
 
@@ -68,7 +70,7 @@ function useThrottled<T>(value: T, key: string): T {
 
 /** `pixels` is the width of the plot, and so the most points that are asked for. */
 export function useTimeline(stream: Stream, entity: string | undefined, settings: Settings, pixels: number) {
-  const { pattern, minP, groups, top } = settings;
+  const { pattern, minP, groups, top, hasPaths } = settings;
   const clock = useMemo(() => new Clock(stream.zone ?? null), [stream]);
   const points = pixels - (pixels % 20);
   const ready = entity !== undefined && points > 0;
@@ -108,9 +110,9 @@ export function useTimeline(stream: Stream, entity: string | undefined, settings
 
   const search = { pattern, min_p: minP, group: groups };
   const sought = [entity, search];
-  const episodesIn = (args: Request["args"]): Request => ({
+  const match = (args: Request["args"]): Request => ({
     endpoint: "match",
-    args: { stream: stream.name, ...search, episodes: true, ...args },
+    args: { stream: stream.name, ...search, ...args },
   });
   const peaks = useLayer(
     located && pattern ? timeline({ ...period, ...search }) : null,
@@ -120,7 +122,9 @@ export function useTimeline(stream: Stream, entity: string | undefined, settings
     OVERLAY_DELAY_MS,
   );
   const episodes = useLayer(
-    located && pattern ? episodesIn({ entity: [entity], ...period, top: points }) : null,
+    located && pattern && hasPaths
+      ? match({ episodes: true, entity: [entity], ...period, top: points })
+      : null,
     sought,
     range,
     episodesOf,
@@ -134,17 +138,27 @@ export function useTimeline(stream: Stream, entity: string | undefined, settings
     OVERLAY_DELAY_MS,
   );
   const among = settings.everyEntity || entity === undefined ? [] : [entity];
-  const matches = useLayer(
-    ready && pattern ? episodesIn({ entity: among, top: LISTED_MATCHES }) : null,
+  const list = ready && pattern && { entity: among, top: LISTED_MATCHES };
+  const bestEpisodes = useLayer(
+    list && hasPaths ? match({ episodes: true, ...list }) : null,
     [among, search],
     null,
     rowsOf<Episode>,
     OVERLAY_DELAY_MS,
   );
+  // Some patterns are too large for an episode's p_any, but not for a step's p.
+  const listsSteps = !hasPaths || bestEpisodes.error?.kind === "limit";
+  const bestSteps = useLayer(
+    list && listsSteps ? match({ ...list, min_p: minP === "" ? USUAL_MIN_P : minP }) : null,
+    [among, search],
+    null,
+    stepsOf,
+  );
+  const matches = listsSteps ? bestSteps : bestEpisodes;
 
   /** Whether the probabilities at hand are those of the target. */
   const settled = !!navigation && !means.loading && keyOf(range) === keyOf(wanted);
-  return { clock, step, navigation, settled, overview, means, peaks, episodes, path, matches };
+  return { clock, step, navigation, settled, overview, means, peaks, episodes, path, matches, listsSteps };
 }
 
 export type Timeline = ReturnType<typeof useTimeline>;

@@ -55,7 +55,7 @@ export function between(from: Viewport, to: Viewport, progress: number): Viewpor
 
 /** The viewport in round times, to within about a thousandth. */
 export function roundRange(view: Viewport, clock: Clock): Range {
-  const grain = clock.grain(view.span / 1000);
+  const grain = clock.grain(view.span / 500);
   if (grain === 1n)
     return { since: view.start, until: view.start + BigInt(Math.ceil(view.lead + view.span)) };
   const nearest = (time: bigint) => floorTo(time + grain / 2n, grain);
