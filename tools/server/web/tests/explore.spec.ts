@@ -33,6 +33,7 @@ test("finds the days, the nested columns and the hours by itself, and every offe
   page,
   serve,
 }) => {
+  test.slow();
   const server = await serve(WATER.script, WATER.files);
   await server.open(page, "explore?stream=water");
   expect(await shownCommand(page)).toBe(

@@ -72,7 +72,9 @@ test("completes names, underlines an error, and says when there are no rows", as
   await expect(page.getByRole("option", { name: "coffees" })).toBeVisible();
   await run(page, "SELECT drink\nFROM coffees WHERE drnk = 1");
   await expect(page.getByRole("alert")).toContainText("drnk");
-  await expect(page.locator(".cm-lintRange-error")).toContainText("d");
+  await expect(page.locator(".cm-lintRange-error")).toHaveText("drnk");
+  await run(page, "SELECT 1 = = 2");
+  await expect(page.locator(".cm-lintRange-error")).toHaveText("=");
   await run(page, "SELECT * FROM coffees WHERE false");
   await expect(page.getByRole("heading", { name: "No rows" })).toBeVisible();
   await run(page, "DROP STREAM coffees");

@@ -1,6 +1,6 @@
 // One event's rows, or its steps.
-import { useEffect, useRef } from "preact/hooks";
-import type { Cell, Column, Request } from "../frame/api";
+import { useEffect, useMemo, useRef } from "preact/hooks";
+import type { Cell, Column, Request, Rows } from "../frame/api";
 import { cssPercent, plural, probability, rough } from "../frame/format";
 import { IconButton } from "../frame/Icon";
 import { href } from "../frame/route";
@@ -35,6 +35,23 @@ export function rowsRequest(
       query: `SELECT *${entityColumn ? ` EXCEPT (${identifier(entityColumn)})` : ""} FROM ${source} WHERE ${allOf(tests)}`,
     },
   };
+}
+
+/** The time, and then the states from the likeliest down, since only a few fit in sight. */
+function byLikelihood({ columns, rows }: Rows): Pick<Rows, "columns" | "rows"> {
+  const sums = columns.map((_, i) =>
+    i === 0 ? Infinity : rows.reduce((sum, row) => sum + Number(row[i]), 0),
+  );
+  const order = columns.map((_, i) => i).sort((a, b) => (sums[b] ?? 0) - (sums[a] ?? 0));
+  return {
+    columns: order.flatMap((i) => columns[i] ?? []),
+    rows: rows.map((row) => order.map((i) => row[i] ?? null)),
+  };
+}
+
+function Steps({ data }: { data: Rows }) {
+  const ordered = useMemo(() => byLikelihood(data), [data]);
+  return <Table label="Rows of the event" data={ordered} cell={stepCell} />;
 }
 
 /** Steps read as a heat map of their own. */
@@ -91,14 +108,12 @@ export function EventRows(props: {
       <Result query={query}>
         {(data) => (
           <>
-            {data.rows.length > 0 ? (
-              <Table
-                label="Rows of the event"
-                data={data}
-                cell={stream.kind === "markov" ? stepCell : undefined}
-              />
-            ) : (
+            {data.rows.length === 0 ? (
               <Empty title="This event has no rows" />
+            ) : stream.kind === "markov" ? (
+              <Steps data={data} />
+            ) : (
+              <Table label="Rows of the event" data={data} />
             )}
             {data.truncated && <Notices notices={[`The first ${plural(MOST_ROWS, "row")}.`]} />}
             {!data.truncated && !query.loading && data.rows.length > event.rows && (

@@ -40,11 +40,13 @@ export function axisOf(
 ): { ticks: Tick[]; seams: number[] } {
   const each = width / events.length;
   const groups = runsOf(
-    events.map(({ key, entity }) => (clusters ? `cluster ${clusters.get(key) ?? ""}` : String(entity))),
+    events.map(({ key, entity }) => (clusters ? String(clusters.get(key) ?? "") : String(entity))),
   );
   const sparse = (runs: Tick[]) => thinned(runs, Math.ceil(ROOM.time / each), events.length);
   if (clusters || groups.length > 1) {
     const room = width / groups.length;
+    if (clusters)
+      for (const group of groups) if (group.span * each >= ROOM.time) group.text = `cluster ${group.text}`;
     return {
       ticks: room >= ROOM.name ? groups : sparse(groups),
       seams: room >= ROOM.seam ? groups.slice(1).map(({ column }) => column) : [],

@@ -113,10 +113,12 @@ function windows(stream: Stream): { size: number; from: number } {
     isTimestamp,
   );
   if (!isTimestamp || to - from < 7 * DAY) return { size, from };
-  const days = Math.max(28, Math.min(MOST_DAYS, Math.floor(1000 / entities)));
-  return rows / entities / ((to - from) / DAY) < 0.1
-    ? { size, from }
-    : { size: DAY, from: Math.max(from, to - days * DAY) };
+  const perDay = rows / entities / ((to - from) / DAY);
+  if (perDay < 0.1) return { size, from };
+  // A day of daily figures would hold only one.
+  const period = perDay <= 1.2 && to % DAY === 0 ? 7 * DAY : DAY;
+  const periods = Math.max(28, Math.min(MOST_DAYS, Math.floor(1000 / entities)));
+  return { size: period, from: Math.max(from, to - periods * period) };
 }
 
 export function suggest(stream: Stream, sample?: Rows): Suggestions {
@@ -182,7 +184,8 @@ export function suggest(stream: Stream, sample?: Rows): Suggestions {
     ? [...(isTimestamp ? ["seconds", "minutes", "hours"] : []), "steps"]
     : ["count(*)", ...aggregates];
   const unit = !isTimestamp ? "steps" : size < 10 * MINUTE ? "seconds" : "minutes";
-  const measure = isMarkov ? unit : ((kind ? undefined : aggregates[1]) ?? "count(*)");
+  const reading = kind ? undefined : numbers.find(({ distinct }) => distinct > MOST_VALUES);
+  const measure = isMarkov ? unit : reading ? `avg(${identifier(reading.name)})` : "count(*)";
   const times = isTimestamp ? ["hour=0:24/6", "hour", "weekday", parts] : [parts];
   return {
     defaults: { series: tiles(size), by, measure, group: namesakes(stream), ...NO_MOVES },

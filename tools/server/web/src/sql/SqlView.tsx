@@ -20,6 +20,20 @@ import "./sql.css";
 
 const MOST_ROWS = 10_000;
 
+/** An error about an unknown name has no place, so it gets that of the name's first use. */
+function placed(fault: Fault | undefined, query: string): Fault | undefined {
+  const name = fault && !fault.column ? /^there is no [\w ]+ `(\w+)`/.exec(fault.message)?.[1] : undefined;
+  const at = name ? query.search(new RegExp(`\\b${name}\\b`, "i")) : -1;
+  if (!fault || at < 0) return fault;
+  const lines = query.slice(0, at).split("\n");
+  return {
+    ...fault,
+    line: lines.length,
+    column: Array.from(lines.at(-1) ?? "").length + 1,
+    length: name?.length,
+  };
+}
+
 function Answer({ request, data, params }: { request: Request; data: Rows; params: URLSearchParams }) {
   const [saving, setSaving] = useState(false);
   const [failure, setFailure] = useState<Fault>();
@@ -86,6 +100,8 @@ export function SqlView({ params }: ViewProps) {
   const request: Request = { endpoint: "sql", args: { query: text } };
   const query = useQuery(stopped === text ? null : request, { limit: MOST_ROWS });
 
+  const fault = useMemo(() => placed(query.error, text), [query.error, text]);
+
   const run = (typed: string) => {
     if (typed.trim() === "") return;
     setStopped(undefined);
@@ -138,12 +154,15 @@ export function SqlView({ params }: ViewProps) {
           multiline
           value={draft}
           language={language}
-          fault={draft === text ? query.error : undefined}
+          fault={draft === text ? fault : undefined}
           onChange={setDraft}
           onSubmit={run}
         />
       </Card>
-      <Result query={query} idle={<Empty title="Stopped">Change the query, or run it again.</Empty>}>
+      <Result
+        query={{ ...query, error: fault }}
+        idle={<Empty title="Stopped">Change the query, or run it again.</Empty>}
+      >
         {(data) => <Answer request={request} data={data} params={params} />}
       </Result>
     </View>
