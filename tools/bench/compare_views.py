@@ -1,9 +1,13 @@
 #!/usr/bin/env python3
 """Times model views: the exact mean of each sensor beside DuckDB and NumPy, and solved queries beside grids.
 
-Every ratio is the other's time over the solved query's, from this one run. A grid is the coarsest whose mean error over
-the groups is within 1%, along with the next three finer ones, so that luck does not choose it. It exits with 1 if an
-answer differs, or if a solved query is more than 1% out.
+Every ratio is the other's time over the solved query's, from this one run, in a session that has read the view before.
+A grid is the coarsest whose error over the groups is within 1%, along with the next three finer ones, so that luck
+does not choose it. It exits with 1 if an answer differs, or if a solved query is more than 1% out.
+
+A selection's answer is a set, so its error is what is wrongly in or out, over what is truly in: time for a curve, and
+area for a field. The solved query on a field gets the loosest tolerance that passes the same test. The job "judged by
+area" asks only that the selected areas have the right size, wherever they are, which a much coarser grid passes.
 """
 
 from __future__ import annotations
@@ -13,7 +17,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import count, pairwise
+from itertools import count, pairwise, product
 from pathlib import Path
 
 import events  # before Polars, whose threads it sets
@@ -27,6 +31,8 @@ from polars import col
 
 SENSORS = 54
 ALLOWED = 0.01
+WIDTH, DEPTH = 40, 30
+PROBES = 2_000_000
 SMOOTH = "CREATE MODEL VIEW smooth AS INTERPOLATE temperature USING time FOR EACH sensor FROM sensors"
 FIELD = "CREATE MODEL VIEW field AS FIT temperature USING x, y DEGREE 2 FOR EACH date_trunc('hour', time) FROM sensors"
 EXACT = "SELECT sensor, avg(temperature) FROM smooth GROUP BY sensor"
@@ -36,14 +42,18 @@ TRAPEZOIDS = f"""SELECT sensor, sum((temperature + next_temperature) / 2 * (next
           FROM sensors QUALIFY lead(sensor) OVER () = sensor)
     GROUP BY sensor"""
 DISC = "(x - 19.3) * (x - 19.3) + (y - 14.6) * (y - 14.6) < 20"
+SIDES = (col("x_end") - col("x_start")) * (col("y_end") - col("y_start"))
+
+# Of an answer, given the truth and the grid's step, which is 0 for a solved query.
+Error = Callable[[pl.DataFrame, pl.DataFrame, float], float]
 
 
 def make(root: Path, scale: float, seed: int) -> None:
-    """Sensors in a room of 40 by 30 report about every 31 s. A tenth of the readings are lost, and at times hours."""
+    """Sensors in a room report about every 31 s. A tenth of the readings are lost, and at times hours."""
     rng, each = np.random.default_rng(seed), int(ROWS * scale / SENSORS)
     frames = []
     for sensor in range(SENSORS):
-        x, y = round(rng.uniform(0, 40), 1), round(rng.uniform(0, 30), 1)
+        x, y = round(rng.uniform(0, WIDTH), 1), round(rng.uniform(0, DEPTH), 1)
         outages = np.where(rng.random(each) < 1e-4, rng.integers(4 * HOUR, size=each), 0)
         seconds = np.cumsum(31 * rng.geometric(0.9, each) + rng.integers(-2, 3, each) + outages)
         swing = (2 + y / 10) * np.sin(2 * np.pi * (seconds - 9 * HOUR) / DAY)
@@ -97,9 +107,8 @@ def error_by_group(found: pl.DataFrame, truth: pl.DataFrame, _step: float = 0) -
 
 def error_of_boxes(found: pl.DataFrame, truth: pl.DataFrame, step: float = 0) -> float:
     """In the area that is selected in each hour."""
-    sides = (col("x_end") - col("x_start")) * (col("y_end") - col("y_start"))
     return error_by_group(
-        found.group_by(k="hour").agg(v=pl.len() * step**2 if step else (sides * col("share")).sum()), truth
+        found.group_by(k="hour").agg(v=pl.len() * step**2 if step else (SIDES * col("share")).sum()), truth
     )
 
 
@@ -121,13 +130,54 @@ def error_of_intervals(found: pl.DataFrame, truth: pl.DataFrame, step: float = 0
     return float(abs(totals[-1] + (high - low).sum() - 2 * shared) / totals[-1])
 
 
+def places_judge(views: Views, where: str, areas: pl.DataFrame) -> Error:
+    """Gives the area that is wrongly in or out, over the area that is truly in.
+
+    A grid's point stands for a square around it, and a box is in if most of it is. What they miss is measured at random
+    points that meet the condition. What they wrongly have then follows from their area.
+    """
+    rng, path = np.random.default_rng(0), views.archive.with_name("probes.parquet")
+    hours = areas["k"].gather(np.sort(rng.integers(len(areas), size=PROBES)))
+    x, y = rng.uniform(0, [WIDTH, DEPTH], (PROBES, 2)).T
+    pl.DataFrame({"hour": hours, "x": x, "y": y}).write_parquet(path)
+    probes = views.rows(f"SELECT hour, x, y FROM '{path}' JOIN field USING (hour, x, y) WHERE {where}")
+    by_hour = probes.partition_by("hour", as_dict=True)
+
+    def error(found: pl.DataFrame, truth: pl.DataFrame, step: float) -> float:
+        if step:
+            places = ["hour", *((col(axis) / step).round() for axis in "xy")]
+            size = len(found) * step**2
+            hits = len(probes.select(places).join(found.select(places), ["hour", "x", "y"], "semi"))
+        else:
+            boxes = found.filter(col("share") >= 0.5)
+            size = boxes.select(SIDES.sum()).item()
+            each = boxes.partition_by("hour", as_dict=True).items()
+            hits = sum(count_inside(by_hour[hour], own) for hour, own in each if hour in by_hour)
+        return float(abs(1 + size / truth["v"].sum() - 2 * hits / len(probes)))
+
+    return error
+
+
+def count_inside(points: pl.DataFrame, boxes: pl.DataFrame) -> int:
+    """The boxes' edges cut the plane into cells, and running sums over their corners mark those that they cover."""
+    edges = {axis: np.unique(boxes.select(f"{axis}_start", f"{axis}_end").to_numpy()) for axis in "xy"}
+
+    def cells(axis: str, at: pl.Series) -> np.ndarray:
+        return np.searchsorted(edges[axis], at.to_numpy(), "right")
+
+    marks = np.zeros([len(own) + 1 for own in edges.values()])
+    for x, y in product(("start", "end"), repeat=2):
+        np.add.at(marks, (cells("x", boxes[f"x_{x}"]), cells("y", boxes[f"y_{y}"])), 1 if x == y else -1)
+    return int(marks.cumsum(0).cumsum(1)[cells("x", points["x"]), cells("y", points["y"])].sum())
+
+
 @dataclass(frozen=True)
 class Job:
     name: str
     solved: str
     on_grid: str
     truth: str
-    error: Callable[[pl.DataFrame, pl.DataFrame, float], float]
+    error: Error
 
     def step(self, level: int) -> float:
         """Each level has about 1.4 times the points of the last."""
@@ -151,6 +201,16 @@ def aggregate(name: str, view: str, exact: str, on_grid: str, where: str) -> Job
     return Job(name, solved, query.format(on_grid, "{grid}"), truth, error_by_group)
 
 
+def places(views: Views, name: str, where: str) -> Job:
+    areas = aggregate(name, "field", "integral(1)", "", where).truth
+    truth = views.rows(areas)
+    error = places_judge(views, where, truth)
+    # Each tolerance halves the sides of the boxes on the boundary.
+    queries = [f"SELECT * FROM field(tolerance => {4.0**-halvings}) WHERE {where}" for halvings in range(2, 13)]
+    solved = next((query for query in queries if error(views.rows(query), truth, 0) <= ALLOWED), queries[-1])
+    return Job(name, solved, f"SELECT hour, x, y FROM {{grid}} WHERE {where}", areas, error)
+
+
 def jobs(views: Views) -> Iterator[Job]:
     levels = "SELECT approx_percentile_cont(temperature, 0.75), approx_percentile_cont(temperature, 0.99) FROM sensors"
     warm, hot = (f"temperature > {level:.3f}" for level in views.rows(levels).row(0))
@@ -168,7 +228,12 @@ def jobs(views: Views) -> Iterator[Job]:
         "when it is hot", intervals, f"SELECT sensor, time FROM {{grid}} WHERE {hot}", intervals, error_of_intervals
     )
     boxes = f"SELECT * FROM field(tolerance => {ALLOWED}) WHERE {warm}"
-    yield Job("where it is warm", boxes, f"SELECT hour, x, y FROM {{grid}} WHERE {warm}", area.truth, error_of_boxes)
+    points = f"SELECT hour, x, y FROM {{grid}} WHERE {warm}"
+    yield Job("where it is warm, judged by area", boxes, points, area.truth, error_of_boxes)
+    yield places(views, "where it is warm", warm)
+    # Warm is a quarter of the room. As on the curve, a selective query takes the top 1%, here of the field's own values.
+    level = views.rows("SELECT quantile_cont(temperature, 0.99) FROM grid(field, x => 2, y => 2)").item()
+    yield places(views, "where it is hot", f"temperature > {level:.3f}")
 
 
 def beside_grid(views: Views, job: Job, faults: list[str]) -> list[str]:

@@ -1,5 +1,7 @@
 //! Views of two or more variables. Each value of each group is one field, which is made again whole when it gains rows.
 
+use std::sync::Arc;
+
 use markhive_types::{Context, Error, Result};
 use markhive_views::curve::{Interpolation, MAX_FIT_DEGREE};
 use markhive_views::field::{Cuts, Field, Interpolator, MAX_VARIABLES, Recipe, Regression};
@@ -12,9 +14,15 @@ const MOST_TERMS: usize = 126;
 
 impl View {
     /// The model of one value of one group, if it has any readings and the view has several variables.
-    pub fn field(&self, group: usize, value: usize) -> Result<Option<Field>> {
+    pub fn field(&self, group: usize, value: usize) -> Result<Option<Arc<Field>>> {
+        let values = self.definition().values.len();
+        if let Some(field) = self.held.get(group * values + value) {
+            return Ok(Some(field.clone()));
+        }
         let bytes = if self.recipe.is_none() { self.field_bytes(group, value)? } else { None };
-        bytes.map(|bytes| Field::decode(&bytes).map_err(|error| mendable(error, &self.name))).transpose()
+        let field =
+            bytes.map(|bytes| Field::decode(&bytes).map_err(|error| mendable(error, &self.name))).transpose()?;
+        Ok(field.map(|field| self.held.offer(group * values + value, values, field)))
     }
 }
 

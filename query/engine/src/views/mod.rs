@@ -8,6 +8,7 @@ mod definition;
 mod directory;
 mod field;
 mod groups;
+mod held;
 mod recipe;
 mod refit;
 mod refresh;
@@ -16,22 +17,20 @@ mod store;
 mod upkeep;
 mod view;
 
-use markhive_archive::{Archive, Manifest};
+use markhive_archive::{Archive, Manifest, VIEW_PREFIX};
 use markhive_types::{Context, Error, ErrorKind, Result, suggestion};
 
 pub use definition::{Binder, Pieces, Term, ViewDefinition, ViewModel};
 pub use markhive_views::curve::{
     At, Axis, Extreme, Formula, Interpolation, Relation, Sample, Signal, Span, Spans, Summary, Test,
 };
-pub use markhive_views::field::{DEFAULT_TOLERANCE, Extent, Field, Integral, Patch, Peak, Region};
+pub use markhive_views::field::{DEFAULT_TOLERANCE, Extent, Field, Integral, Patch, Peak, Region, Surveyor};
 pub(crate) use upkeep::{describe, verify};
 pub use view::View;
 
 use crate::write::check_stream_name;
 use crate::{AnyStream, Catalog, EventStream};
 use store::Details;
-
-const PREFIX: &str = "view/";
 
 /// Fits a view to all of its source, and stores it.
 pub fn create(
@@ -64,10 +63,11 @@ pub fn remove(archive: &Archive, name: &str) -> Result<()> {
 }
 
 pub(crate) fn names(manifest: &Manifest) -> impl Iterator<Item = &str> {
-    manifest.entries.keys().filter_map(|name| name.strip_prefix(PREFIX))
+    manifest.entries.keys().filter_map(|name| name.strip_prefix(VIEW_PREFIX))
 }
 
-pub(crate) fn exists(manifest: &Manifest, name: &str) -> bool {
+/// Whether there is a view of this name.
+pub fn exists(manifest: &Manifest, name: &str) -> bool {
     manifest.entries.contains_key(&entry_name(name))
 }
 
@@ -94,6 +94,9 @@ pub(crate) fn open(catalog: &Catalog, name: &str, binder: Binder, context: &Cont
         return Ok(old);
     }
     let view = refresh::fit(name, old.definition().clone(), Some(old), &stream, archive, binder, context)?;
+    if context.is_confined() {
+        return Ok(view);
+    }
     let is_unchanged = |latest: &Manifest| match latest.entries.get(&entry_name(name)) == Some(&before) {
         true => Ok(()),
         false => Err(Error::conflict("another writer changed the view")),
@@ -109,7 +112,7 @@ pub(crate) fn open(catalog: &Catalog, name: &str, binder: Binder, context: &Cont
 }
 
 fn entry_name(view: &str) -> String {
-    format!("{PREFIX}{view}")
+    format!("{VIEW_PREFIX}{view}")
 }
 
 fn missing(manifest: &Manifest, name: &str) -> Error {

@@ -105,7 +105,7 @@ impl Job<'_> {
         order.into_iter().flat_map(curves_of).for_each(|curve| directory.add_curve(std::mem::take(&mut curves[curve])));
         let Source { variables, recipe, .. } = self.source;
         let details = Details { definition, variables, groups: keys.num_rows() as u64, seen: Seen::of(self.stream) };
-        Ok(View { name: self.name.to_owned(), details, recipe, keys, directory, blocks })
+        Ok(View::new(self.name, details, recipe, keys, (directory, blocks), self.context))
     }
 
     /// Also gives the time of the earliest row that is needed.

@@ -86,7 +86,7 @@ pub(super) fn load(name: &str, entry: OpenEntry, context: &Context) -> Result<Vi
     };
     let (keys, directory) = read().map_err(|error| mendable(error, name))?;
     let recipe = recipe(&details.definition, &details.variables)?;
-    Ok(View { name: name.to_owned(), details, recipe, keys, directory, blocks: Blocks::new(Some(entry)) })
+    Ok(View::new(name, details, recipe, keys, (directory, Blocks::new(Some(entry))), context))
 }
 
 /// Commits the view, provided that the latest manifest passes the check.
@@ -94,7 +94,7 @@ pub(super) fn save(
     view: &View,
     archive: &Archive,
     context: &Context,
-    check: impl FnOnce(&Manifest) -> Result<()>,
+    check: impl Fn(&Manifest) -> Result<()>,
 ) -> Result<()> {
     let details = serde_json::to_value(&view.details).map_err(Error::invalid)?;
     // JSON has no infinities.
@@ -110,7 +110,8 @@ pub(super) fn save(
     commit.finish(Some(&view.name), |latest, next| {
         check(latest.manifest())?;
         // It names no stream to rest on, since a view outlives the replacement of its source.
-        next.entries.insert(entry_name(&view.name), NamedEntry { details, streams: BTreeMap::new(), files });
+        let entry = NamedEntry { details: details.clone(), streams: BTreeMap::new(), files: files.clone() };
+        next.entries.insert(entry_name(&view.name), entry);
         Ok(())
     })
 }

@@ -12,6 +12,7 @@ use markhive_views::curve::{At, Axis, Block, Curve, Outline, Recipe, Signal};
 
 use super::blocks::Blocks;
 use super::directory::{Directory, Place};
+use super::held::Held;
 use super::recipe::Variable;
 use super::store::Details;
 use super::{ViewDefinition, ViewModel, mendable};
@@ -25,9 +26,23 @@ pub struct View {
     pub(super) keys: RecordBatch,
     pub(super) directory: Directory,
     pub(super) blocks: Blocks,
+    pub(super) held: Held,
 }
 
 impl View {
+    pub(super) fn new(
+        name: &str,
+        details: Details,
+        recipe: Option<Recipe>,
+        keys: RecordBatch,
+        (directory, blocks): (Directory, Blocks),
+        context: &Context,
+    ) -> Self {
+        let fields = if recipe.is_none() { keys.num_rows() * details.definition.values.len() } else { 0 };
+        let held = Held::new(fields, context.memory());
+        Self { name: name.to_owned(), details, recipe, keys, directory, blocks, held }
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }

@@ -27,6 +27,7 @@ pub(crate) use spill::Spill;
 use crate::errors::unwrap;
 use crate::row_patterns::RowPatternExec;
 use crate::scan::{ScanExec, renamed};
+use crate::views::ViewExec;
 use concat::{ConcatExec, keeps_stretches};
 
 /// How long a cancelled query may keep its caller waiting.
@@ -106,9 +107,9 @@ impl Iterator for Running {
     }
 }
 
-/// A scan of one partition, filtered or searched as it comes, needs no other thread, and checks for cancellation itself.
+/// A scan of one partition, filtered, searched or solved as it comes, needs no other thread, and checks for cancellation itself.
 pub(crate) fn runs_on_caller(plan: &dyn ExecutionPlan) -> bool {
-    if plan.is::<FilterExec>() || plan.is::<ProjectionExec>() || plan.is::<RowPatternExec>() {
+    if plan.is::<FilterExec>() || plan.is::<ProjectionExec>() || plan.is::<RowPatternExec>() || plan.is::<ViewExec>() {
         return runs_on_caller(plan.children()[0].as_ref());
     }
     plan.is::<ScanExec>() && plan.output_partitioning().partition_count() == 1

@@ -1,7 +1,7 @@
 //! A question is solved where all its values are defined, but an OR may hold where only some are. This refuses such a
 //! question, which would otherwise lose those points.
 
-use markhive_engine::views::{At, Formula, Relation, Test};
+use markhive_engine::views::{At, Formula, Relation, Surveyor, Test};
 use markhive_types::{Error, Result};
 
 use super::question::{Limits, Row, Views};
@@ -43,7 +43,7 @@ impl Coverage {
         }
         let fields = values.iter().map(|&value| view.field(group, value)).collect::<Result<Option<Vec<_>>>>()?;
         let Some(fields) = fields else { return Ok(None) };
-        Ok(Some(views.region(Test::always())?.integrate(&Vec::from_iter(&fields), &[one], &views.context)?[0].size))
+        Ok(Some(Surveyor::new(views.region(Test::always())?, one).integrate(&fields, &views.context)?.size))
     }
 
     fn refusal(&self, views: &Views) -> Error {

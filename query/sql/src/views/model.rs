@@ -12,7 +12,7 @@ use super::question::Limits;
 /// There is one of either for each value.
 pub enum Model {
     Curves(Vec<Signal>),
-    Fields(Vec<Option<Field>>, Vec<Axis>),
+    Fields(Vec<Option<Arc<Field>>>, Vec<Axis>),
 }
 
 /// For each value, its sample at each point.
@@ -36,7 +36,7 @@ impl Model {
             Self::Curves(curves) => curves.iter().filter_map(Signal::extent).collect(),
             Self::Fields(fields, axes) => {
                 let at = |numbers: &[f64]| at_number(axes[variable], numbers[variable]);
-                fields.iter().flatten().map(Field::extent).map(|extent| (at(&extent.low), at(&extent.high))).collect()
+                fields.iter().flatten().map(|field| (at(&field.extent().low), at(&field.extent().high))).collect()
             }
         };
         each.into_iter().map(|(first, last)| Limits(first, last)).fold(Limits::EMPTY, Limits::or)
@@ -48,7 +48,7 @@ impl Model {
             Self::Curves(curves) => curves.iter_mut().map(|curve| curve.read(0, &points[0])).collect(),
             Self::Fields(fields, axes) => {
                 let mut point = vec![0.0; axes.len()];
-                let mut sample = |field: &Option<Field>, row: usize| {
+                let mut sample = |field: &Option<Arc<Field>>, row: usize| {
                     (0..axes.len()).for_each(|variable| point[variable] = axes[variable].number(points[variable][row]));
                     field.as_ref()?.read(&point)
                 };

@@ -1,16 +1,16 @@
-//! A step as a node of a plan. Its input's last columns are its arguments, and the others pass through.
+//! A step as a node of a plan. Its input's last columns are the arguments that vary, and the others pass through.
 
 use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
 use arrow::compute::take_arrays;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::Session;
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::common::{DFSchema, DFSchemaRef, Result};
+use datafusion::common::{DFSchema, DFSchemaRef, Result, ScalarValue};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext, async_try_stream};
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
 use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNode, UserDefinedLogicalNodeCore};
@@ -30,9 +30,27 @@ use crate::planner::compare_by_identity;
 
 pub struct Call {
     pub step: Arc<dyn Step>,
-    pub arguments: usize,
+    /// The value of each that is a constant, which spares the planner a column.
+    pub arguments: Vec<Option<ScalarValue>>,
     /// The columns that it adds.
     pub fields: Vec<Field>,
+}
+
+impl Call {
+    /// The number of its input's columns that it takes.
+    fn columns(&self) -> usize {
+        self.arguments.iter().filter(|constant| constant.is_none()).count()
+    }
+
+    /// Takes its arguments off the end of a batch's columns.
+    fn take_arguments(&self, columns: &mut Vec<ArrayRef>, rows: usize) -> Result<Vec<ArrayRef>> {
+        let mut varying = columns.drain(columns.len() - self.columns()..);
+        let argument = |constant: &Option<ScalarValue>| match constant {
+            Some(constant) => constant.to_array_of_size(rows),
+            None => Ok(varying.next().expect("it has a column for each")),
+        };
+        self.arguments.iter().map(argument).collect()
+    }
 }
 
 pub struct Node {
@@ -48,7 +66,7 @@ impl Node {
 
     fn new(call: Arc<Call>, input: LogicalPlan) -> Result<Self> {
         let given = input.schema().fields();
-        let kept = given[..given.len() - call.arguments].iter().map(|field| field.as_ref().clone());
+        let kept = given[..given.len() - call.columns()].iter().map(|field| field.as_ref().clone());
         let schema = DFSchema::try_from(Schema::new(kept.chain(call.fields.clone()).collect::<Vec<_>>()))?;
         Ok(Self { call, input, schema: Arc::new(schema) })
     }
@@ -83,7 +101,7 @@ impl UserDefinedLogicalNodeCore for Node {
 
     fn necessary_children_exprs(&self, output: &[usize]) -> Option<Vec<Vec<usize>>> {
         let width = self.input.schema().fields().len();
-        let kept = width - self.call.arguments;
+        let kept = width - self.call.columns();
         Some(vec![output.iter().copied().filter(|&column| column < kept).chain(kept..width).collect()])
     }
 
@@ -114,7 +132,7 @@ impl ExtensionPlanner for Planner {
     }
 }
 
-struct ViewExec {
+pub struct ViewExec {
     call: Arc<Call>,
     input: Arc<dyn ExecutionPlan>,
     properties: Arc<PlanProperties>,
@@ -173,11 +191,12 @@ impl ExecutionPlan for ViewExec {
         let (mut input, call, schema) = (self.input.execute(partition, context)?, self.call.clone(), self.schema());
         let batches = async_try_stream(|mut output| async move {
             while let Some(batch) = input.try_next().await? {
-                let (kept, arguments) = batch.columns().split_at(batch.num_columns() - call.arguments);
-                for part in call.step.clone().run(arguments) {
+                let (_, mut kept, rows) = batch.into_parts();
+                let arguments = call.take_arguments(&mut kept, rows)?;
+                for part in call.step.clone().run(&arguments) {
                     let (rows, added) = part.map_err(wrap)?;
                     let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
-                    let columns = [take_arrays(kept, &UInt32Array::from(rows), None)?, added].concat();
+                    let columns = [take_arrays(&kept, &UInt32Array::from(rows), None)?, added].concat();
                     output.emit(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?).await;
                 }
             }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::{Float64Type, Int64Type};
-use markhive_engine::views::{At, DEFAULT_TOLERANCE, Field, Formula, Region, Relation, Signal, Test, View};
+use markhive_engine::views::{At, DEFAULT_TOLERANCE, Formula, Region, Relation, Signal, Test, View};
 use markhive_types::{Context, Error, Result};
 
 use super::coverage::Coverage;
@@ -16,7 +16,7 @@ const KEPT_REGIONS: usize = 8;
 pub struct Views {
     pub all: Vec<Arc<View>>,
     pub context: Context,
-    tolerance: f64,
+    pub tolerance: f64,
     /// Those of the latest tests. A region remembers its subdivision, which most groups can share.
     regions: Mutex<Vec<(Test, Arc<Region>)>>,
 }
@@ -116,7 +116,7 @@ pub struct Question {
 }
 
 impl Question {
-    fn check_coverage(&self, views: &Views, row: Row) -> Result<()> {
+    pub fn check_coverage(&self, views: &Views, row: Row) -> Result<()> {
         self.coverages.iter().try_for_each(|coverage| coverage.check(views, row, self.rule.limits(0, row)))
     }
 
@@ -126,14 +126,19 @@ impl Question {
         self.values[1..].iter().map(one).try_fold(one(&self.values[0]), Signal::join)
     }
 
-    /// `None` if one of them has no readings.
-    pub fn fields(&self, views: &Views, row: Row) -> Result<Option<Vec<Field>>> {
-        self.check_coverage(views, row)?;
-        self.values.iter().map(|&(view, value)| views.all[view].field(row.group(view), value)).collect()
+    /// Each formula with the row's numbers in it, and where it applies. There are none if a number is null.
+    pub fn cases(&self, dimensions: usize, row: Row) -> Result<Vec<(Formula, Test)>> {
+        let mut cases = Vec::new();
+        for (rule, formula) in &self.cases {
+            let Some(formula) = self.formula(formula, dimensions, row)? else { return Ok(Vec::new()) };
+            let tests = [&self.rule, rule].map(|rule| self.test(rule, dimensions, row));
+            cases.push((formula, Test::All(tests.into_iter().collect::<Result<_>>()?)));
+        }
+        Ok(cases)
     }
 
     /// `None` if an argument is null. In a field's formula, the values are numbered after the variables.
-    pub fn formula(&self, formula: &Formula, dimensions: usize, row: Row) -> Result<Option<Formula>> {
+    fn formula(&self, formula: &Formula, dimensions: usize, row: Row) -> Result<Option<Formula>> {
         let fill = |part: &Formula| self.formula(part, dimensions, row);
         Ok(match formula {
             Formula::Value(operand) => match (self.operands[*operand], dimensions) {

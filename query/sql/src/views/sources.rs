@@ -5,6 +5,8 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::stats::Precision;
+use datafusion::datasource::source_as_provider;
+use datafusion::logical_expr::TableScan;
 use datafusion::sql::sqlparser::ast::FunctionArg;
 use markhive_engine::views::View;
 use markhive_engine::{Condition, Rows};
@@ -13,7 +15,7 @@ use markhive_types::{Error, Result};
 
 use super::WITH_INTERVALS;
 use super::columns::{Role, interval_roles, roles, schema_of, zone};
-use crate::tables::{Access, Arguments, Feed, Source};
+use crate::tables::{Access, Arguments, Feed, Source, Table};
 
 /// One mention of a view. It has no rows to scan.
 #[derive(Clone)]
@@ -64,6 +66,15 @@ impl Source for Reference {
     }
 }
 
+/// What a scan reads, unless that is one of DataFusion's own tables.
+pub fn table_of(scan: &TableScan) -> Option<Arc<Table>> {
+    (source_as_provider(&scan.source).ok()? as Arc<dyn std::any::Any + Send + Sync>).downcast().ok()
+}
+
+pub fn is_groups(scan: &TableScan) -> bool {
+    table_of(scan).is_some_and(|table| table.source.lists_groups())
+}
+
 /// A row for each of a view's groups: its keys, and then its number.
 pub struct Groups(RecordBatch);
 
@@ -81,6 +92,10 @@ impl Groups {
 impl Source for Groups {
     fn schema(&self) -> SchemaRef {
         self.0.schema()
+    }
+
+    fn lists_groups(&self) -> bool {
+        true
     }
 
     fn feed(&self, columns: &[usize], _: Condition, _: usize, _: &Access) -> Result<Feed> {

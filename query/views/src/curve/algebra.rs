@@ -7,7 +7,7 @@ use crate::polynomial::Polynomial;
 /// Widens bounds by more than any [`Rounded`] error, so that what they settle is what a closer look would find.
 const MARGIN: f64 = 1e-12;
 
-pub(super) trait Number: Copy + Add<Output = Self> + Mul<Output = Self> {
+pub(crate) trait Number: Copy + Add<Output = Self> + Mul<Output = Self> {
     fn constant(value: f64) -> Self;
 }
 

@@ -48,7 +48,7 @@ impl Formula {
         Ok(degree)
     }
 
-    pub(super) fn evaluate<T: Number>(&self, variable: &impl Fn() -> T, value: &impl Fn(usize) -> T) -> T {
+    pub(crate) fn evaluate<T: Number>(&self, variable: &impl Fn() -> T, value: &impl Fn(usize) -> T) -> T {
         match self {
             Self::Constant(constant) => T::constant(*constant),
             Self::Variable => variable(),

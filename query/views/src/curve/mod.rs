@@ -19,6 +19,7 @@ mod summary;
 mod test;
 mod words;
 
+pub(crate) use algebra::Number;
 pub use axis::{At, Axis, Edge};
 pub use cursor::Curve;
 pub use formula::Formula;

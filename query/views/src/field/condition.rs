@@ -35,14 +35,47 @@ pub(super) struct Condition {
     pub names_values: bool,
 }
 
+impl Sign {
+    /// Whether a polynomial whose values are between these has this sign, if that settles it.
+    #[inline]
+    pub fn verdict(self, (least, greatest): (f64, f64)) -> Option<bool> {
+        match self {
+            _ if least == 0.0 && greatest == 0.0 => Some(matches!(self, Self::NotPositive | Self::Zero)),
+            Self::NotZero => Some(true),
+            Self::Zero => (least > 0.0 || greatest < 0.0).then_some(false),
+            Self::Negative | Self::NotPositive => (greatest <= 0.0 || least >= 0.0).then_some(greatest <= 0.0),
+        }
+    }
+}
+
 impl Logic {
+    /// Without the levels that change nothing.
+    fn joined(is_all: bool, given: Vec<Self>) -> Self {
+        let mut parts = Vec::new();
+        for part in given {
+            match (part, is_all) {
+                (Self::All(inner), true) | (Self::Any(inner), false) => parts.extend(inner),
+                (part, _) => parts.push(part),
+            }
+        }
+        match (parts.len(), is_all) {
+            (1, _) => parts.remove(0),
+            (_, true) => Self::All(parts),
+            (_, false) => Self::Any(parts),
+        }
+    }
+
     /// The outcome if the comparisons' verdicts settle it, and otherwise one of those on which it hangs.
+    #[inline]
     pub fn verdict(&self, verdicts: &[Option<bool>]) -> Result<bool, usize> {
-        let (parts, decisive) = match self {
-            Self::Comparison(place) => return verdicts[*place].ok_or(*place),
-            Self::All(parts) => (parts, false),
-            Self::Any(parts) => (parts, true),
-        };
+        match self {
+            Self::Comparison(place) => verdicts[*place].ok_or(*place),
+            Self::All(parts) => Self::verdict_of(parts, false, verdicts),
+            Self::Any(parts) => Self::verdict_of(parts, true, verdicts),
+        }
+    }
+
+    fn verdict_of(parts: &[Self], decisive: bool, verdicts: &[Option<bool>]) -> Result<bool, usize> {
         let mut outcome = Ok(!decisive);
         for part in parts {
             match part.verdict(verdicts) {
@@ -78,7 +111,7 @@ impl Condition {
             Test::All(tests) | Test::Any(tests) => {
                 let is_all = matches!(test, Test::All(_)) == outcome || tests.len() == 1;
                 let parts = tests.iter().map(|test| self.add(variables, test, outcome, is_needed && is_all));
-                parts.collect::<Result<_>>().map(if is_all { Logic::All } else { Logic::Any })
+                parts.collect::<Result<_>>().map(|parts| Logic::joined(is_all, parts))
             }
             Test::Compare(formula, relation) => {
                 let (formula, sign) = match (relation, outcome) {

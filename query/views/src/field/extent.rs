@@ -82,6 +82,12 @@ pub(super) fn dot(a: Point, b: Point) -> f64 {
     each(a, b, |a, b| a * b).iter().sum()
 }
 
+/// In the first two variables.
+#[inline]
+pub(super) fn flat_dot(a: Point, b: Point) -> f64 {
+    a[0] * b[0] + a[1] * b[1]
+}
+
 /// The first of the axes with the greatest score.
 pub(super) fn best_axis(variables: usize, score: impl Fn(usize) -> f64) -> usize {
     (1..variables).fold(0, |best, axis| if score(axis) > score(best) { axis } else { best })

@@ -1,16 +1,18 @@
 //! Integrals over a region, from the region's moments.
 //!
-//! The box with most in doubt is halved until the doubt is within the tolerance. That does not depend on what is
-//! integrated, so fields with the same tiles share the work, and each costs a product with the moments.
+//! The box with most in doubt is halved until the doubt is within the tolerance, and one with a closed form has next to
+//! none. That does not depend on what is integrated, so fields with the same tiles share the work.
 
 use std::collections::BinaryHeap;
 use std::sync::{Arc, PoisonError};
 
 use markhive_types::{Context, Result};
 
+use super::carver::Carver;
 use super::extent::Extent;
-use super::shape::Moments;
-use super::tile::{Certainty, Probe, Ranked, Terrain, Tile};
+use super::moments::Moments;
+use super::terrain::{Certainty, Probe, Ranked, Terrain};
+use super::tile::Tile;
 use super::{Field, Region};
 use crate::curve::Formula;
 
@@ -19,7 +21,7 @@ pub(super) const MOST_HALVINGS: usize = 1 << 18;
 /// A doubt below this share of the tiles' size is rounding.
 const NEGLIGIBLE: f64 = 1e-14;
 const REMEMBERED_SURVEYS: usize = 16;
-const REMEMBERED_TILES: usize = 1 << 10;
+pub(super) const REMEMBERED_TILES: usize = 1 << 10;
 
 /// The integral of a formula over a region. The errors are bounds, which leave out only rounding.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -35,9 +37,8 @@ pub struct Integral {
 
 /// How a region lies on the cells of some fields.
 pub(super) struct Survey {
-    degree: usize,
-    moments: Moments,
-    tiles: Vec<Tile>,
+    moments: &'static Moments,
+    tiles: Arc<[Tile]>,
     shares: Vec<Share>,
 }
 
@@ -58,6 +59,15 @@ struct Open {
     sure: f64,
 }
 
+impl Share {
+    fn add_doubt(&mut self, doubt: f64, within: &Extent) {
+        if doubt > 0.0 {
+            self.doubt += doubt;
+            self.doubtful = self.doubtful.union(within);
+        }
+    }
+}
+
 impl Integral {
     pub fn mean(&self) -> Option<f64> {
         (self.size > 0.0).then(|| self.value / self.size)
@@ -70,6 +80,7 @@ impl Integral {
         Some(if sure > 0.0 { furthest * (self.size_error / sure) } else { f64::INFINITY })
     }
 
+    #[inline]
     pub fn merge(&mut self, other: &Self) {
         self.size += other.size;
         self.size_error += other.size_error;
@@ -80,38 +91,68 @@ impl Integral {
     }
 }
 
-impl Region {
-    /// The integral of each formula over the part of the region where all the fields have values.
-    pub fn integrate(&self, fields: &[&Field], formulas: &[Formula], context: &Context) -> Result<Vec<Integral>> {
-        let survey = self.remembered_survey(fields, self.degree(fields, formulas)?, context)?;
-        let mut integrals = vec![Integral::default(); formulas.len()];
-        for (tile, share) in survey.tiles.iter().zip(&survey.shares) {
-            let (size, size_error) = (share.moments[0] * tile.scale, share.doubt * tile.scale);
-            for (integral, formula) in integrals.iter_mut().zip(formulas).filter(|_| size > 0.0 || size_error > 0.0) {
-                let polynomial = tile.polynomial(formula, fields)?;
-                let terms = survey.moments.terms.iter().zip(&share.moments);
-                let value =
-                    tile.scale * terms.map(|(powers, moment)| polynomial.coefficient(powers) * moment).sum::<f64>();
-                let tangent = (size_error > 0.0).then(|| polynomial.tangent(&share.doubtful));
-                let doubtful_values = tangent.map(|tangent| (tangent.least, tangent.greatest));
-                let error = doubtful_values.map_or(0.0, |(low, high)| size_error * high.max(-low));
-                integral.merge(&Integral { size, size_error, value, error, doubtful_values });
-            }
+impl Tile {
+    /// From the moments of the region in it, the size of what is in doubt and a box around that.
+    #[inline]
+    pub(super) fn integral(
+        &self,
+        formula: &Formula,
+        fields: &[Arc<Field>],
+        moments: &Moments,
+        sums: &[f64],
+        (doubt, doubtful): (f64, &Extent),
+    ) -> Result<Integral> {
+        let (size, size_error) = (sums[0] * self.scale, doubt * self.scale);
+        if size <= 0.0 && size_error <= 0.0 {
+            return Ok(Integral::default());
         }
-        Ok(integrals)
+        let (value, doubtful_values) = match moments.are_of_conics.then(|| self.conic(formula, fields)).flatten() {
+            Some(conic) => {
+                let terms = conic.0.iter().zip(sums).map(|(coefficient, moment)| coefficient * moment);
+                (terms.sum::<f64>(), (doubt > 0.0).then(|| conic.range(doubtful)))
+            }
+            None => {
+                let polynomial = self.polynomial(formula, fields)?;
+                let terms = moments.terms.iter().zip(sums).map(|(powers, sum)| polynomial.coefficient(powers) * sum);
+                let tangent = (doubt > 0.0).then(|| polynomial.tangent(doubtful));
+                (terms.sum(), tangent.map(|tangent| (tangent.least, tangent.greatest)))
+            }
+        };
+        let error = doubtful_values.map_or(0.0, |(low, high)| size_error * high.max(-low));
+        Ok(Integral { size, size_error, value: self.scale * value, error, doubtful_values })
     }
+}
 
-    fn remembered_survey(&self, fields: &[&Field], degree: usize, context: &Context) -> Result<Arc<Survey>> {
-        let tiles = self.tiles(fields, context)?;
+impl Survey {
+    pub fn integrate(&self, formula: &Formula, fields: &[Arc<Field>]) -> Result<Integral> {
+        let mut integral = Integral::default();
+        for (tile, Share { moments, doubt, doubtful }) in self.tiles.iter().zip(&self.shares) {
+            integral.merge(&tile.integral(formula, fields, self.moments, moments, (*doubt, doubtful))?);
+        }
+        Ok(integral)
+    }
+}
+
+impl Region {
+    /// For formulas of this degree.
+    pub(super) fn survey(
+        &self,
+        fields: &[Arc<Field>],
+        tiles: &Arc<[Tile]>,
+        degree: usize,
+        context: &Context,
+    ) -> Result<Arc<Survey>> {
+        let moments = Moments::of(self.variables, degree);
         if self.condition.names_values || tiles.len() > REMEMBERED_TILES {
-            return self.survey(fields, tiles, degree, context).map(Arc::new);
+            return self.divide(fields, tiles, moments, context);
         }
         let surveys = || self.surveys.lock().unwrap_or_else(PoisonError::into_inner);
-        let found = surveys().iter().rev().find(|old| old.degree == degree && old.tiles == tiles).cloned();
+        let found =
+            surveys().iter().rev().find(|old| std::ptr::eq(old.moments, moments) && old.tiles == *tiles).cloned();
         if let Some(survey) = found {
             return Ok(survey);
         }
-        let (survey, mut surveys) = (Arc::new(self.survey(fields, tiles, degree, context)?), surveys());
+        let (survey, mut surveys) = (self.divide(fields, tiles, moments, context)?, surveys());
         if surveys.len() == REMEMBERED_SURVEYS {
             surveys.remove(0);
         }
@@ -119,13 +160,20 @@ impl Region {
         Ok(survey)
     }
 
-    fn survey(&self, fields: &[&Field], tiles: Vec<Tile>, degree: usize, context: &Context) -> Result<Survey> {
-        let moments = Moments::new(self.variables, degree);
+    fn divide(
+        &self,
+        fields: &[Arc<Field>],
+        tiles: &Arc<[Tile]>,
+        moments: &'static Moments,
+        context: &Context,
+    ) -> Result<Arc<Survey>> {
         context.afford(tiles.len() * moments.terms.len() * size_of::<f64>(), "the cells of this region")?;
         let blank = Share { moments: vec![0.0; moments.terms.len()], doubt: 0.0, doubtful: Extent::EMPTY };
         let mut division = Division {
-            terrains: Terrain::of(&tiles, self, fields)?,
-            moments: &moments,
+            region: self,
+            terrains: Terrain::of(tiles, self, fields)?,
+            moments,
+            carver: Carver::new(moments, self.tolerance),
             shares: vec![blank; tiles.len()],
             open: BinaryHeap::new(),
             sure: 0.0,
@@ -142,14 +190,15 @@ impl Region {
         while let Some(Ranked(doubt, open)) = division.open.pop() {
             division.settle(doubt, &open);
         }
-        let shares = division.shares;
-        Ok(Survey { degree, moments, tiles, shares })
+        Ok(Arc::new(Survey { moments, tiles: tiles.clone(), shares: division.shares }))
     }
 }
 
 struct Division<'a> {
+    region: &'a Region,
     terrains: Vec<Terrain<'a>>,
     moments: &'a Moments,
+    carver: Carver,
     shares: Vec<Share>,
     /// Ranked by the size of what is in doubt.
     open: BinaryHeap<Ranked<Open>>,
@@ -168,6 +217,9 @@ impl Division<'_> {
             self.sure += scale * (self.shares[tile].moments[0] - before);
             return Ok(());
         }
+        if self.carve(tile, &extent, &probe).is_some() {
+            return Ok(());
+        }
         let (sure, possible) = (scale * probe.size(Certainty::Surely), scale * probe.size(Certainty::Possibly));
         let doubt = (possible - sure).max(0.0);
         (self.sure, self.doubt) = (self.sure + sure, self.doubt + doubt);
@@ -175,6 +227,19 @@ impl Division<'_> {
             self.open.push(Ranked(doubt, Open { tile, extent, axis: probe.axis_to_halve(None), sure }));
         }
         Ok(())
+    }
+
+    /// Settles a box in closed form, if it has one.
+    fn carve(&mut self, tile: usize, extent: &Extent, probe: &Probe) -> Option<()> {
+        let (terrain, condition, share) = (&self.terrains[tile], &self.region.condition, &mut self.shares[tile]);
+        let conics = terrain.conics.as_ref()?;
+        self.carver.judge(condition, conics, extent);
+        let (moments, doubt) = self.carver.carve(condition, conics, &probe.shape)?;
+        share.moments.iter_mut().zip(moments).for_each(|(sum, moment)| *sum += moment);
+        share.add_doubt(doubt, extent);
+        self.sure += terrain.tile.scale * (moments[0] - doubt);
+        self.doubt += terrain.tile.scale * doubt;
+        Some(())
     }
 
     /// False if no box is left.
@@ -195,14 +260,12 @@ impl Division<'_> {
         if let Some(mut probe) = self.terrains[tile].probe(&extent) {
             self.add_moments(tile, &mut probe);
         }
-        if doubt > 0.0 {
-            let share = &mut self.shares[tile];
-            share.doubt += doubt / self.terrains[tile].tile.scale;
-            share.doubtful = share.doubtful.union(&extent);
-        }
+        self.shares[tile].add_doubt(doubt / self.terrains[tile].tile.scale, &extent);
     }
 
     fn add_moments(&mut self, tile: usize, probe: &mut Probe) {
-        probe.for_each_shape(Certainty::Probably, &mut |shape| self.moments.add(shape, &mut self.shares[tile].moments));
+        probe.for_each_shape(Certainty::Probably, &mut |shape| {
+            self.moments.add(shape, 1.0, &mut self.shares[tile].moments)
+        });
     }
 }

@@ -23,6 +23,12 @@ enum Tree {
     Fork(Box<[(Extent, Tree); 2]>),
 }
 
+impl PartialEq for Layout {
+    fn eq(&self, other: &Self) -> bool {
+        self.extent == other.extent && self.cells == other.cells
+    }
+}
+
 impl Layout {
     pub fn new(extent: Extent, cells: Vec<Cell>) -> Self {
         Self { extent, cells, tree: OnceLock::new() }

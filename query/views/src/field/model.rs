@@ -1,14 +1,17 @@
 //! A field, how it is made and stored, and its values at points.
 
 use std::array;
+use std::sync::Arc;
 
 use markhive_types::{Context, Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::cell::Cell;
+use super::cell::{Cell, Face};
+use super::conic::Conic;
 use super::extent::{Extent, MAX_VARIABLES, Point, difference};
 use super::layout::Layout;
-use super::multinomial::{Multinomial, Powers, monomial, monomials};
+use super::moments::Moments;
+use super::multinomial::{Multinomial, Powers, monomial};
 use super::readings::{self, Reading};
 use super::{Interpolator, Regression, given};
 use crate::curve::{Formula, Sample};
@@ -25,14 +28,14 @@ pub enum Recipe {
 pub struct Field {
     pub(super) variables: usize,
     pub(super) degree: usize,
-    pub(super) layout: Layout,
-    terms: Vec<Powers>,
+    pub(super) layout: Arc<Layout>,
+    terms: &'static [Powers],
     models: Vec<Model>,
     /// The points through which an interpolation goes, in order.
     sites: Vec<Reading>,
 }
 
-/// A polynomial in the distances from a point, with its terms in the order of [`monomials`].
+/// A polynomial in the distances from a point, with its terms in the order of `monomials`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Model {
     pub origin: Point,
@@ -101,10 +104,28 @@ impl Field {
 
     fn checked(Pieces { variables, degree, extent, cells, models }: Pieces, sites: Vec<Reading>) -> Option<Self> {
         let is_small = (2..=MAX_VARIABLES).contains(&variables) && degree <= MAX_DEGREE;
-        let terms = is_small.then(|| monomials(variables, degree))?;
+        let terms = is_small.then(|| &Moments::of(variables, degree).terms[..])?;
         let is_whole = cells.iter().all(|cell| cell.model < models.len())
             && models.iter().all(|model| model.solution.coefficients.len() == terms.len());
-        is_whole.then(|| Self { variables, degree, layout: Layout::new(extent, cells), terms, models, sites })
+        is_whole.then(|| Self { variables, degree, layout: Arc::new(Layout::new(extent, cells)), terms, models, sites })
+    }
+
+    /// Takes the other's cells if they are the same as its own, which saves memory and makes that quick to tell.
+    pub fn share_cells(&mut self, other: &Self) {
+        if self.layout == other.layout {
+            self.layout = other.layout.clone();
+        }
+    }
+
+    /// Roughly, in memory.
+    pub fn bytes(&self) -> usize {
+        // A cell's share of the tree that finds it is less than its own size.
+        let cell = |cell: &Cell| 2 * size_of::<Cell>() + cell.faces.capacity() * size_of::<Face>();
+        let model = |Model { solution, .. }: &Model| {
+            size_of::<Model>() + (solution.coefficients.len() + solution.spread.len()) * size_of::<f64>()
+        };
+        let parts = self.layout.cells.iter().map(cell).chain(self.models.iter().map(model));
+        size_of::<Self>() + size_of::<Layout>() + size_of_val(&self.sites[..]) + parts.sum::<usize>()
     }
 
     /// The box around its readings.
@@ -139,7 +160,7 @@ impl Field {
             many.resize(self.terms.len(), 0.0);
             &mut many
         });
-        row.iter_mut().zip(&self.terms).for_each(|(term, powers)| *term = monomial(powers, &offset));
+        row.iter_mut().zip(self.terms).for_each(|(term, powers)| *term = monomial(powers, &offset));
         let (value, error) = (solution.value(row), solution.standard_error(row));
         Some(Sample { value, observed: false, error, noise: solution.noise })
     }
@@ -147,6 +168,13 @@ impl Field {
     /// One of its polynomials, in coordinates that run from -1 to 1 across a box.
     pub(super) fn polynomial(&self, model: usize, frame: &Extent) -> Multinomial {
         let Model { origin, solution } = &self.models[model];
-        Multinomial::new(&self.terms, &solution.coefficients).moved(difference(frame.centre(), *origin), frame.radii())
+        Multinomial::new(self.terms, &solution.coefficients).moved(difference(frame.centre(), *origin), frame.radii())
+    }
+
+    /// The same, in two variables and up to degree two.
+    #[inline]
+    pub(super) fn conic(&self, model: usize, frame: &Extent) -> Conic {
+        let Model { origin, solution } = &self.models[model];
+        Conic::new(&solution.coefficients).moved(difference(frame.centre(), *origin), frame.radii())
     }
 }

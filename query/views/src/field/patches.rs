@@ -1,74 +1,154 @@
 //! A region as a list of boxes.
 
+use std::array;
+use std::ops::Range;
+use std::sync::Arc;
+
 use markhive_types::{Context, Result};
 
-use super::extent::{Extent, MAX_VARIABLES, best_axis};
-use super::tile::{Certainty, Terrain};
+use super::carver::Carver;
+use super::extent::{Extent, Point, best_axis};
+use super::moments::Moments;
+use super::terrain::{Certainty, Terrain};
+use super::tile::{Crossing, Tile};
 use super::{Field, Region};
 
 /// A box is inside if no more than this share of it is missing, which is what rounding can lose between cells.
 const WHOLE: f64 = 1.0 - 1e-9;
+/// The budget and cancellation are checked after so many boxes have been tried.
+const BOXES_PER_CHECK: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Patch {
     pub extent: Extent,
-    /// How much of the box is in the region: 1 if it is inside, and an estimate if it is on the boundary.
+    /// How much of the box is in the region: 1 if it is inside. On the boundary, it may be an estimate.
     pub share: f64,
+}
+
+/// What is known of a terrain in a box, and so in the box's parts.
+#[derive(Clone, Copy)]
+struct Reach<'a> {
+    terrain: &'a Terrain<'a>,
+    faces: Crossing,
+    /// Whether the condition surely holds.
+    holds: bool,
 }
 
 struct Cover<'a> {
     region: &'a Region,
-    whole: Extent,
+    /// The variables that the condition does not fix.
+    free: Vec<usize>,
+    /// The share of the whole that a side on the boundary may be.
+    finest: f64,
+    /// The terrains that reach each box on the way down to this one.
+    reached: Vec<Reach<'a>>,
+    carver: Carver,
     patches: Vec<Patch>,
+    tried: usize,
     context: &'a Context,
 }
 
 impl Region {
-    /// Disjoint boxes that cover the region. The sides of those on its boundary are at most the square root of the
-    /// tolerance, as a share of the box around the fields.
-    pub fn patches(&self, fields: &[&Field], context: &Context) -> Result<Vec<Patch>> {
-        self.degree(fields, &[])?;
-        let tiles = self.tiles(fields, context)?;
-        let terrains = Terrain::of(&tiles, self, fields)?;
+    /// No group has more boxes.
+    pub fn most_patches(variables: usize, tolerance: f64) -> usize {
+        (2.0 / tolerance.sqrt()).powi(variables as i32) as usize
+    }
+
+    pub(super) fn patches(&self, fields: &[Arc<Field>], tiles: &[Tile], context: &Context) -> Result<Vec<Patch>> {
+        let terrains = Terrain::of(tiles, self, fields)?;
+        let mut cover = Cover {
+            region: self,
+            free: (0..self.variables).filter(|&axis| !self.condition.fixes(axis)).collect(),
+            finest: self.tolerance.sqrt(),
+            reached: terrains
+                .iter()
+                .map(|terrain| Reach { terrain, faces: terrain.tile.all_faces(), holds: false })
+                .collect(),
+            carver: Carver::new(Moments::of(self.variables, 0), self.tolerance),
+            patches: Vec::new(),
+            tried: 0,
+            context,
+        };
         let whole = tiles.iter().fold(Extent::EMPTY, |all, tile| all.union(&tile.frame));
-        let mut cover = Cover { region: self, whole, patches: Vec::new(), context };
-        cover.add(whole, &Vec::from_iter(&terrains))?;
+        let sides = array::from_fn(|axis| f64::from(cover.free.contains(&axis)));
+        cover.add(&whole, sides, 0..tiles.len())?;
         Ok(cover.patches)
     }
 }
 
 impl Cover<'_> {
-    fn add(&mut self, extent: Extent, terrains: &[&Terrain]) -> Result<()> {
-        self.context.check_cancelled()?;
-        let free = || (0..self.region.variables).filter(|&axis| !self.region.condition.fixes(axis));
-        let share =
-            |axis| if free().any(|own| own == axis) { extent.width(axis) / self.whole.width(axis) } else { 0.0 };
-        let axis = best_axis(MAX_VARIABLES, share);
-        let [below, above] = extent.halves(axis);
-        let is_fine = share(axis) <= self.region.tolerance.sqrt() || below.width(axis).min(above.width(axis)) <= 0.0;
-        let (mut reached, mut sure, mut probable) = (Vec::new(), 0.0, 0.0);
-        for &terrain in terrains {
-            let (frame, mut local) = (&terrain.tile.frame, Extent::UNIT);
-            for axis in free() {
-                let place = |x: f64| (2.0 * (x - frame.low[axis]) / frame.width(axis) - 1.0).clamp(-1.0, 1.0);
-                (local.low[axis], local.high[axis]) = (place(extent.low[axis]), place(extent.high[axis]));
-            }
-            let is_near = free().all(|axis| local.width(axis) > 0.0);
-            let Some(mut probe) = is_near.then(|| terrain.probe(&local)).flatten() else { continue };
-            if probe.size(Certainty::Possibly) > 0.0 {
-                reached.push(terrain);
-                sure += terrain.tile.scale * probe.size(Certainty::Surely);
-                probable += if is_fine { terrain.tile.scale * probe.size(Certainty::Probably) } else { 0.0 };
+    /// `sides` are shares of the whole's, and `near` is a part of `reached`. True if all of the box is inside.
+    fn add(&mut self, extent: &Extent, mut sides: Point, near: Range<usize>) -> Result<bool> {
+        if self.tried.is_multiple_of(BOXES_PER_CHECK) {
+            self.context.check_cancelled()?;
+            self.context.afford(size_of_val(&self.patches[..]), "the list of this region's boxes")?;
+        }
+        self.tried += 1;
+        let axis = best_axis(self.region.variables, |axis| sides[axis]);
+        let middle = extent.low[axis].midpoint(extent.high[axis]);
+        let is_fine = sides[axis] <= self.finest || middle <= extent.low[axis] || middle >= extent.high[axis];
+        let (first, mut sure, mut probable) = (self.reached.len(), 0.0, 0.0);
+        for place in near.clone() {
+            let mut reach = self.reached[place];
+            if let Some(sizes) = self.measure(&mut reach, extent, is_fine, near.len() == 1) {
+                let scale = reach.terrain.tile.scale;
+                (sure, probable) = (sure + scale * sizes.0, probable + scale * sizes.1);
+                self.reached.push(reach);
             }
         }
+        let reached = first..self.reached.len();
         if reached.is_empty() {
-            return Ok(());
+            return Ok(false);
         }
-        let size: f64 = free().map(|axis| extent.width(axis)).product();
-        if sure < WHOLE * size && !is_fine {
-            return [below, above].into_iter().try_for_each(|half| self.add(half, &reached));
+        let size: f64 = self.free.iter().map(|&axis| extent.width(axis)).product();
+        let (mut is_inside, listed) = (sure >= WHOLE * size, self.patches.len());
+        if !is_inside && !is_fine {
+            sides[axis] /= 2.0;
+            let [below, above] = extent.split(axis, middle);
+            is_inside = self.add(&below, sides, reached.clone())? & self.add(&above, sides, reached)?;
         }
-        self.patches.push(Patch { extent, share: if sure < WHOLE * size { (probable / size).min(1.0) } else { 1.0 } });
-        self.context.afford(size_of_val(&self.patches[..]), "the list of this region's boxes")
+        if is_inside || is_fine {
+            self.patches.truncate(listed);
+            self.patches
+                .push(Patch { extent: *extent, share: if is_inside { 1.0 } else { (probable / size).min(1.0) } });
+        }
+        self.reached.truncate(first);
+        Ok(is_inside)
+    }
+
+    /// What is surely in the region and, for a fine box, what probably is. `None` if nothing can be.
+    #[inline]
+    fn measure(&mut self, reach: &mut Reach, extent: &Extent, is_fine: bool, is_alone: bool) -> Option<(f64, f64)> {
+        let terrain = reach.terrain;
+        let (frame, condition, mut local) = (&terrain.tile.frame, &self.region.condition, Extent::UNIT);
+        for &axis in &self.free {
+            let place = |x: f64| (2.0 * (x - frame.low[axis]) / frame.width(axis) - 1.0).clamp(-1.0, 1.0);
+            (local.low[axis], local.high[axis]) = (place(extent.low[axis]), place(extent.high[axis]));
+            if local.width(axis) <= 0.0 {
+                return None;
+            }
+        }
+        if let Some(conics) = &terrain.conics {
+            if !reach.holds {
+                let verdict = self.carver.judge(condition, conics, &local);
+                reach.holds = (verdict != Some(false)).then_some(verdict.is_some())?;
+            }
+            reach.faces = terrain.tile.crossing(&local, reach.faces)?;
+            // Sizes are of no use in a box that will be halved anyway.
+            if !is_fine && (!reach.holds || is_alone && !reach.faces.is_empty()) {
+                return Some((0.0, 0.0));
+            }
+            let shape = terrain.tile.part(&local, reach.faces)?;
+            if reach.holds {
+                let size = shape.size();
+                return Some((size, size));
+            }
+            if let Some((&[size], _)) = self.carver.carve(condition, conics, &shape) {
+                return (size > 0.0).then_some((size, size));
+            }
+        }
+        let mut probe = terrain.probe(&local)?;
+        (probe.size(Certainty::Possibly) > 0.0)
+            .then(|| (probe.size(Certainty::Surely), if is_fine { probe.size(Certainty::Probably) } else { 0.0 }))
     }
 }

@@ -4,13 +4,15 @@
 //! much more than the best point found. A straight polynomial in a straight region needs no halving.
 
 use std::collections::BinaryHeap;
+use std::sync::Arc;
 
 use markhive_types::{Context, Result};
 
 use super::extent::{Extent, Point, dot};
 use super::integral::MOST_HALVINGS;
 use super::multinomial::Multinomial;
-use super::tile::{Certainty, Ranked, Terrain};
+use super::terrain::{Certainty, Ranked, Terrain};
+use super::tile::Tile;
 use super::{Field, Region};
 use crate::curve::Formula;
 
@@ -40,16 +42,15 @@ struct Search<'a> {
 
 impl Region {
     /// `None` for an empty region.
-    pub fn least(&self, fields: &[&Field], formula: &Formula, context: &Context) -> Result<Option<Peak>> {
-        Ok(self.greatest(fields, &-formula.clone(), context)?.map(|peak| Peak { value: 0.0 - peak.value, ..peak }))
-    }
-
-    /// `None` for an empty region.
-    pub fn greatest(&self, fields: &[&Field], formula: &Formula, context: &Context) -> Result<Option<Peak>> {
-        self.degree(fields, std::slice::from_ref(formula))?;
-        let tiles = self.tiles(fields, context)?;
+    pub(super) fn greatest(
+        &self,
+        fields: &[Arc<Field>],
+        tiles: &[Tile],
+        formula: &Formula,
+        context: &Context,
+    ) -> Result<Option<Peak>> {
         let mut search = Search {
-            terrains: Terrain::of(&tiles, self, fields)?,
+            terrains: Terrain::of(tiles, self, fields)?,
             polynomials: tiles.iter().map(|tile| tile.polynomial(formula, fields)).collect::<Result<_>>()?,
             open: BinaryHeap::new(),
             ceiling: f64::NEG_INFINITY,

@@ -20,6 +20,8 @@ pub struct Region {
     pub(super) variables: usize,
     pub(super) condition: Condition,
     pub(super) tolerance: f64,
+    /// Whether conics are solved without subdivision.
+    pub(super) has_closed_forms: bool,
     pub(super) surveys: Mutex<Vec<Arc<Survey>>>,
 }
 
@@ -29,23 +31,31 @@ impl Region {
             return Err(Error::invalid(format!("the tolerance is {tolerance}, and must be between 0 and 1"))
                 .fix("give the share of the region that may be left in doubt, such as 0.001"));
         }
-        Ok(Self { variables, condition: Condition::new(variables, test)?, tolerance, surveys: Mutex::default() })
+        let condition = Condition::new(variables, test)?;
+        Ok(Self { variables, condition, tolerance, has_closed_forms: variables == 2, surveys: Mutex::default() })
     }
 
-    /// The formulas' greatest degree in the variables. Fails if that, or the condition's, is too high.
-    pub(super) fn degree(&self, fields: &[&Field], formulas: &[Formula]) -> Result<usize> {
+    /// The same region, in which every curved boundary is subdivided. It is the plain twin of the closed forms.
+    #[must_use]
+    pub fn subdivided(self) -> Self {
+        Self { has_closed_forms: false, ..self }
+    }
+
+    /// The degrees of the formula and of the condition, in the variables. Fails if either is too high.
+    pub(super) fn degrees(&self, fields: &[Arc<Field>], formula: &Formula) -> Result<(usize, usize)> {
         if fields.is_empty() || fields.iter().any(|field| field.variables != self.variables) {
             return Err(Error::invalid("these views do not have the same number of variables"));
         }
         let degrees: Vec<_> =
             std::iter::repeat_n(1, self.variables).chain(fields.iter().map(|own| own.degree)).collect();
-        self.condition.comparisons.iter().try_for_each(|(formula, _)| formula.degree(&degrees).map(drop))?;
-        formulas.iter().try_fold(0, |most, formula| Ok(formula.degree(&degrees)?.max(most)))
+        let mut comparisons = self.condition.comparisons.iter().map(|(formula, _)| formula.degree(&degrees));
+        let condition = comparisons.try_fold(0, |most, degree| degree.map(|degree| degree.max(most)))?;
+        Ok((formula.degree(&degrees)?, condition))
     }
 
     /// The box that the region lies in. A field that extrapolates goes as far as the condition bounds it, and otherwise
     /// as far as its readings.
-    pub(super) fn window(&self, fields: &[&Field]) -> Extent {
+    pub(super) fn window(&self, fields: &[Arc<Field>]) -> Extent {
         let extent = fields.iter().fold(Extent::EMPTY, |all, field| all.union(&field.extent()));
         let mut window = self.condition.window;
         for axis in 0..MAX_VARIABLES {
@@ -57,7 +67,7 @@ impl Region {
     }
 
     /// The sets in the window on which each of the fields has one polynomial.
-    pub(super) fn tiles(&self, fields: &[&Field], context: &Context) -> Result<Vec<Tile>> {
+    pub(super) fn tiles(&self, fields: &[Arc<Field>], context: &Context) -> Result<Vec<Tile>> {
         if self.condition.is_impossible() {
             return Ok(Vec::new());
         }

@@ -1,9 +1,8 @@
-//! Convex sets that planes cut from a box, and exact integrals over them.
+//! Convex sets that planes cut from a box.
 
 use std::array;
 
-use super::extent::{Extent, MAX_VARIABLES, Point, difference, dot, each};
-use super::multinomial::{Powers, monomial, monomials};
+use super::extent::{Extent, MAX_VARIABLES, Point, difference, dot, each, flat_dot};
 
 /// A corner is on a plane if it is this near, as a share of the terms that locate it.
 const ON_PLANE: f64 = 1e-14;
@@ -15,7 +14,7 @@ pub(super) struct HalfSpace {
     pub offset: f64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) enum Shape {
     /// With its number of variables.
     Box(Extent, usize),
@@ -25,49 +24,45 @@ pub(super) enum Shape {
     Simplices(Vec<Point>, usize),
 }
 
-/// The integral over a set of each term up to a degree.
-pub(super) struct Moments {
-    pub terms: Vec<Powers>,
-    /// The weights of a simplex's corners in a point, and that point's share of the integral.
-    rule: Vec<([f64; MAX_VARIABLES + 1], f64)>,
-}
-
 impl HalfSpace {
     pub fn opposite(&self) -> Self {
         Self { slope: self.slope.map(|slope| -slope), offset: -self.offset }
     }
 
+    /// Whether a box is in it, unless its plane goes through the box.
+    #[inline]
+    pub fn verdict(&self, centre: Point, radii: Point) -> Option<bool> {
+        let (height, reach) = (dot(self.slope, centre) + self.offset, dot(self.slope.map(f64::abs), radii));
+        let margin = self.margin();
+        (height + reach <= margin || height - reach >= -margin).then_some(height + reach <= margin)
+    }
+
     /// For points of the unit box.
     #[inline]
-    fn height(&self) -> impl Fn(&Point) -> f64 {
-        let margin = ON_PLANE * (self.offset.abs() + self.slope.iter().map(|slope| slope.abs()).sum::<f64>());
-        move |point| Some(dot(self.slope, *point) + self.offset).filter(|height| height.abs() > margin).unwrap_or(0.0)
+    fn margin(&self) -> f64 {
+        ON_PLANE * (self.offset.abs() + self.slope.iter().map(|slope| slope.abs()).sum::<f64>())
+    }
+
+    /// `product` is a dot product in enough of the variables.
+    #[inline]
+    fn height(&self, product: impl Fn(Point, Point) -> f64) -> impl Fn(&Point) -> f64 {
+        let margin = self.margin();
+        move |point| Some(product(self.slope, *point) + self.offset).filter(|own| own.abs() > margin).unwrap_or(0.0)
     }
 }
 
 impl Shape {
     /// `None` if nothing is left but a part of the boundary.
     pub fn clipped(&self, half: &HalfSpace) -> Option<Self> {
-        let height = half.height();
         match self {
-            Self::Box(extent, variables) => {
-                let corner = |sign: f64| {
-                    array::from_fn(
-                        |axis| if half.slope[axis] * sign > 0.0 { extent.high[axis] } else { extent.low[axis] },
-                    )
-                };
-                if height(&corner(1.0)) <= 0.0 {
-                    Some(self.clone())
-                } else if height(&corner(-1.0)) >= 0.0 {
-                    None
-                } else if *variables == 2 {
-                    clip_polygon(&rectangle(extent), height).map(Self::Polygon)
-                } else {
-                    Self::Simplices(simplices(extent, *variables), *variables).clipped(half)
-                }
-            }
-            Self::Polygon(corners) => clip_polygon(corners, height).map(Self::Polygon),
+            Self::Box(extent, variables) => match half.verdict(extent.centre(), extent.radii()) {
+                Some(is_inside) => is_inside.then(|| self.clone()),
+                None if *variables == 2 => clip_polygon(&rectangle(extent), half).map(Self::Polygon),
+                None => Self::Simplices(simplices(extent, *variables), *variables).clipped(half),
+            },
+            Self::Polygon(corners) => clip_polygon(corners, half).map(Self::Polygon),
             Self::Simplices(corners, variables) => {
+                let height = half.height(dot);
                 let mut kept = Vec::with_capacity(2 * corners.len());
                 for simplex in corners.chunks_exact(variables + 1) {
                     let corner =
@@ -76,6 +71,24 @@ impl Shape {
                 }
                 (!kept.is_empty()).then_some(Self::Simplices(kept, *variables))
             }
+        }
+    }
+
+    /// Whether a shape in two variables has corners on both sides.
+    #[inline]
+    pub fn is_parted_by(&self, half: &HalfSpace) -> bool {
+        let height = half.height(flat_dot);
+        self.with_corners(|corners| {
+            corners.iter().any(|at| height(at) < 0.0) && corners.iter().any(|at| height(at) > 0.0)
+        })
+    }
+
+    /// For a shape in two variables, whose corners are then anticlockwise.
+    #[inline]
+    pub fn with_corners<T>(&self, visit: impl FnOnce(&[Point]) -> T) -> T {
+        match self {
+            Self::Box(extent, _) => visit(&rectangle(extent)),
+            Self::Polygon(corners) | Self::Simplices(corners, _) => visit(corners),
         }
     }
 
@@ -99,61 +112,13 @@ impl Shape {
         size
     }
 
-    fn for_each_simplex(&self, mut visit: impl FnMut(&[Point])) {
+    pub fn for_each_simplex(&self, mut visit: impl FnMut(&[Point])) {
         match self {
             Self::Box(extent, variables) => simplices(extent, *variables).chunks_exact(variables + 1).for_each(visit),
             Self::Polygon(corners) => corners[1..].windows(2).for_each(|side| visit(&[corners[0], side[0], side[1]])),
             Self::Simplices(corners, variables) => corners.chunks_exact(variables + 1).for_each(visit),
         }
     }
-}
-
-impl Moments {
-    /// Grundmann and Möller's rule, which is exact for polynomials up to the degree.
-    pub fn new(variables: usize, degree: usize) -> Self {
-        let factorial = |n: usize| (1..=n).map(|factor| factor as f64).product::<f64>();
-        let (levels, mut rule) = (degree / 2, Vec::new());
-        let exact = 2 * levels + 1;
-        for level in 0..=levels {
-            let (parts, steps) = ((exact + variables - 2 * level) as f64, levels - level);
-            let weight = (-1f64).powi(level as i32) * parts.powi(exact as i32) * factorial(variables)
-                / (4f64.powi(levels as i32) * factorial(level) * factorial(exact + variables - level));
-            for powers in monomials(variables, steps) {
-                let rest = steps - powers.iter().sum::<usize>();
-                let share =
-                    |corner: usize| (2 * if corner == 0 { rest } else { powers[corner - 1] } + 1) as f64 / parts;
-                rule.push((array::from_fn(share), weight));
-            }
-        }
-        Self { terms: monomials(variables, degree), rule }
-    }
-
-    /// Adds the shape's integral of each term to its sum.
-    pub fn add(&self, shape: &Shape, sums: &mut [f64]) {
-        if let Shape::Box(extent, _) = shape {
-            let size = shape.size();
-            for (sum, powers) in sums.iter_mut().zip(&self.terms) {
-                let means =
-                    (0..MAX_VARIABLES).map(|axis| mean_power(extent.low[axis], extent.high[axis], powers[axis]));
-                *sum += size * means.product::<f64>();
-            }
-            return;
-        }
-        shape.for_each_simplex(|simplex| {
-            let size = simplex_size(simplex);
-            for (shares, weight) in &self.rule {
-                let point = array::from_fn(|axis| simplex.iter().zip(shares).map(|(at, share)| at[axis] * share).sum());
-                let weight = size * weight;
-                sums.iter_mut().zip(&self.terms).for_each(|(sum, powers)| *sum += weight * monomial(powers, &point));
-            }
-        });
-    }
-}
-
-/// The mean of a power between two numbers, without the difference that would cancel when they are near.
-fn mean_power(low: f64, high: f64, power: usize) -> f64 {
-    let (sum, _) = (0..power).fold((1.0, 1.0), |(sum, raised), _| (sum * high + raised * low, raised * low));
-    sum / (power + 1) as f64
 }
 
 fn rectangle(Extent { low, high }: &Extent) -> [Point; 4] {
@@ -184,17 +149,24 @@ fn crossing((from, from_height): (Point, f64), (to, to_height): (Point, f64)) ->
     each(from, to, |from, to| from + share * (to - from))
 }
 
-fn clip_polygon(corners: &[Point], height: impl Fn(&Point) -> f64) -> Option<Vec<Point>> {
+fn clip_polygon(corners: &[Point], half: &HalfSpace) -> Option<Vec<Point>> {
+    let height = half.height(flat_dot);
     let (mut kept, mut is_below, mut is_above) = (Vec::with_capacity(corners.len() + 1), false, false);
-    let mut last = corners.last().map(|corner| (*corner, height(corner)))?;
-    for next in corners.iter().map(|corner| (*corner, height(corner))) {
-        if (last.1 < 0.0 && next.1 > 0.0) || (last.1 > 0.0 && next.1 < 0.0) {
-            kept.push(crossing(last, next));
+    let mut last = corners.last().map(|corner| (corner, height(corner)))?;
+    for next in corners.iter().map(|corner| (corner, height(corner))) {
+        if next.1 > 0.0 {
+            is_above = true;
+            if last.1 < 0.0 {
+                kept.push(crossing((*last.0, last.1), (*next.0, next.1)));
+            }
+        } else {
+            is_below |= next.1 < 0.0;
+            if last.1 > 0.0 && next.1 < 0.0 {
+                kept.push(crossing((*last.0, last.1), (*next.0, next.1)));
+            }
+            kept.push(*next.0);
         }
-        if next.1 <= 0.0 {
-            kept.push(next.0);
-        }
-        (is_below, is_above, last) = (is_below || next.1 < 0.0, is_above || next.1 > 0.0, next);
+        last = next;
     }
     (is_below || !is_above).then_some(kept)
 }
@@ -213,7 +185,7 @@ fn clip_simplex(corners: [(Point, f64); MAX_VARIABLES + 1], count: usize, kept: 
 }
 
 #[inline]
-fn simplex_size(corners: &[Point]) -> f64 {
+pub(super) fn simplex_size(corners: &[Point]) -> f64 {
     let [a, b] = [1, 2].map(|corner| difference(corners[corner], corners[0]));
     let minor = |a: Point, b: Point, i: usize, j: usize| a[i] * b[j] - a[j] * b[i];
     match corners[3..] {

@@ -1,20 +1,16 @@
-//! A set on which every field has one polynomial, and what can be said about a condition in a box of it.
-//!
-//! In a box, each comparison lies between two parallel planes. The side of the inner one is surely in the region, and
-//! the far side of the outer one surely not. The slab between them thins with the square of the box's width.
+//! A convex set on which every field has one polynomial.
+
+use std::sync::Arc;
 
 use markhive_types::{Error, Result};
 
 use super::cell::Face;
-use super::condition::Sign;
-use super::extent::{Extent, MAX_VARIABLES, Point, best_axis};
-use super::multinomial::{Multinomial, Tangent};
+use super::conic::Conic;
+use super::extent::{Extent, Point};
+use super::multinomial::Multinomial;
 use super::shape::{HalfSpace, Shape};
 use super::{Field, Region};
 use crate::curve::Formula;
-
-/// A box is not halved along a side shorter than this, in a tile's coordinates.
-const NARROWEST: f64 = 1e-11;
 
 /// Its coordinates run from -1 to 1 across its frame, even along a variable that the condition fixes.
 #[derive(PartialEq)]
@@ -22,40 +18,29 @@ pub(super) struct Tile {
     pub frame: Extent,
     /// The size of a set, over its size in the tile's coordinates.
     pub scale: f64,
+    pub shape: Shape,
     variables: usize,
     faces: Vec<HalfSpace>,
     /// Of each field.
     models: Vec<usize>,
 }
 
-/// A tile, with the comparisons of a condition as polynomials on it.
-pub(super) struct Terrain<'a> {
-    pub tile: &'a Tile,
-    region: &'a Region,
-    comparisons: Vec<Multinomial>,
-}
+/// The faces of a tile that may go through a box, and so through its parts. The last bit stands for all later faces too.
+#[derive(Clone, Copy)]
+pub(super) struct Crossing(u64);
 
-/// A box of a tile that the region may reach.
-pub(super) struct Probe<'a> {
-    region: &'a Region,
-    extent: Extent,
-    shape: Shape,
-    tangents: Vec<Tangent>,
-    verdicts: Vec<Option<bool>>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Certainty {
-    Surely,
-    Probably,
-    Possibly,
+impl Crossing {
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
 }
 
 impl Tile {
     /// `None` if the faces leave nothing of the box.
     pub fn new(region: &Region, bounds: Extent, faces: &[Face], models: Vec<usize>, slack: Point) -> Option<Self> {
         let (variables, condition) = (region.variables, &region.condition);
-        let mut tile = Self { frame: bounds, scale: 1.0, variables, faces: Vec::new(), models };
+        let shape = Shape::Box(Extent::UNIT, variables);
+        let mut tile = Self { frame: bounds, scale: 1.0, shape, variables, faces: Vec::new(), models };
         for face in faces {
             let half = face.in_frame(&bounds);
             let reach = face.reach(bounds.radii());
@@ -71,14 +56,55 @@ impl Tile {
             }
             tile.scale *= if condition.fixes(axis) { 0.5 } else { bounds.width(axis) / 2.0 };
         }
-        tile.shape(&Extent::UNIT).map(|_| tile)
+        tile.part(&Extent::UNIT, tile.all_faces()).map(|shape| Self { shape, ..tile })
     }
 
-    fn shape(&self, extent: &Extent) -> Option<Shape> {
-        self.faces.iter().try_fold(Shape::Box(*extent, self.variables), |shape, face| shape.clipped(face))
+    pub fn all_faces(&self) -> Crossing {
+        Crossing(u64::MAX.checked_shr(u64::BITS.saturating_sub(self.faces.len() as u32)).unwrap_or(0))
     }
 
-    pub fn polynomial(&self, formula: &Formula, fields: &[&Field]) -> Result<Multinomial> {
+    /// Those of some faces that go through a box. `None` if the box is outside one.
+    #[inline]
+    pub fn crossing(&self, extent: &Extent, faces: Crossing) -> Option<Crossing> {
+        let (centre, radii, mut crossing) = (extent.centre(), extent.radii(), 0);
+        self.for_each_face(faces, |bit, face| {
+            let verdict = face.verdict(centre, radii);
+            crossing |= if verdict.is_none() { bit } else { 0 };
+            (verdict != Some(false)).then_some(())
+        })?;
+        Some(Crossing(crossing))
+    }
+
+    /// What some of its faces leave of a box.
+    #[inline]
+    pub fn part(&self, extent: &Extent, faces: Crossing) -> Option<Shape> {
+        let mut shape = Shape::Box(*extent, self.variables);
+        self.for_each_face(faces, |_, face| shape.clipped(face).map(|rest| shape = rest))?;
+        Some(shape)
+    }
+
+    #[inline]
+    fn for_each_face(&self, mut faces: Crossing, mut visit: impl FnMut(u64, &HalfSpace) -> Option<()>) -> Option<()> {
+        while !faces.is_empty() {
+            let place = faces.0.trailing_zeros() as usize;
+            let end = if place == 63 { self.faces.len() } else { place + 1 };
+            self.faces[place..end].iter().try_for_each(|face| visit(1 << place, face))?;
+            faces.0 &= faces.0 - 1;
+        }
+        Some(())
+    }
+
+    /// For a formula of degree two or less in two variables. `None` if it is not finite.
+    #[inline]
+    pub fn conic(&self, formula: &Formula, fields: &[Arc<Field>]) -> Option<Conic> {
+        let value = |place: usize| match place.checked_sub(self.variables) {
+            Some(field) => fields[field].conic(self.models[field], &self.frame),
+            None => Conic::line(place, self.frame.centre()[place], self.frame.width(place) / 2.0),
+        };
+        Some(formula.evaluate(&|| value(0), &value)).filter(|conic| conic.magnitude().is_finite())
+    }
+
+    pub fn polynomial(&self, formula: &Formula, fields: &[Arc<Field>]) -> Result<Multinomial> {
         let polynomial = Multinomial::of(formula, &|place| match place.checked_sub(self.variables) {
             Some(field) => fields[field].polynomial(self.models[field], &self.frame),
             None => Multinomial::line(place, self.frame.centre()[place], self.frame.width(place) / 2.0),
@@ -94,141 +120,3 @@ impl Tile {
         std::array::from_fn(|axis| self.frame.low[axis] + (point[axis] + 1.0) * self.frame.width(axis) / 2.0)
     }
 }
-
-impl<'a> Terrain<'a> {
-    pub fn of(tiles: &'a [Tile], region: &'a Region, fields: &[&Field]) -> Result<Vec<Self>> {
-        let terrain = |tile: &'a Tile| {
-            let comparisons = region.condition.comparisons.iter().map(|(formula, _)| tile.polynomial(formula, fields));
-            Ok(Self { tile, region, comparisons: comparisons.collect::<Result<_>>()? })
-        };
-        tiles.iter().map(terrain).collect()
-    }
-
-    /// `None` if the region surely misses the box.
-    pub fn probe(&self, extent: &Extent) -> Option<Probe<'a>> {
-        let condition = &self.region.condition;
-        let tangents: Vec<_> = self.comparisons.iter().map(|polynomial| polynomial.tangent(extent)).collect();
-        let verdict = |(tangent, (_, sign)): (&Tangent, &(Formula, Sign))| {
-            let Tangent { least, greatest, .. } = *tangent;
-            match sign {
-                _ if least == 0.0 && greatest == 0.0 => Some(matches!(sign, Sign::NotPositive | Sign::Zero)),
-                Sign::NotZero => Some(true),
-                Sign::Zero => (least > 0.0 || greatest < 0.0).then_some(false),
-                Sign::Negative | Sign::NotPositive => (greatest <= 0.0 || least >= 0.0).then_some(greatest <= 0.0),
-            }
-        };
-        let verdicts: Vec<_> = tangents.iter().zip(&condition.comparisons).map(verdict).collect();
-        if condition.logic.verdict(&verdicts) == Ok(false) {
-            return None;
-        }
-        Some(Probe { region: self.region, extent: *extent, shape: self.tile.shape(extent)?, tangents, verdicts })
-    }
-}
-
-impl Probe<'_> {
-    fn open(&self) -> impl Iterator<Item = (&Tangent, Sign)> {
-        let all = self.tangents.iter().zip(&self.region.condition.comparisons).zip(&self.verdicts);
-        all.filter(|(_, verdict)| verdict.is_none()).map(|((tangent, (_, sign)), _)| (tangent, *sign))
-    }
-
-    /// Whether the region is known exactly here.
-    pub fn is_exact(&self) -> bool {
-        self.region.condition.logic.verdict(&self.verdicts).is_ok()
-            || self.open().all(|(tangent, _)| tangent.bends == [0.0; MAX_VARIABLES])
-    }
-
-    /// Fails if the region may hold a curve on which two things are equal, which has no area to add up over.
-    pub fn refuse_contours(&self) -> Result<()> {
-        let is_open = || self.region.condition.logic.verdict(&self.verdicts).is_err();
-        if self.open().any(|(_, sign)| sign == Sign::Zero) && is_open() {
-            return Err(Error::invalid("this equality holds along a contour, which has no area to aggregate over")
-                .fix("use BETWEEN for a band around it, or fix one variable, as in `x = 3`"));
-        }
-        Ok(())
-    }
-
-    /// The axis along which halving the box does most to thin its slabs, and that of one more polynomial.
-    pub fn axis_to_halve(&self, other: Option<&Tangent>) -> Option<usize> {
-        let mut scores = [0.0; MAX_VARIABLES];
-        for tangent in self.open().map(|(tangent, _)| tangent).chain(other) {
-            let range = (tangent.greatest - tangent.least).max(f64::MIN_POSITIVE);
-            scores.iter_mut().zip(tangent.bends).for_each(|(score, bend)| *score += bend / range);
-        }
-        let width = |axis| Some(self.extent.width(axis)).filter(|width| *width > NARROWEST).unwrap_or(0.0);
-        let score = |axis: usize| scores[axis] * width(axis);
-        Some(best_axis(self.region.variables, score)).filter(|&axis| score(axis) > 0.0)
-    }
-
-    /// Visits disjoint shapes that make up the part of the box that is in the region with this certainty.
-    pub fn for_each_shape(&mut self, certainty: Certainty, visit: &mut impl FnMut(&Shape)) {
-        let mut verdicts = std::mem::take(&mut self.verdicts);
-        self.carve(&self.shape, &mut verdicts, certainty, visit);
-        self.verdicts = verdicts;
-    }
-
-    pub fn size(&mut self, certainty: Certainty) -> f64 {
-        let mut size = 0.0;
-        self.for_each_shape(certainty, &mut |shape| size += shape.size());
-        size
-    }
-
-    fn carve(
-        &self,
-        shape: &Shape,
-        verdicts: &mut [Option<bool>],
-        certainty: Certainty,
-        visit: &mut impl FnMut(&Shape),
-    ) {
-        let condition = &self.region.condition;
-        let place = match condition.logic.verdict(verdicts) {
-            Ok(true) => return visit(shape),
-            Ok(false) => return,
-            Err(place) => place,
-        };
-        let Tangent { slope, low, high, .. } = self.tangents[place];
-        let offset = match certainty {
-            Certainty::Surely => high,
-            Certainty::Probably => low.midpoint(high),
-            Certainty::Possibly => low,
-        };
-        let half = HalfSpace { slope, offset };
-        for outcome in [true, false] {
-            verdicts[place] = Some(outcome);
-            if condition.comparisons[place].1 == Sign::Zero {
-                // A contour has no size, but may be anywhere in the box.
-                if outcome == (certainty == Certainty::Possibly) {
-                    self.carve(shape, verdicts, certainty, visit);
-                }
-            } else if condition.logic.verdict(verdicts) != Ok(false)
-                && (outcome || slope != [0.0; MAX_VARIABLES] || offset > 0.0)
-                && let Some(part) = shape.clipped(&if outcome { half } else { half.opposite() })
-            {
-                self.carve(&part, verdicts, certainty, visit);
-            }
-        }
-        verdicts[place] = None;
-    }
-}
-
-/// Something in a heap, with the greatest rank on top.
-pub(super) struct Ranked<T>(pub f64, pub T);
-
-impl<T> Ord for Ranked<T> {
-    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
-        self.0.total_cmp(&other.0)
-    }
-}
-
-impl<T> PartialOrd for Ranked<T> {
-    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl<T> PartialEq for Ranked<T> {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl<T> Eq for Ranked<T> {}

@@ -19,10 +19,10 @@ fn a_fit_ends_at_the_hull_unless_it_extrapolates() {
     let field = fitted(plain(1), &corners, |[x, y]| x + 2.0 * y);
     assert_near(value(&field, &[2.0, 2.0]).unwrap(), 6.0, 0.0);
     assert_eq!(value(&field, &[2.1, 2.0]), None);
-    assert_near(integral(&[&field], VALUE, &Test::always()).value, 32.0, 0.0);
+    assert_near(integral(from_ref(&field), VALUE, &Test::always()).value, 32.0, 0.0);
     let field = fitted(Regression { extrapolates: true, ..plain(1) }, &corners, |[x, y]| x + 2.0 * y);
     assert_near(value(&field, &[-50.0, 100.0]).unwrap(), 150.0, 0.0);
-    let disc = integral(&[&field], VALUE, &below((X - number(100.0)).power(2) + Y * Y, 4.0));
+    let disc = integral(from_ref(&field), VALUE, &below((X - number(100.0)).power(2) + Y * Y, 4.0));
     assert_near(disc.value, 400.0 * std::f64::consts::PI, disc.error);
 }
 
@@ -32,7 +32,7 @@ fn readings_that_do_not_determine_every_term_still_give_a_fit() {
     let field = fitted(plain(2), &line, bowl);
     line.iter().for_each(|point| assert_near(value(&field, point).unwrap(), bowl(point), 0.0));
     assert_eq!(value(&field, &[1.0, 1.0]), None);
-    assert_near(integral(&[&field], VALUE, &Test::always()).size, 0.0, 0.0);
+    assert_near(integral(from_ref(&field), VALUE, &Test::always()).size, 0.0, 0.0);
     let mut values = [1.0, 3.0].into_iter();
     assert_near(value(&fitted(plain(3), &[[1.0, 2.0]; 2], |_| values.next().unwrap()), &[1.0, 2.0]).unwrap(), 2.0, 0.0);
 }
@@ -59,7 +59,7 @@ fn a_boundary_belongs_to_the_piece_above_it() {
     assert_eq!(field.pieces(), 4);
     [1.99, 2.0, 4.0].into_iter().for_each(|x| assert_near(value(&field, &[x, 1.0]).unwrap(), step(&[x, 1.0]), 0.0));
     for (x, expected) in [(0.0, 4.0), (2.0, 20.0), (4.0, 20.0), (4.1, 0.0)] {
-        assert_near(integral(&[&field], VALUE, &equal(X, x)).value, expected, 0.0);
+        assert_near(integral(from_ref(&field), VALUE, &equal(X, x)).value, expected, 0.0);
     }
 }
 
@@ -72,7 +72,7 @@ fn pieces_split_until_they_meet_the_bound_and_leave_no_holes() {
         let misses = points.iter().filter(|point| (value(&field, *point).unwrap() - wavy(point)).abs() > 0.05).count();
         assert!(misses <= if robust { points.len() / 20 } else { 0 });
         scattered(500, 4).iter().for_each(|point| assert_near(value(&field, point).unwrap(), wavy(point), 0.7));
-        assert_near(integral(&[&field], VALUE, &Test::always()).size, 400.0, 0.0);
+        assert_near(integral(from_ref(&field), VALUE, &Test::always()).size, 400.0, 0.0);
     }
     assert_eq!(fitted(Regression { cuts: Cuts::MaxError(0.05), ..plain(2) }, &points, bowl).pieces(), 1);
 }
@@ -83,9 +83,9 @@ fn a_function_is_given_on_boxes_that_must_not_overlap() {
         let columns = [starts, [0.0, 0.0], [1.0, 2.0], [1.0, 1.0], [4.0, 8.0]].map(Vec::from);
         Field::given(2, &(Formula::Value(2) * X * Y), &columns, &Context::default())
     };
-    let field = Field::decode(&given([0.0, 1.0]).unwrap()).unwrap();
+    let field = Arc::new(Field::decode(&given([0.0, 1.0]).unwrap()).unwrap());
     assert_near(value(&field, &[1.0, 0.5]).unwrap(), 4.0, 0.0);
-    assert_near(integral(&[&field], VALUE, &Test::always()).value, 7.0, 0.0);
+    assert_near(integral(from_ref(&field), VALUE, &Test::always()).value, 7.0, 0.0);
     assert!(given([0.0, 0.5]).unwrap_err().to_string().contains("two rows"));
 }
 

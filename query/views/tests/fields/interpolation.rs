@@ -20,7 +20,7 @@ fn linear_interpolation_reproduces_a_plane_inside_the_hull() {
     scattered(300, 2).iter().for_each(|point| assert_near(value(&field, point).unwrap(), plane(point), 0.0));
     assert!(field.read(&sites[9]).unwrap().observed && !field.read(&[0.0, 0.0]).unwrap().observed);
     assert_eq!(value(&field, &[10.001, 0.0]), None);
-    let whole = integral(&[&field], VALUE, &Test::always());
+    let whole = integral(from_ref(&field), VALUE, &Test::always());
     assert_near(whole.value, 400.0, 0.0);
     assert_eq!(whole.error, 0.0);
 }
@@ -38,18 +38,18 @@ fn nearest_agrees_with_a_search_of_every_site() {
         for point in scattered(500, 4).iter().map(|point: &[f64; 2]| point.map(|x| x * reach)) {
             assert_eq!(value(&field, &point), nearest(&point).map(plane));
         }
-        assert_near(integral(&[&field], VALUE, &Test::always()).size, 400.0, 1e-7);
+        assert_near(integral(from_ref(&field), VALUE, &Test::always()).size, 400.0, 1e-7);
     }
 }
 
 #[test]
 fn a_cell_that_only_touches_a_region_is_not_in_it() {
     let field = interpolated(NEAREST, &lattice(4), |[x, _]| *x);
-    let region = Region::new(2, &below(X, 1.5), 1e-4).unwrap();
-    assert_eq!(region.greatest(&[&field], &VALUE, &Context::default()).unwrap().unwrap().value, 1.0);
-    assert_near(integral(&[&field], VALUE, &equal(VALUE, 1.0)).size, 3.0, 0.0);
-    assert_near(integral(&[&field], VALUE, &equal(X, 1.5)).size, 3.0, 0.0);
-    assert_near(integral(&[&field], VALUE, &below(VALUE, 1.0)).size, 1.5, 0.0);
+    let peak = surveyor(&below(X, 1.5), 1e-4, VALUE).extreme(true, from_ref(&field), &Context::default());
+    assert_eq!(peak.unwrap().unwrap().value, 1.0);
+    assert_near(integral(from_ref(&field), VALUE, &equal(VALUE, 1.0)).size, 3.0, 0.0);
+    assert_near(integral(from_ref(&field), VALUE, &equal(X, 1.5)).size, 3.0, 0.0);
+    assert_near(integral(from_ref(&field), VALUE, &below(VALUE, 1.0)).size, 1.5, 0.0);
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn a_gap_leaves_out_long_triangles_but_not_their_readings() {
     let sites = [lattice(3), vec![[9.0, 1.0]]].concat();
     for interpolator in [LINEAR, NEAREST] {
         let field = interpolated(Interpolator { max_gap: Some(1.5), ..interpolator }, &sites, plane);
-        assert_near(integral(&[&field], VALUE, &Test::always()).size, 4.0, 0.0);
+        assert_near(integral(from_ref(&field), VALUE, &Test::always()).size, 4.0, 0.0);
         assert_eq!((value(&field, &[3.0, 1.0]), value(&field, &[9.0, 1.0])), (None, Some(16.0)));
     }
 }
@@ -98,6 +98,6 @@ fn extrapolation_takes_the_value_at_the_nearest_point_of_the_hull() {
         assert_near(value(&field, &[x, y]).unwrap(), value(&inside, &nearest).unwrap(), 0.0);
     }
     let square = Test::All(vec![between(X, -20.0, 20.0), between(Y, -20.0, 20.0)]);
-    assert_near(integral(&[&field], VALUE, &square).size, 1600.0, 0.0);
-    assert_near(integral(&[&inside], VALUE, &Test::always()).size, 49.0, 0.0);
+    assert_near(integral(from_ref(&field), VALUE, &square).size, 1600.0, 0.0);
+    assert_near(integral(from_ref(&inside), VALUE, &Test::always()).size, 49.0, 0.0);
 }

@@ -1,12 +1,16 @@
 //! Fields of several variables, held in memory.
 
+mod conics;
 mod fits;
 mod interpolation;
 mod regions;
 
+use std::slice::from_ref;
+use std::sync::Arc;
+
 use markhive_types::Context;
 use markhive_views::curve::{Formula, Relation, Test};
-use markhive_views::field::{Cuts, Field, Integral, Interpolator, Recipe, Region, Regression};
+use markhive_views::field::{Cuts, Extent, Field, Integral, Interpolator, Recipe, Region, Regression, Surveyor};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -21,17 +25,21 @@ fn plain(degree: usize) -> Regression {
     Regression { degree, cuts: Cuts::None, robust: false, extrapolates: false }
 }
 
-fn made<const N: usize>(recipe: &Recipe, points: &[[f64; N]], value: impl FnMut(&[f64; N]) -> f64) -> Field {
+fn made<const N: usize>(recipe: &Recipe, points: &[[f64; N]], value: impl FnMut(&[f64; N]) -> f64) -> Arc<Field> {
     let columns: Vec<Vec<_>> = (0..N).map(|axis| points.iter().map(|point| point[axis]).collect()).collect();
-    Field::decode(&recipe.fit(&columns, &Vec::from_iter(points.iter().map(value)), &Context::default()).unwrap())
-        .unwrap()
+    let bytes = recipe.fit(&columns, &Vec::from_iter(points.iter().map(value)), &Context::default()).unwrap();
+    Arc::new(Field::decode(&bytes).unwrap())
 }
 
-fn fitted<const N: usize>(regression: Regression, points: &[[f64; N]], value: impl FnMut(&[f64; N]) -> f64) -> Field {
+fn fitted<const N: usize>(
+    regression: Regression,
+    points: &[[f64; N]],
+    value: impl FnMut(&[f64; N]) -> f64,
+) -> Arc<Field> {
     made(&Recipe::Fit(regression), points, value)
 }
 
-fn interpolated(interpolator: Interpolator, points: &[[f64; 2]], value: impl FnMut(&[f64; 2]) -> f64) -> Field {
+fn interpolated(interpolator: Interpolator, points: &[[f64; 2]], value: impl FnMut(&[f64; 2]) -> f64) -> Arc<Field> {
     made(&Recipe::Interpolate(interpolator), points, value)
 }
 
@@ -66,8 +74,12 @@ fn between(formula: Formula, low: f64, high: f64) -> Test {
     Test::All(vec![Test::Not(Box::new(below(formula.clone(), low))), below(formula, high)])
 }
 
-fn integral(fields: &[&Field], formula: Formula, test: &Test) -> Integral {
-    Region::new(2, test, 1e-5).unwrap().integrate(fields, &[formula], &Context::default()).unwrap()[0]
+fn surveyor(test: &Test, tolerance: f64, formula: Formula) -> Surveyor {
+    Surveyor::new(Arc::new(Region::new(2, test, tolerance).unwrap()), formula)
+}
+
+fn integral(fields: &[Arc<Field>], formula: Formula, test: &Test) -> Integral {
+    surveyor(test, 1e-5, formula).integrate(fields, &Context::default()).unwrap()
 }
 
 fn value(field: &Field, point: &[f64]) -> Option<f64> {

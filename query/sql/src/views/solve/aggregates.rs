@@ -57,7 +57,13 @@ impl Continuous<'_> {
             }
         }
 
-        let mut merging = Merging { solver: self.solver, subjects: Vec::new(), figures: Vec::new(), calls: Vec::new() };
+        // Without GROUP BY there is a result even if there is no row.
+        let has_key = self.key.as_ref().is_some_and(|key| key.iter().all(|column| groups.contains(column)));
+        let is_plain = !groups.is_empty() && !groups.iter().any(|it| matches!(it, Expr::GroupingSet(_)));
+        let is_solved = |call: &Expr| !(self.is_fixed(call) && ignores_repeats(call));
+        let is_needed = !(has_key && is_plain && inner.iter().all(is_solved));
+        let (subjects, figures, merges) = Default::default();
+        let mut merging = Merging { solver: self.solver, is_needed, subjects, figures, calls: merges };
         let mut kept: HashSet<Column> = aggregate.group_expr.iter().flat_map(Expr::column_refs).cloned().collect();
         let mut results = Vec::new();
         for (written, call) in calls.iter().zip(&inner) {
@@ -72,6 +78,9 @@ impl Continuous<'_> {
             }
         }
         let figures = self.summarize(&mut merging)?;
+        if !is_needed {
+            return project(self.rows, named_as(&aggregate.schema, groups.into_iter().chain(results)));
+        }
 
         // The groups' expressions stay as they are, and so need the columns that they name.
         self.columns = self.columns.iter().map(|it| self.placed(it.clone(), &insides)).collect::<Result<_>>()?;
@@ -109,6 +118,8 @@ impl Continuous<'_> {
 /// What the query's aggregates need. Figures and calls have the names of their columns.
 struct Merging<'a> {
     solver: &'a Solver<'a>,
+    /// Otherwise each row is a group of the result, and its figures are final.
+    is_needed: bool,
     subjects: Vec<Subject>,
     figures: Vec<((usize, Figure), String)>,
     calls: Vec<(Expr, String)>,
@@ -123,6 +134,9 @@ impl Merging<'_> {
             let (variable, is_greatest) = (table.variable(formula)?, order.asc == (func.name() == "last_value"));
             let subject = place_of(&mut self.subjects, (Some(order.expr.clone()), filter));
             let place = self.figure(subject, Figure::Place { is_greatest, variable });
+            if !self.is_needed {
+                return Some(place);
+            }
             let order = self.figure(subject, Figure::Extreme { is_greatest }).sort(!is_greatest, false);
             return Some(self.merge(first_value(place.clone(), vec![order, place.sort(true, false)])));
         }
@@ -132,11 +146,14 @@ impl Merging<'_> {
             return None;
         }
         let subject = place_of(&mut self.subjects, (Some(formula.clone()), filter));
+        let is_needed = self.is_needed;
         let mut of = |merge: fn(Expr) -> Expr, figure| {
             let column = self.figure(subject, figure);
-            self.merge(merge(column))
+            if is_needed { self.merge(merge(column)) } else { column }
         };
         Some(match (statistic, statistic != func.name()) {
+            ("avg", false) if !is_needed => of(avg, Figure::Mean),
+            ("avg", true) if !is_needed => of(max, Figure::MeanError),
             // Lone points have no length, and count only if there is nothing else.
             ("avg", false) => coalesce(vec![
                 of(sum, Figure::Integral) / nullif(of(sum, Figure::Size), lit(0.0)),

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, DFSchemaRef, Result, ScalarValue};
-use datafusion::datasource::{provider_as_source, source_as_provider};
+use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::utils::{conjunction, split_conjunction_owned};
-use datafusion::logical_expr::{Expr, Filter, LogicalPlan, LogicalPlanBuilder, Projection, TableScan, lit};
+use datafusion::logical_expr::{Cast, Expr, Filter, LogicalPlan, LogicalPlanBuilder, Projection, TableScan, lit};
 use markhive_engine::views::View;
 
 use super::{Solved, Solver, Used, refusals};
@@ -16,7 +16,7 @@ use crate::tables::{Source, Table};
 use crate::views::columns::Role;
 use crate::views::node::{Call, Node};
 use crate::views::question::Views;
-use crate::views::sources::Groups;
+use crate::views::sources::{Groups, table_of};
 use crate::views::steps::Step;
 
 /// Expressions here are over the columns of `rows` and the views' symbols, which all have fresh names. One that has no
@@ -33,6 +33,8 @@ pub struct Continuous<'a> {
     /// The columns of the plan that it stands for, and what each of them is.
     pub schema: DFSchemaRef,
     pub columns: Vec<Expr>,
+    /// Columns of `rows` in which no two of them are alike, if any are known.
+    pub key: Option<Vec<Expr>>,
 }
 
 #[derive(Clone)]
@@ -68,6 +70,16 @@ pub fn named_as(schema: &DFSchemaRef, columns: impl IntoIterator<Item = Expr>) -
     schema.iter().zip(columns).map(|((table, field), column)| column.alias_qualified(table.cloned(), field.name()))
 }
 
+/// Knows only numbers, and leaves the rest to the optimiser.
+fn as_constant(argument: &Expr) -> Option<ScalarValue> {
+    let Expr::Cast(Cast { expr, field }) = argument else { return None };
+    match (expr.as_literal()?, field.data_type()) {
+        (number @ ScalarValue::Float64(_), DataType::Float64) => Some(number.clone()),
+        (&ScalarValue::Int64(Some(number)), DataType::Float64) => Some((number as f64).into()),
+        _ => None,
+    }
+}
+
 pub fn has_correlated_subquery(expr: &Expr) -> bool {
     let found = expr.exists(|part| {
         let subquery = match part {
@@ -85,8 +97,7 @@ pub fn has_correlated_subquery(expr: &Expr) -> bool {
 impl<'a> Continuous<'a> {
     /// `None` if the scan is not of a view.
     pub fn of_view(scan: &TableScan, solver: &'a Solver<'a>) -> Result<Option<Self>> {
-        let provider = source_as_provider(&scan.source).ok().map(|it| it as Arc<dyn std::any::Any + Send + Sync>);
-        let Some(table) = provider.and_then(|provider| provider.downcast::<Table>().ok()) else { return Ok(None) };
+        let Some(table) = table_of(scan) else { return Ok(None) };
         let Some(reference) = table.source.view() else { return Ok(None) };
         let names: Vec<_> = table.schema.fields().iter().map(|field| solver.fresh(field.name())).collect();
         let ((keys, symbols), group) = (names.split_at(names.len() - reference.roles.len()), solver.fresh("group"));
@@ -105,6 +116,7 @@ impl<'a> Continuous<'a> {
             conditions: Vec::new(),
             schema: scan.projected_schema.clone(),
             columns: names.iter().map(|name| named(name)).collect(),
+            key: Some(keys.iter().map(|name| named(name)).collect()),
         }))
     }
 
@@ -114,7 +126,7 @@ impl<'a> Continuous<'a> {
         let names: Vec<_> = schema.fields().iter().map(|field| solver.fresh(field.name())).collect();
         let rows = project(rows, schema.iter().zip(&names).map(|(column, name)| Expr::from(column).alias(name)))?;
         let columns = names.iter().map(|name| named(name)).collect();
-        Ok(Self { solver, rows, views: Vec::new(), conditions: Vec::new(), schema, columns })
+        Ok(Self { solver, rows, views: Vec::new(), conditions: Vec::new(), schema, columns, key: None })
     }
 
     pub fn renamed(self, schema: DFSchemaRef) -> Self {
@@ -191,9 +203,11 @@ impl<'a> Continuous<'a> {
         added: Vec<(String, DataType)>,
     ) -> Result<()> {
         let fields = added.into_iter().map(|(name, kind)| Field::new(name, kind, true)).collect();
-        let (call, solver) = (Call { step: Arc::new(step), arguments: arguments.len(), fields }, self.solver);
-        self.extend(arguments.into_iter().map(|argument| argument.alias(solver.fresh("argument"))))?;
-        self.rows = Node::plan(call, std::mem::take(&mut self.rows))?;
+        let (constants, solver): (Vec<_>, _) = (arguments.iter().map(as_constant).collect(), self.solver);
+        let varying = arguments.into_iter().zip(&constants).filter(|(_, constant)| constant.is_none());
+        self.extend(varying.map(|(argument, _)| argument.alias(solver.fresh("argument"))))?;
+        let call = Call { step: Arc::new(step), arguments: constants, fields };
+        (self.rows, self.key) = (Node::plan(call, std::mem::take(&mut self.rows))?, None);
         Ok(())
     }
 

@@ -80,6 +80,6 @@ impl Continuous<'_> {
             JoinType::Inner => left.cross_join(other.rows),
             _ => left.join_on(other.rows, kind, conditions),
         };
-        Ok(Self { rows: rows?.build()?, ..self })
+        Ok(Self { rows: rows?.build()?, key: None, ..self })
     }
 }

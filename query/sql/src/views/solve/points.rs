@@ -109,6 +109,7 @@ impl Continuous<'_> {
         let values = Continuous::of_rows(values, self.solver)?;
         let name = values.rows.schema().field(0).name().clone();
         self.rows = LogicalPlanBuilder::from(std::mem::take(&mut self.rows)).cross_join(values.rows)?.build()?;
+        self.key = None;
         Ok(named(&name))
     }
 }

@@ -1,10 +1,11 @@
 //! What one question comes to for one row, on curves or on fields.
 
-use markhive_engine::views::{At, Integral, Peak, Summary, Test};
+use markhive_engine::views::{At, Integral, Peak, Summary};
 use markhive_types::Result;
 
+use super::inquiry::Inquiry;
 use crate::views::model::{at_number, axis_of};
-use crate::views::question::{Question, Row, Views};
+use crate::views::question::Row;
 
 /// Errors are bounds on what subdividing a field's region may have missed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,37 +33,31 @@ pub enum Figure {
 pub enum Figures {
     Curve(Summary),
     /// The least comes first. Each is found only if it is wanted.
-    Field(Integral, [Option<Peak>; 2]),
+    Field(Integral, [Option<Box<Peak>>; 2]),
 }
 
 impl Figures {
     /// `None` if the question's condition holds nowhere.
-    pub fn of(question: &Question, views: &Views, row: Row, extremes: [bool; 2]) -> Result<Option<Self>> {
-        let dimensions = views.dimensions();
-        let mut cases = Vec::new();
-        for (rule, formula) in &question.cases {
-            let Some(formula) = question.formula(formula, dimensions, row)? else { return Ok(None) };
-            let tests = [&question.rule, rule].map(|rule| question.test(rule, dimensions, row));
-            cases.push((formula, Test::All(tests.into_iter().collect::<Result<_>>()?)));
-        }
-        if dimensions == 1 {
-            let (mut signal, mut summary) = (question.signal(views, row)?, Summary::default());
-            for (formula, test) in &cases {
+    pub fn of(inquiry: &mut Inquiry, row: Row, extremes: [bool; 2]) -> Result<Option<Self>> {
+        if !inquiry.cases.is_empty() {
+            let (mut signal, mut summary) = (inquiry.question.signal(inquiry.views, row)?, Summary::default());
+            for (formula, test) in &inquiry.cases {
                 summary.merge(&signal.summarize(formula, test)?);
             }
             return Ok(summary.least.map(|_| Self::Curve(summary)));
         }
-        let Some(fields) = question.fields(views, row)? else { return Ok(None) };
-        let (fields, context) = (Vec::from_iter(&fields), &views.context);
+        if !inquiry.open_fields(row)? {
+            return Ok(None);
+        }
+        let (fields, context) = (&inquiry.fields, &inquiry.views.context);
         let (mut integral, mut peaks) = (Integral::default(), [None, None]);
-        for (formula, test) in cases {
-            let region = views.region(test)?;
-            integral.merge(&region.integrate(&fields, std::slice::from_ref(&formula), context)?[0]);
+        for surveyor in &mut inquiry.surveyors {
+            integral.merge(&surveyor.integrate(fields, context)?);
             if extremes[0] {
-                peaks[0] = further(peaks[0].take(), region.least(&fields, &formula, context)?, -1.0);
+                peaks[0] = further(peaks[0].take(), surveyor.extreme(false, fields, context)?, -1.0);
             }
             if extremes[1] {
-                peaks[1] = further(peaks[1].take(), region.greatest(&fields, &formula, context)?, 1.0);
+                peaks[1] = further(peaks[1].take(), surveyor.extreme(true, fields, context)?, 1.0);
             }
         }
         Ok((integral.size > 0.0).then_some(Self::Field(integral, peaks)))
@@ -106,9 +101,8 @@ impl Figures {
 }
 
 /// The further of two peaks in the direction of `sign`. Either's error may hide a further one.
-fn further(one: Option<Peak>, other: Option<Peak>, sign: f64) -> Option<Peak> {
-    [one, other].into_iter().flatten().reduce(|a, b| {
-        let error = a.error.max(b.error);
-        Peak { error, ..if sign * b.value > sign * a.value { b } else { a } }
-    })
+fn further(one: Option<Box<Peak>>, other: Option<Peak>, sign: f64) -> Option<Box<Peak>> {
+    let further =
+        |a: Peak, b: Peak| Peak { error: a.error.max(b.error), ..if sign * b.value > sign * a.value { b } else { a } };
+    one.map(|one| *one).into_iter().chain(other).reduce(further).map(Box::new)
 }

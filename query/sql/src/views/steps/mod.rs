@@ -2,6 +2,7 @@
 
 mod cut;
 mod figures;
+mod inquiry;
 mod patches;
 mod read;
 mod spans;

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float64Array};
 use markhive_types::Result;
-use rayon::prelude::*;
 
 use super::figures::{Figure, Figures};
+use super::inquiry::Table;
 use super::{Part, Parts, Step};
 use crate::views::model::positions;
-use crate::views::question::{Question, Row, Views};
+use crate::views::question::{Question, Views};
 
 /// It drops the rows for which no question's condition holds anywhere.
 pub struct Summarize {
@@ -32,17 +32,16 @@ impl Step for Summarize {
 
 impl Summarize {
     fn summarize(&self, arguments: &[ArrayRef]) -> Result<Part> {
-        let extremes: Vec<_> =
-            (0..self.questions.len()).map(|question| [false, true].map(|side| self.wants(question, side))).collect();
-        let answer = |row| -> Result<(u32, Vec<Option<Figures>>)> {
-            self.views.context.check_cancelled()?;
-            let each = |(question, &extremes)| Figures::of(question, &self.views, Row { arguments, row }, extremes);
-            Ok((row as u32, self.questions.iter().zip(&extremes).map(each).collect::<Result<_>>()?))
+        let (table, count) = (Table::new(arguments, &self.views)?, arguments[0].len());
+        let ask = |(place, question)| {
+            let extremes = [false, true].map(|side| self.wants(place, side));
+            table.ask(&self.views, question, 0..count, |inquiry, row| Figures::of(inquiry, row, extremes))
         };
-        let mut rows: Vec<_> = (0..arguments[0].len()).into_par_iter().map(answer).collect::<Result<_>>()?;
-        rows.retain(|(_, answers)| answers.iter().any(Option::is_some));
+        let answers = self.questions.iter().enumerate().map(ask).collect::<Result<Vec<_>>>()?;
+        let rows: Vec<_> =
+            (0..count as u32).filter(|&row| answers.iter().any(|own| own[row as usize].is_some())).collect();
         let column = |&(question, figure): &(usize, Figure)| {
-            let answers = rows.iter().map(|(_, answers)| answers[question].as_ref());
+            let answers = rows.iter().map(|&row| answers[question][row as usize].as_ref());
             match figure {
                 Figure::Place { is_greatest, variable } => {
                     let kind = &self.views.all[0].variable_types()[variable];
@@ -51,7 +50,8 @@ impl Summarize {
                 _ => Arc::new(answers.map(|answer| answer?.number(figure)).collect::<Float64Array>()),
             }
         };
-        Ok((rows.iter().map(|&(row, _)| row).collect(), self.wanted.iter().map(column).collect()))
+        let columns = self.wanted.iter().map(column).collect();
+        Ok((rows, columns))
     }
 
     fn wants(&self, question: usize, side: bool) -> bool {
