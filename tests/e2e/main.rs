@@ -26,5 +26,8 @@ mod real_data;
 mod reference;
 mod released_formats;
 mod row_patterns;
+mod serving;
+mod shipping;
 mod support;
+mod timeline;
 mod watching;

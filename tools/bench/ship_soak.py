@@ -23,7 +23,7 @@ from ship_audit import blind_spots, faults, order_faults
 from ship_fleet import Node, Portal, Process
 
 NODES = 3
-# For each node. Its link carries well under half of this, so its buffers overflow.
+# For each node. Its link carries less than this, so its buffers overflow.
 ROWS_A_SECOND = 800
 BUFFER_SIZE = "256KiB"
 TICK = 0.25
@@ -40,7 +40,7 @@ def drain(markhive: Markhive, nodes: list[Node]) -> None:
 
 def change_weather(link: BadLink, dice: random.Random) -> None:
     link.is_up = dice.random() < 0.8
-    link.rate = dice.choice([4e3, 1e4, 2e4, 4e4])
+    link.rate = dice.choice([4e3, 1e4, 2e4, 4e4, 2e5])
     link.cut_request, link.cut_answer = dice.choice([0, 0.02, 0.1]), dice.choice([0, 0.05, 0.2])
 
 

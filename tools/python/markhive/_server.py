@@ -22,6 +22,11 @@ class Server:
         """The page's address, with its token."""
         return self._server.url
 
+    @property
+    def address(self) -> str:
+        """The same without the token, for nodes to ship to."""
+        return self._server.address
+
     def close(self) -> None:
         """Stops serving, and cancels the queries that are running."""
         atexit.unregister(self.close)

@@ -17,6 +17,8 @@ use crate::keywords::Keywords;
 pub struct Server {
     #[pyo3(get)]
     url: String,
+    #[pyo3(get)]
+    address: String,
     running: Mutex<Option<markhive_server::Server>>,
 }
 
@@ -33,13 +35,17 @@ impl Server {
             names: keywords.texts("name")?,
             allow_http: keywords.flag("allow_http")?,
             time_limit: keywords.parsed("time_limit")?,
+            receive: keywords.flag("receive")?,
+            cert: keywords.path("cert")?,
+            key: keywords.path("key")?,
         };
         let start = || {
             fork::check_sql()?;
             markhive_server::Server::start(archive.library().clone(), name, &options, archive.context())
         };
         let server = py.detach(start).map_err(exception)?;
-        Ok(Self { url: server.url().to_owned(), running: Mutex::new(Some(server)) })
+        let (url, address) = (server.url().to_owned(), server.address().to_owned());
+        Ok(Self { url, address, running: Mutex::new(Some(server)) })
     }
 
     fn close(&self) {

@@ -1,6 +1,7 @@
 //! Where to listen, and for how long a query may run.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
 
 use markhive::{Duration, Error, Result};
 
@@ -19,22 +20,40 @@ pub struct ServeOptions {
     pub allow_http: bool,
     /// How long a query may take. The default is a minute.
     pub time_limit: Option<Duration>,
+    /// Be a portal: store the rows of nodes that have its tokens.
+    pub receive: bool,
+    /// Serve HTTPS, with the certificate and its chain in this PEM file.
+    pub cert: Option<PathBuf>,
+    /// The certificate's private key, in PEM.
+    pub key: Option<PathBuf>,
 }
 
 impl Default for ServeOptions {
     fn default() -> Self {
-        Self { host: Ipv4Addr::LOCALHOST.into(), port: 0, names: Vec::new(), allow_http: false, time_limit: None }
+        Self {
+            host: Ipv4Addr::LOCALHOST.into(),
+            port: 0,
+            names: Vec::new(),
+            allow_http: false,
+            time_limit: None,
+            receive: false,
+            cert: None,
+            key: None,
+        }
     }
 }
 
 impl ServeOptions {
     pub(crate) fn check(&self) -> Result<()> {
-        if !self.host.is_loopback() && !self.allow_http {
+        if self.cert.is_some() != self.key.is_some() {
+            return Err(Error::invalid("HTTPS needs a certificate and its key").fix("give both --cert and --key"));
+        }
+        if !self.host.is_loopback() && !self.allow_http && self.cert.is_none() {
             return Err(Error::invalid(format!(
                 "on {}, tokens and data would cross the network unencrypted",
                 self.host
             ))
-            .fix("give --allow-http if you trust the network"));
+            .fix("give --cert and --key for HTTPS, or --allow-http if you trust the network"));
         }
         Ok(())
     }

@@ -48,15 +48,10 @@ pub struct Keeper {
 
 /// Fails if another watch is storing the stream.
 fn claim(archive: &Archive, stream: &str) -> Result<Claim> {
-    // A process that was just killed, or a clean-up, may hold the lock for a moment.
-    for _ in 0..25 {
-        match archive.try_claim(XxHash64::oneshot(0, format!("{PREFIX}{stream}").as_bytes()))? {
-            Some(claim) => return Ok(claim),
-            None => thread::sleep(Duration::from_millis(20)),
-        }
-    }
-    Err(Error::conflict(format!("another watch is storing `{stream}` in `{archive}`"))
-        .fix("stop it, put both files' rules in one, or give the source another name"))
+    archive.claim_soon(XxHash64::oneshot(0, format!("{PREFIX}{stream}").as_bytes()))?.ok_or_else(|| {
+        Error::conflict(format!("another watch is storing `{stream}` in `{archive}`"))
+            .fix("stop it, put both files' rules in one, or give the source another name")
+    })
 }
 
 impl Keeper {

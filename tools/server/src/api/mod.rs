@@ -13,6 +13,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use markhive::{Archive, Context, Result};
+use markhive_ship::portal::Portal;
 use serde_json::json;
 
 use crate::ServeOptions;
@@ -24,6 +25,7 @@ use queue::Queue;
 
 struct Api {
     name: String,
+    receives: bool,
     jobs: Jobs,
     queue: Queue,
 }
@@ -31,8 +33,8 @@ struct Api {
 pub fn routes(archive: Archive, name: &str, options: &ServeOptions, context: &Context) -> Result<Router> {
     let context = context.clone().without_files();
     let (jobs, queue) = (Jobs::new(archive, &context)?, Queue::new(options.time_limit()?, &context)?);
-    let api = Arc::new(Api { name: name.to_owned(), jobs, queue });
-    Ok(Router::new().route("/api/streams", get(streams)).route("/api/{job}", post(job)).with_state(api))
+    let api = Arc::new(Api { name: name.to_owned(), receives: options.receive, jobs, queue });
+    Ok(Router::new().route("/api/streams", get(streams)).route("/api/nodes", get(nodes)).route("/api/{job}", post(job)).with_state(api))
 }
 
 async fn streams(State(api): State<Arc<Api>>) -> Result<Response, Failure> {
@@ -46,9 +48,15 @@ async fn streams(State(api): State<Arc<Api>>) -> Result<Response, Failure> {
             .flatten()
             .filter_map(|it| it.as_object_mut())
             .for_each(|it| drop(it.remove("files")));
-        Ok(Json(json!({ "archive": own.name, "portal": false, "streams": streams })).into_response())
+        let portal = own.receives || Portal::new(&own.jobs.archive(&context)).exists()?;
+        Ok(Json(json!({ "archive": own.name, "portal": portal, "streams": streams })).into_response())
     };
     api.queue.run(describe).await
+}
+
+async fn nodes(State(api): State<Arc<Api>>) -> Result<Response, Failure> {
+    let own = api.clone();
+    api.queue.run(move |context| Ok(Json(Portal::new(&own.jobs.archive(&context)).status()?).into_response())).await
 }
 
 async fn job(State(api): State<Arc<Api>>, Path(name): Path<String>, body: Bytes) -> Result<Response, Failure> {

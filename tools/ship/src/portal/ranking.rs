@@ -20,6 +20,8 @@ use super::unpack::unpack;
 use super::{Caller, NODE, Refusal};
 use crate::protocol::Ranking;
 
+const SUMMARY: &str = "summary";
+const OTHERS: &str = "others";
 /// The number of a row in `summary`.
 const PART: &str = "part";
 /// In `others`, where a part stands in its own node's ranking, from 0.
@@ -33,8 +35,11 @@ const PROMISE_LIFE: Duration = Duration::from_secs(60);
 const PROMISED_PARTS: usize = 1024;
 const PROMISED_BYTES: usize = 256 << 10;
 
-/// Refuses a summary whose columns would clash with those that the portal adds.
+/// Refuses a summary whose names would clash with those that the portal adds.
 pub fn check(query: &ShippingQuery) -> Result<()> {
+    if query.summary.is_some() && [SUMMARY, OTHERS].iter().any(|table| query.buffer.eq_ignore_ascii_case(table)) {
+        return Err(Error::invalid(format!("a ranking has its own table `{}`", query.buffer)).fix("rename the buffer"));
+    }
     check_names(query.summary_keys().iter())
 }
 
@@ -99,7 +104,7 @@ impl Ranker {
         let others = concat_batches(&schema, others.map(|(_, (rows, _))| rows)).map_err(Error::limit)?;
         let parts = with_columns(summary, [(PART, counting(summary.num_rows()))])?;
         let context = self.archive.context().for_one_job();
-        let context = context.with_file("summary", as_file(&parts)?).with_file("others", as_file(&others)?);
+        let context = context.with_file(SUMMARY, as_file(&parts)?).with_file(OTHERS, as_file(&others)?);
         let session = match self.session.take() {
             Some(session) => session,
             None => self.archive.sql()?.read_only(),
@@ -119,8 +124,8 @@ fn default_ranking(query: &ShippingQuery, has_rows: bool) -> Option<String> {
     };
     let list = keys.join(", ");
     let mut sql = format!(
-        "SELECT mine.{PART} FROM summary AS mine \
-         LEFT JOIN (SELECT {list}, min({PLACE}) AS {PLACE} FROM others GROUP BY {list}) AS promised ON {}",
+        "SELECT mine.{PART} FROM {SUMMARY} AS mine \
+         LEFT JOIN (SELECT {list}, min({PLACE}) AS {PLACE} FROM {OTHERS} GROUP BY {list}) AS promised ON {}",
         same("promised")
     );
     let mut order = format!("promised.{PLACE} DESC NULLS FIRST, mine.{PART}");

@@ -16,7 +16,7 @@ fn a_node_gets_the_changes_since_it_last_came() {
     assert_eq!(changes(&car), []);
     assert!(site.portal.status().unwrap().nodes[0].up_to_date);
 
-    site.portal.add_query("SELECT max(speed) AS top FROM gps BUFFER IN record", "query").unwrap();
+    site.portal.add_query("SELECT max(speed) AS peak FROM gps BUFFER IN record", "query").unwrap();
     site.portal.drop_query("speeds").unwrap();
     assert!(!site.portal.status().unwrap().nodes[0].up_to_date);
     car.hello(&site, Vec::new());
@@ -24,9 +24,9 @@ fn a_node_gets_the_changes_since_it_last_came() {
 
     // It had buffered these, and the one-off query's rows have no time.
     car.send(&site, 1, &speeds(1..2)).unwrap();
-    let (rows, buffer) = (packed([("top", integers([90]))]), "record".to_owned());
+    let (rows, buffer) = (packed([("peak", integers([90]))]), "record".to_owned());
     car.send_as(&site, Upload { buffer, ..car.upload(2, &rows) }, &rows).unwrap();
-    assert_eq!(site.sql("SELECT * FROM speeds JOIN record USING (node)"), "car,1,10,90");
+    assert_eq!(site.sql("SELECT node, time, speed, peak FROM speeds JOIN record USING (node)"), "car,1,10,90");
 }
 
 #[test]
