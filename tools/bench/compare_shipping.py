@@ -79,16 +79,17 @@ class Meter(BadLink):
             with contextlib.suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)
 
-    def row_bytes(self) -> int:
-        """Of the bodies of uploads."""
-        total = 0
+    def row_bytes(self) -> tuple[int, int]:
+        """Of the bodies of uploads, and of those that were whole. The portal keeps the start of a cut one."""
+        total = whole = 0
         for stream in map(bytes, self.requests):
             while b"\r\n\r\n" in stream:
                 head, stream = stream.split(b"\r\n\r\n", 1)
                 length = int(re.findall(rb"content-length: (\d+)", head)[0])
-                total += len(stream[:length]) * head.startswith(b"POST /ship/rows")
+                if head.startswith(b"POST /ship/rows"):
+                    total, whole = total + len(stream[:length]), whole + length * (len(stream) >= length)
                 stream = stream[length:]
-        return total
+        return total, whole
 
 
 class Site:
@@ -109,7 +110,7 @@ class Site:
         self.markhive("ingest", self.node, "gps", self.folder / "gps.parquet", "--append")
 
     def arrived(self) -> pd.DataFrame:
-        streams = [it["stream"] for it in self.markhive.lines("info", self.portal, "--format", "jsonl")]
+        streams = [it["name"] for it in self.markhive.lines("info", self.portal, "--format", "jsonl")]
         query = " UNION ALL ".join(f"SELECT time, x, y FROM {stream}" for stream in streams) + " ORDER BY time"
         text = self.markhive("sql", self.portal, "-c", query, "--format", "csv")
         return pd.read_csv(io.StringIO(text), parse_dates=["time"])
@@ -183,14 +184,15 @@ def short_contacts(markhive: Markhive, root: Path, rows: pd.DataFrame) -> list[s
                 finally:
                     node.kill()
                 stored = markhive.lines("portal", "nodes", it.portal, "--format", "jsonl")[0]["received"]
-            share, used = (
-                it.link.row_bytes() / max(it.link.carried, 1),
-                it.link.carried / it.link.rate / CONTACT_SECONDS,
+            carried = it.link.carried
+            share, whole = (count / max(carried, 1) for count in it.link.row_bytes())
+            used = carried / it.link.rate / CONTACT_SECONDS
+            table.append(
+                [f"{kilobits:,}", name, f"{carried:,}", f"{share:.1%}", f"{whole:.1%}", f"{used:.0%}", f"{stored:,}"]
             )
-            table.append([f"{kilobits:,}", name, f"{it.link.carried:,}", f"{share:.1%}", f"{used:.0%}", f"{stored:,}"])
             if share < LEAST_SHARE:
                 faults.append(f"Only {share:.0%} of a contact at {kilobits} kbit/s was rows.")
-    header = ["kbit/s", "Summary", "Bytes, both ways", "Of them, batches of rows", "Link in use", "Rows stored"]
+    header = ["kbit/s", "Summary", "Bytes, both ways", "On rows", "On whole batches", "Link in use", "Rows stored"]
     print_table(f"A contact of {CONTACT_SECONDS} seconds", header, table)
     return faults
 

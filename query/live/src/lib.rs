@@ -25,4 +25,4 @@ pub use markhive_hmm::Trigger;
 pub use operator::{Emit, Operator};
 pub use program::{Action, Feed, Input, Program, Shape, Statement, Within};
 pub use run::{Bind, Pace, Print, Results, Rules, Source, SourceOptions, WatchOptions, Watched, watch};
-pub use run::{CaughtUp, Progress, catch_up};
+pub use run::{CaughtUp, Moment, Progress, catch_up};

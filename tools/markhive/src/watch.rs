@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, Field, Schema};
 use markhive_engine as engine;
 use markhive_files::file_identity;
 use markhive_live::{self as live, Shape};
-use markhive_sql::Script;
+use markhive_sql::{Filler, Script};
 use markhive_types::time::Clock;
 
 use crate::{Archive, Context, Error, IoContext, Result, Results, WatchOptions, Watched, filling};
@@ -88,9 +88,10 @@ impl Rules {
     ) -> Result<Watched> {
         self.spare(options.late.as_deref(), "--late")?;
         self.spare(options.rejects.as_deref(), "--rejects")?;
+        let sources = &self.script.sources();
+        let context = &if sources.is_empty() { Filler::frugal(context)? } else { context.clone() };
         warm_up(context);
         let bind = |sources: &[Shape]| self.script.bind(sources, &self.directory, archive, context);
-        let sources = &self.script.sources();
         let mut watch = |timers: &dyn Fn() -> Vec<i64>| {
             live::watch(live::Rules { sources, bind: &bind, timers }, archive, options, print, context)
         };

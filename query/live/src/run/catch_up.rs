@@ -3,6 +3,7 @@
 //! Time moves as it did in the watch that stored them: with its lateness, its ticks and the end of its input.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::sync::PoisonError;
 
 use markhive_archive::Archive;
@@ -40,44 +41,73 @@ pub struct CaughtUp {
     pub due: Option<i64>,
 }
 
-struct Lane {
+/// An archive's streams, each as it was when it was first asked for. Statements that share this stop at the same rows.
+pub struct Moment<'a> {
+    archive: &'a Archive,
+    opened: BTreeMap<String, Rc<Source>>,
+}
+
+struct Source {
     name: String,
+    id: String,
     stored: Stored,
-    cursor: Cursor,
     /// No earlier row is to come.
     frontier: i64,
     lateness: i64,
     has_ended: bool,
 }
 
-impl Lane {
-    fn open(archive: &Archive, written: &str, progress: &Progress) -> Result<Self> {
-        let streams = archive.manifest()?.streams;
-        let name = spelled(written, streams.keys());
-        // It is read first, so that it never speaks of rows that the stream lacks.
-        let record = Record::all_of(archive, std::slice::from_ref(&name))?.pop();
-        let stored = Stored::open(archive, &name)?;
-        let id = archive.manifest()?.streams.remove(&name).map(|stream| stream.id).unwrap_or_default();
-        if streams.get(&name).is_none_or(|before| before.id != id) {
-            return Err(Error::conflict(format!("`{name}` was replaced while it was being opened")));
-        }
-        let mut cursor = progress.cursors.get(&name).filter(|cursor| cursor.id == id).cloned().unwrap_or_default();
-        cursor.id = id;
-        let mut lane = Self { name, stored, cursor, frontier: i64::MIN, lateness: 0, has_ended: false };
-        if let Some(record) = record
-            && let Some(place) = record.lanes.iter().position(|own| own.stream == lane.name)
-        {
-            let (checkpoint, own) = (record.checkpoint()?, &record.lanes[place]);
-            lane.frontier = checkpoint.sequencer.lanes.get(place).map_or(i64::MIN, |own| own.frontier);
-            lane.lateness = checkpoint.sequencer.lateness;
-            let is_latest = lane.stored.last_arrival()? == own.first_arrival + own.rows as i64 - 1;
-            lane.has_ended = checkpoint.states.is_none() && is_latest;
-        }
-        Ok(lane)
+struct Lane {
+    source: Rc<Source>,
+    cursor: Cursor,
+}
+
+impl<'a> Moment<'a> {
+    pub fn new(archive: &'a Archive) -> Self {
+        Self { archive, opened: BTreeMap::new() }
     }
 
+    fn lane(&mut self, written: &str, progress: &Progress) -> Result<Lane> {
+        let streams = self.archive.manifest()?.streams;
+        let name = spelled(written, streams.keys());
+        let source = match self.opened.get(&name) {
+            Some(source) => source.clone(),
+            None => Rc::new(Source::open(self.archive, &name, streams.get(&name).map(|stream| &stream.id))?),
+        };
+        let mut cursor = progress.cursors.get(&name).filter(|it| it.id == source.id).cloned().unwrap_or_default();
+        cursor.id.clone_from(&source.id);
+        self.opened.insert(name, source.clone());
+        Ok(Lane { source, cursor })
+    }
+}
+
+impl Source {
+    /// `known` is the id that the stream had a moment ago.
+    fn open(archive: &Archive, name: &str, known: Option<&String>) -> Result<Self> {
+        // It is read first, so that it never speaks of rows that the stream lacks.
+        let record = Record::all_of(archive, &[name.to_owned()])?.pop();
+        let stored = Stored::open(archive, name)?;
+        let id = archive.manifest()?.streams.remove(name).map(|stream| stream.id).unwrap_or_default();
+        if known != Some(&id) {
+            return Err(Error::conflict(format!("`{name}` was replaced while it was being opened")));
+        }
+        let mut source = Self { name: name.to_owned(), id, stored, frontier: i64::MIN, lateness: 0, has_ended: false };
+        if let Some(record) = record
+            && let Some(place) = record.lanes.iter().position(|own| own.stream == name)
+        {
+            let (checkpoint, own) = (record.checkpoint()?, &record.lanes[place]);
+            source.frontier = checkpoint.sequencer.lanes.get(place).map_or(i64::MIN, |own| own.frontier);
+            source.lateness = checkpoint.sequencer.lateness;
+            let is_latest = source.stored.last_arrival()? == own.first_arrival + own.rows as i64 - 1;
+            source.has_ended = checkpoint.states.is_none() && is_latest;
+        }
+        Ok(source)
+    }
+}
+
+impl Lane {
     fn has_new_rows(&self) -> bool {
-        self.stored.rows() != self.cursor.rows
+        self.source.stored.rows() != self.cursor.rows
     }
 }
 
@@ -86,36 +116,38 @@ impl Lane {
 pub fn catch_up(
     rules: Rules,
     is_per_row: bool,
-    archive: &Archive,
+    moment: &mut Moment,
     progress: &mut Progress,
     print: Print,
     context: &Context,
 ) -> Result<Option<CaughtUp>> {
-    let lanes: Vec<_> = rules.sources.iter().map(|name| Lane::open(archive, name, progress)).collect::<Result<_>>()?;
-    let has_ended = is_per_row || lanes.iter().all(|lane| lane.has_ended);
+    let lanes: Vec<_> = rules.sources.iter().map(|name| moment.lane(name, progress)).collect::<Result<_>>()?;
+    let has_ended = is_per_row || lanes.iter().all(|lane| lane.source.has_ended);
     let has_time_moved = progress.open.as_ref().is_some_and(|open| {
-        has_ended || lanes.iter().zip(&open.sequencer.lanes).any(|(lane, own)| lane.frontier > own.frontier)
+        has_ended || lanes.iter().zip(&open.sequencer.lanes).any(|(lane, own)| lane.source.frontier > own.frontier)
     });
     if !has_time_moved && !lanes.iter().any(Lane::has_new_rows) {
         return Ok(None);
     }
-    let (options, names) = (WatchOptions::default(), lanes.iter().map(|lane| lane.name.clone()).collect());
+    let (options, names) = (WatchOptions::default(), lanes.iter().map(|lane| lane.source.name.clone()).collect());
     let (output, aside) = (Output::new(print, &options, false, context), Aside::new(&options, 1, false, context)?);
     let mut machine = Machine::new(rules.bind, names, output, aside, context);
     let identity = resume(&mut machine, &lanes, progress.open.take())?;
 
     let (mut sources, mut cursors) = (Vec::new(), Vec::new());
     for lane in &lanes {
-        let (rows, cursor) = lane.stored.after(&lane.cursor, context)?;
+        let (rows, cursor) = lane.source.stored.after(&lane.cursor, context)?;
         sources.push(rows);
         cursors.push(cursor);
     }
     let taken = feed(&mut machine, sources)?;
-    let stored: u64 = lanes.iter().map(|lane| lane.stored.rows().saturating_sub(lane.cursor.rows)).sum();
+    let stored: u64 = lanes.iter().map(|lane| lane.source.stored.rows().saturating_sub(lane.cursor.rows)).sum();
     for (number, (lane, cursor)) in lanes.iter().zip(cursors).enumerate() {
-        progress.cursors.insert(lane.name.clone(), cursor.lock().unwrap_or_else(PoisonError::into_inner).clone());
+        progress
+            .cursors
+            .insert(lane.source.name.clone(), cursor.lock().unwrap_or_else(PoisonError::into_inner).clone());
         machine.take(
-            if has_ended { Step::Close(number) } else { Step::Tick { lane: number, time: lane.frontier } },
+            if has_ended { Step::Close(number) } else { Step::Tick { lane: number, time: lane.source.frontier } },
             None,
         )?;
     }
@@ -128,7 +160,7 @@ pub fn catch_up(
 
 /// Binds the statement, and gives it the state that it had. Gives what that state belongs to.
 fn resume(machine: &mut Machine, lanes: &[Lane], open: Option<Open>) -> Result<Vec<String>> {
-    let columns: Vec<Columns> = lanes.iter().map(|lane| lane.stored.columns.clone()).collect();
+    let columns: Vec<Columns> = lanes.iter().map(|lane| lane.source.stored.columns.clone()).collect();
     let mut binding = machine.bind(&columns)?;
     let texts = binding.graph.statements().map(|statement| statement.text.clone());
     let identity: Vec<_> = texts.chain(lanes.iter().map(|lane| lane.cursor.id.clone())).collect();
@@ -142,12 +174,15 @@ fn resume(machine: &mut Machine, lanes: &[Lane], open: Option<Open>) -> Result<V
         }
     }
     machine.install(binding)?;
-    machine.sequencer.lateness = lanes.iter().map(|lane| lane.lateness).max().unwrap_or(0);
+    machine.sequencer.lateness = lanes.iter().map(|lane| lane.source.lateness).max().unwrap_or(0);
     (0..lanes.len()).try_for_each(|lane| machine.take(Step::Open(lane), None))?;
     // A column has changed, so the statement goes silently over the old rows again.
     if let Some(sequencer) = outgrown {
         machine.is_silent = true;
-        let old = lanes.iter().map(|lane| lane.stored.before(&lane.cursor, &machine.context)).collect::<Result<_>>()?;
+        let old = lanes
+            .iter()
+            .map(|lane| lane.source.stored.before(&lane.cursor, &machine.context))
+            .collect::<Result<_>>()?;
         feed(machine, old)?;
         for (lane, own) in sequencer.lanes.iter().enumerate() {
             machine.take(Step::Tick { lane, time: own.frontier }, None)?;

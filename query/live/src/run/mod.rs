@@ -26,7 +26,7 @@ use markhive_archive::Archive;
 use markhive_types::{Context, Result, limits};
 
 pub(crate) use aside::Aside;
-pub use catch_up::{CaughtUp, Progress, catch_up};
+pub use catch_up::{CaughtUp, Moment, Progress, catch_up};
 pub(crate) use columns::{Columns, integers, wider};
 pub(crate) use driver::wall;
 pub(crate) use graph::State;

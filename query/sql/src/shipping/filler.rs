@@ -3,13 +3,14 @@
 //! The queries come from elsewhere, so they can read nothing but the archive, and one that fails stops no other.
 
 use std::cell::RefCell;
+use std::cmp::Reverse;
 use std::path::Path;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field};
 use markhive_engine::Archive;
 use markhive_live::buffers::{self, Buffer, Buffers, Change, Filling};
-use markhive_live::{Results, Rules, Shape, catch_up};
+use markhive_live::{Moment, Results, Rules, Shape, catch_up};
 use markhive_types::{Context, Error, ErrorKind, Observer, Result, limits};
 
 use super::ShippingQuery;
@@ -34,10 +35,14 @@ struct Unheard;
 impl Observer for Unheard {}
 
 impl Filler {
-    /// Nodes are small, so the least memory budget stands in for the default one.
+    /// Nodes are small, so on one the least memory budget stands in for the default.
+    pub fn frugal(context: &Context) -> Result<Context> {
+        let is_default = context.memory() == limits::DEFAULT_MEMORY;
+        context.clone().with_memory(if is_default { limits::LEAST_MEMORY } else { context.memory() })
+    }
+
     pub fn new(archive: &Archive, context: &Context) -> Result<Self> {
-        let memory = if context.memory() == limits::DEFAULT_MEMORY { limits::LEAST_MEMORY } else { context.memory() };
-        let confined = context.clone().with_memory(memory)?.without_files().with_observer(Arc::new(Unheard));
+        let confined = Self::frugal(context)?.without_files().with_observer(Arc::new(Unheard));
         Ok(Self { archive: archive.clone(), context: context.clone(), confined, seen: None })
     }
 
@@ -57,16 +62,22 @@ impl Filler {
         }
         let Some(_claim) = self.archive.try_claim(buffers::claim_key("fill"))? else { return Ok(false) };
         let (buffers, mut is_complete) = (Buffers::expect(&self.archive)?, true);
-        for (name, buffer) in &buffers.ledger.buffers {
+        // With the highest priority first and the same rows for all, no row is buffered before a better, earlier one.
+        let (mut in_turn, mut moment) = (Vec::from_iter(&buffers.ledger.buffers), Moment::new(&self.archive));
+        in_turn.sort_by_key(|(_, buffer)| Reverse(buffer.priority));
+        for (name, buffer) in in_turn {
             let Some(text) = &buffer.query else { continue };
-            let outcome =
-                ShippingQuery::parse(text, "query").and_then(|query| self.run(&query, name, buffer, &buffers));
+            let outcome = ShippingQuery::parse(text, "query").and_then(|query| match query.is_continuous {
+                true => self.follow(&query, name, &buffers, &mut moment),
+                false => self.answer(&query, name, buffer, &buffers),
+            });
             match outcome {
                 Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
-                Err(error) if error.kind() == ErrorKind::Conflict => is_complete = false,
-                outcome => {
-                    self.record(name, buffer, outcome.err().map(|error| format!("{:.500}", error.to_string())))?
+                Err(error) if error.kind() == ErrorKind::Conflict => {
+                    is_complete = false;
+                    break;
                 }
+                outcome => self.record(name, buffer, outcome.err().map(|it| format!("{:.500}", it.to_string())))?,
             }
         }
         Buffers::make_room(&self.archive)?;
@@ -85,11 +96,7 @@ impl Filler {
         })
     }
 
-    fn run(&self, query: &ShippingQuery, name: &str, buffer: &Buffer, buffers: &Buffers) -> Result<()> {
-        if query.is_continuous { self.follow(query, name, buffers) } else { self.answer(query, name, buffer, buffers) }
-    }
-
-    fn follow(&self, query: &ShippingQuery, name: &str, buffers: &Buffers) -> Result<()> {
+    fn follow(&self, query: &ShippingQuery, name: &str, buffers: &Buffers, moment: &mut Moment) -> Result<()> {
         let (mut filling, mut progress) = Filling::begin(&self.archive, buffers, name)?;
         let keyed = RefCell::new(None);
         let bind = |sources: &[Shape]| {
@@ -107,8 +114,7 @@ impl Filler {
             results.batches().iter().try_for_each(|(_, rows)| keyed.add(rows, &mut filling))
         };
         let rules = Rules { sources: &query.script(&query.select)?.sources(), bind: &bind, timers: &Vec::new };
-        let Some(run) = catch_up(rules, query.is_per_row, &self.archive, &mut progress, &mut keep, &self.confined)?
-        else {
+        let Some(run) = catch_up(rules, query.is_per_row, moment, &mut progress, &mut keep, &self.confined)? else {
             return Ok(());
         };
         filling.finish(&progress, |buffer| (buffer.late, buffer.due) = (buffer.late + run.late, run.due))?;

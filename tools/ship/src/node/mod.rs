@@ -22,7 +22,7 @@ pub const TOKEN_VARIABLE: &str = "MARKHIVE_TOKEN";
 const LEAST_BUFFER_SIZE: u64 = 4 << 10;
 /// A contact may last only seconds, so the wait between two tries stays short.
 const FIRST_WAIT: Duration = Duration::from_millis(50);
-const LONGEST_WAIT: Duration = Duration::from_millis(500);
+const LONGEST_WAIT: Duration = Duration::from_millis(250);
 
 /// How to ship an archive's buffers.
 #[derive(Clone, Default)]
