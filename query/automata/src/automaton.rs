@@ -122,6 +122,55 @@ impl Automaton {
         self.nodes.iter().enumerate().all(is_link)
     }
 
+    /// An automaton without loops, whose `p` is the mass that first enters one of this one's loops at each step. A match
+    /// must have done so by its end. `None` if one need not, or if mass can come from anywhere but a source.
+    pub fn entries(&self) -> Option<Self> {
+        if self.direction == Direction::Forward || self.nodes.iter().any(|node| node.opens.is_some()) {
+            return None;
+        }
+        let mut filters = self.filters.clone();
+        filters.push(Filter::new((0..=StateId::MAX).take(self.representatives.len()).collect()));
+        // For each old node that mass can go on from without having met a loop, its new number.
+        let mut numbers = vec![None; self.nodes.len()];
+        let (mut nodes, mut depths) = (Vec::<Node>::new(), Vec::new());
+        for (old, is_loop) in self.stages.iter().flat_map(|stage| stage.nodes.clone().map(|old| (old, stage.is_loop))) {
+            let (node, to) = (&self.nodes[old], nodes.len());
+            let renumbered = |link: &Link| Some(Link { from: numbers[link.from]?, to, ..*link });
+            let inflows: Vec<_> = node.inflows.iter().filter_map(renumbered).collect();
+            if inflows.is_empty() && !node.is_source {
+                continue;
+            }
+            if !is_loop && node.accepts.or(node.accepts_at_end).is_some() {
+                return None;
+            }
+            numbers[old] = (!is_loop).then_some(to);
+            depths.push(inflows.iter().map(|link| depths[link.from] + 1).max().unwrap_or(0));
+            inflows.iter().for_each(|link| nodes[link.from].last_reader = to);
+            let accepts = is_loop.then_some(self.filters.len());
+            let is_source = node.is_source;
+            nodes.push(Node {
+                is_source,
+                accepts,
+                accepts_at_end: accepts,
+                inflows,
+                last_reader: to,
+                ..Node::default()
+            });
+        }
+        let depth: usize = depths.into_iter().max()?;
+        Some(Self {
+            direction: self.direction,
+            stages: (0..nodes.len()).map(|node| Stage { nodes: node..node + 1, is_loop: false }).collect(),
+            nodes,
+            filters,
+            representatives: self.representatives.clone(),
+            idle: None,
+            depth,
+            warm_up: Some(depth.saturating_sub(1)),
+            resets: Vec::new(),
+        })
+    }
+
     /// The same forward automaton, but mass leaves it once accepted, so that `p` is that of a first match.
     pub fn first_matches(&self) -> Self {
         debug_assert_eq!(self.direction, Direction::Forward);

@@ -21,7 +21,7 @@ pub use distribution::{Distribution, LEAST_SHOWN, Sum};
 pub use join::{BoundValues, JointLayers, JointPass, JointStep, Routes, Strip, View};
 pub use layer::{Edge, Layer};
 pub use layer_reader::LayerReader;
-pub use pass::{Budget, Drift, Memory, Pass, PassState, Probabilities};
+pub use pass::{Budget, Drift, LEAST_FLOOR, Memory, Pass, PassState, Probabilities};
 pub use prepare::*;
 pub use sampler::{Draw, Sampler};
 pub use tally::Tally;

@@ -51,10 +51,17 @@ fn pattern(text: &str, states: usize) -> StatePattern {
 }
 
 /// `p` at every step, from windows whose lengths `window` picks.
-fn run_pass(automaton: Automaton, blocks: &[Block], mut window: impl FnMut() -> usize) -> Vec<f64> {
+fn run_pass(automaton: Automaton, blocks: &[Block], window: impl FnMut() -> usize) -> Vec<f64> {
+    run_pass_above(0.0, automaton, blocks, window)
+}
+
+/// The same, but any `p` of `floor` or less may come out as any other such.
+fn run_pass_above(floor: f64, automaton: Automaton, blocks: &[Block], mut window: impl FnMut() -> usize) -> Vec<f64> {
     let (mut pass, mut state, mut all) =
         (Pass::new(Arc::new(automaton), Budget::new(Context::default())), PassState::default(), Vec::new());
+    pass.ignore_below(floor);
     for (number, block) in blocks.iter().enumerate() {
+        let upcoming = blocks.get(number + 1).map(Block::chain);
         let (mut p, mut start) = (vec![0.0; block.len], 0);
         while start < block.len {
             let end = block.len.min(start + window());
@@ -63,7 +70,8 @@ fn run_pass(automaton: Automaton, blocks: &[Block], mut window: impl FnMut() -> 
                 next => next.is_none_or(|next| next.run_starts.first() == Some(&0)),
             };
             let chain = Chain { steps: start..end, closes_run, ..block.chain() };
-            pass.advance(&mut state, &chain, u64::MAX).unwrap().above(0.0, 0, u64::MAX, |step, found| p[step] = found);
+            let advanced = pass.advance_before(&mut state, &chain, u64::MAX, upcoming.as_ref()).unwrap();
+            advanced.above(0.0, 0, u64::MAX, |step, found| p[step] = found);
             start = end;
         }
         all.extend(p);
@@ -122,7 +130,9 @@ fn loops_over_most_of_many_states_agree_with_a_plain_walk() {
     for seed in 0..120 {
         let rng = &mut Random::seed_from_u64(seed);
         let states = rng.random_range(12..20);
-        let runs = [900, 300].map(|steps| Run::random(rng, states, steps, Correlation::Free));
+        let matrix = Run::random_matrix(rng, states);
+        let correlation = [Correlation::Free, Correlation::Weighted(&matrix)][seed as usize % 2];
+        let runs = [900, 300].map(|steps| Run::random(rng, states, steps, correlation));
         let [a, b, c] = [0; 3].map(|_| rng.random_range(0..states));
         let text = format!("s{a} [^s{b}]* s{c}");
         // The probability of each state, with an `a` at it or before it, and no `b` since.
@@ -141,12 +151,65 @@ fn loops_over_most_of_many_states_agree_with_a_plain_walk() {
         }
         let automaton = pattern(&text, states).compile(Direction::Reversed, 100).unwrap();
         let widest = [1, 37, 5000][seed as usize % 3];
-        let found = run_pass(automaton, &blocks(&runs, Correlation::Free), || rng.random_range(1..=widest));
+        let found = run_pass(automaton, &blocks(&runs, correlation), || rng.random_range(1..=widest));
         for (step, (&found, exact)) in found.iter().zip(expected).enumerate() {
             let allowed = if exact == 0.0 { 0.0 } else { 2e-6 };
             assert!((found - exact).abs() <= allowed, "seed {seed}, `{text}`: p({step}) is {found}, not {exact}");
         }
     }
+}
+
+#[test]
+fn broad_loops_among_other_stages_agree_with_the_reference_above_any_floor() {
+    for seed in 0..90 {
+        let rng = &mut Random::seed_from_u64(seed);
+        let states = rng.random_range(14..24);
+        let matrix = Run::random_matrix(rng, states);
+        let correlation = [Correlation::Free, Correlation::Weighted(&matrix)][seed as usize % 2];
+        let runs = [1300, 200].map(|steps| Run::random(rng, states, steps, correlation));
+        let step = |states: &[usize], negated| Expression::Step { states: states.to_vec(), negated };
+        let [a, b, c] = [0, 1, 2].map(|state| move || step(&[state], false));
+        let but = |states: &[usize], least| Expression::Repeat(step(states, true).into(), least, None);
+        let parts = match seed / 2 % 5 {
+            0 => vec![a(), but(&[1], 0)],
+            1 => vec![a(), but(&[0], 0), b(), but(&[0, 1], 0), c()],
+            2 => vec![step(&[0, 3, 4], false), but(&[1], 1), step(&[2], true), b()],
+            3 => vec![Expression::Start, but(&[1], 1), step(&[2], true)],
+            _ => vec![a(), but(&[1], 0), Expression::End],
+        };
+        let expression = parts.into_iter().reduce(|a, b| Expression::Then(a.into(), b.into())).unwrap();
+        let mut reference = Reference::new(&expression);
+        let expected: Vec<_> = runs.iter().flat_map(|run| reference.p(run).unwrap()).collect();
+        let automaton = pattern(&expression.to_string(), states).compile(Direction::Reversed, 100).unwrap();
+        for floor in [0.0, 1e-3, 0.1] {
+            let widest = [37, 5000][rng.random_range(0..2)];
+            let window = || rng.random_range(1..=widest);
+            let found = run_pass_above(floor, automaton.clone(), &blocks(&runs, correlation), window);
+            for (step, (&found, &exact)) in found.iter().zip(&expected).enumerate() {
+                let is_right = (found.max(floor) - exact.max(floor)).abs() <= 2e-6;
+                assert!(is_right, "seed {seed}, `{expression}` above {floor}: p({step}) is {found}, not {exact}");
+            }
+        }
+    }
+}
+
+#[test]
+fn no_p_exceeds_the_mass_that_has_entered_a_loop() {
+    let mut checked = 0;
+    for seed in 0..1500 {
+        let rng = &mut Random::seed_from_u64(seed);
+        let expression = Expression::random(rng, 5);
+        let Some(automaton) = pattern(&expression.to_string(), 5).compile(Direction::Reversed, 200) else { continue };
+        let Some(entries) = automaton.entries() else { continue };
+        let blocks = blocks(&[Run::random(rng, 5, 40, Correlation::Free)], Correlation::Free);
+        let mut entered = 0.0;
+        for (p, entry) in run_pass(automaton, &blocks, || 40).into_iter().zip(run_pass(entries, &blocks, || 7)) {
+            entered += entry;
+            assert!(p <= entered + 1e-6, "seed {seed}, `{expression}`: {p} after {entered}");
+        }
+        checked += 1;
+    }
+    assert!(checked > 20, "only {checked} patterns must take a loop");
 }
 
 fn last_p(text: &str, run: &Run) -> [f64; 2] {

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use markhive_automata::Automaton;
 use markhive_markov::{Drift, Memory};
-use markhive_sets::{Census, Damaged, Tier, TileSet};
+use markhive_sets::{Damaged, Tier, TileSet};
 use markhive_types::Result;
 use markhive_types::chain::{BLOCK, StateId, TILE};
 
@@ -22,6 +22,10 @@ use crate::stream::Span;
 pub const LEAST_GAP: usize = 64;
 /// If one state is possible in more than this share of the tiles, the gaps do not repay reading its bitmap.
 const CROWDED: f64 = 0.95;
+/// A less likely reset is not worth using up a forgetting stretch.
+pub const LIKELY_RESET: f64 = 0.2;
+/// More resets are not looked up one by one.
+const FEW_RESETS: usize = 8;
 
 /// One query's gaps, for each of its automata. They are looked up when they are first needed.
 pub struct Gaps {
@@ -93,13 +97,26 @@ impl Gap<'_> {
     }
 }
 
+/// States that the loops cannot tell apart.
+struct Kind {
+    states: Vec<StateId>,
+    /// What a gap of them does, and whether that wipes out the past.
+    drift: OnceLock<(Drift, bool)>,
+}
+
 struct Terrain {
     /// The tiles in which only the background is possible.
     quiet: TileSet,
     /// The others.
     busy: TileSet,
-    drift: Drift,
-    resets: bool,
+}
+
+/// What has been looked up of one segment.
+#[derive(Default)]
+struct Survey {
+    background: OnceLock<Option<usize>>,
+    terrain: OnceLock<Result<Terrain, Damaged>>,
+    likely_resets: OnceLock<Result<TileSet, Damaged>>,
 }
 
 /// One automaton's gaps.
@@ -107,9 +124,9 @@ pub struct GapMap {
     stream: Arc<MarkovStream>,
     automaton: Arc<Automaton>,
     pub memory: Memory,
-    kinds: OnceLock<Vec<Vec<StateId>>>,
+    kinds: OnceLock<Vec<Kind>>,
     /// For each segment.
-    terrains: Vec<OnceLock<Result<Option<Terrain>, Damaged>>>,
+    surveys: Vec<Survey>,
     index_bytes: AtomicUsize,
     /// Jumps, their steps, and their whole blocks.
     jumped: [AtomicU64; 3],
@@ -122,7 +139,7 @@ impl GapMap {
             stream: stream.clone(),
             automaton: automaton.clone(),
             kinds: OnceLock::new(),
-            terrains: stream.segments().iter().map(|_| OnceLock::new()).collect(),
+            surveys: stream.segments().iter().map(|_| Survey::default()).collect(),
             index_bytes: AtomicUsize::new(0),
             jumped: Default::default(),
         })
@@ -143,35 +160,71 @@ impl GapMap {
         goal.saturating_sub(self.memory.fading as u64)
     }
 
-    fn kinds(&self) -> &[Vec<StateId>] {
-        self.kinds.get_or_init(|| self.memory.kinds(&self.automaton))
+    fn kinds(&self) -> &[Kind] {
+        let kind = |states| Kind { states, drift: OnceLock::new() };
+        self.kinds.get_or_init(|| self.memory.kinds(&self.automaton).into_iter().map(kind).collect())
     }
 
     /// The segment's commonest kind, unless the others leave it hardly any gaps.
-    fn background(&self, segment: usize, census: &Census) -> Option<usize> {
-        let background = (0..self.kinds().len()).max_by_key(|&kind| census.possible(&self.kinds()[kind]))?;
-        let most = CROWDED * self.stream.segments()[segment].steps().div_ceil(TILE) as f64;
-        self.outside(background).all(|&state| census.possible(&[state]) as f64 <= most).then_some(background)
+    fn background(&self, segment: usize) -> Result<Option<usize>> {
+        let census = self.stream.index(segment)?.census();
+        Ok(*self.surveys[segment].background.get_or_init(|| {
+            let background = (0..self.kinds().len()).max_by_key(|&kind| census.possible(&self.kinds()[kind].states))?;
+            let most = CROWDED * self.stream.segments()[segment].steps().div_ceil(TILE) as f64;
+            self.outside(background).all(|&state| census.possible(&[state]) as f64 <= most).then_some(background)
+        }))
     }
 
     fn outside(&self, background: usize) -> impl Iterator<Item = &StateId> {
-        self.kinds()[..background].iter().chain(&self.kinds()[background + 1..]).flatten()
+        self.kinds()[..background].iter().chain(&self.kinds()[background + 1..]).flat_map(|kind| &kind.states)
     }
 
-    fn terrain(&self, segment: usize) -> Result<Option<&Terrain>> {
-        let terrain = self.terrains[segment].get_or_init(|| {
-            let index = self.stream.index(segment).map_err(|_| Damaged)?;
-            let Some(background) = self.background(segment, index.census()) else { return Ok(None) };
-            let mut busy = TileSet::empty(self.stream.segments()[segment].blocks());
-            for &state in self.outside(background) {
-                self.index_bytes
-                    .fetch_add(index.bitmaps().add_to(&mut busy, state, Tier::POSSIBLE)?, Ordering::Relaxed);
-            }
-            let drift = self.memory.drift(&self.automaton, self.kinds()[background][0]);
-            let quiet = TileSet::from_blocks(busy.blocks().iter().map(|tiles| !tiles).collect());
-            Ok(Some(Terrain { quiet, busy, resets: drift.resets(), drift }))
+    fn drift(&self, kind: usize) -> &(Drift, bool) {
+        let Kind { states, drift } = &self.kinds()[kind];
+        drift.get_or_init(|| {
+            let drift = self.memory.drift(&self.automaton, states[0]);
+            let resets = drift.resets();
+            (drift, resets)
+        })
+    }
+
+    /// The tiles in which any of `states` reaches `tier`.
+    fn look_up<'a>(
+        &self,
+        segment: usize,
+        states: impl IntoIterator<Item = &'a StateId>,
+        tier: Tier,
+    ) -> Result<TileSet, Damaged> {
+        let index = self.stream.index(segment).map_err(|_| Damaged)?;
+        let mut tiles = TileSet::empty(self.stream.segments()[segment].blocks());
+        for &state in states {
+            self.index_bytes.fetch_add(index.bitmaps().add_to(&mut tiles, state, tier)?, Ordering::Relaxed);
+        }
+        Ok(tiles)
+    }
+
+    fn terrain(&self, segment: usize, background: usize) -> Result<&Terrain> {
+        let terrain = self.surveys[segment].terrain.get_or_init(|| {
+            let busy = self.look_up(segment, self.outside(background), Tier::POSSIBLE)?;
+            Ok(Terrain { quiet: TileSet::from_blocks(busy.blocks().iter().map(|tiles| !tiles).collect()), busy })
         });
-        terrain.as_ref().map(Option::as_ref).map_err(|Damaged| self.stream.damaged_index(segment))
+        terrain.as_ref().map_err(|Damaged| self.stream.damaged_index(segment))
+    }
+
+    /// The tiles in which a match may take its first steps, up to a loop. `None` stands for all.
+    pub fn openings(&self, segment: usize) -> Result<Option<&TileSet>> {
+        let background = self.background(segment)?.filter(|&kind| !self.drift(kind).0.opens);
+        background.map(|background| Ok(&self.terrain(segment, background)?.busy)).transpose()
+    }
+
+    /// The tiles that are worth searching for a step with a [`LIKELY_RESET`]. `None` stands for all.
+    pub fn likely_resets(&self, segment: usize) -> Result<Option<&TileSet>> {
+        if self.resets().len() > FEW_RESETS {
+            return self.background(segment)?.map(|kind| Ok(&self.terrain(segment, kind)?.busy)).transpose();
+        }
+        let tier = Tier::covering(LIKELY_RESET / self.resets().len() as f64);
+        let tiles = self.surveys[segment].likely_resets.get_or_init(|| self.look_up(segment, self.resets(), tier));
+        tiles.as_ref().map(Some).map_err(|Damaged| self.stream.damaged_index(segment))
     }
 
     /// The parts of `positions` that lie together in a segment.
@@ -190,7 +243,9 @@ impl GapMap {
     /// The first gap that is worth a jump, cut to `positions`. They lie in one run, after its first step.
     pub fn first_in(&self, positions: Range<u64>) -> Result<Option<Gap<'_>>> {
         for part in self.parts(positions).filter(|part| part.steps.len() >= LEAST_GAP) {
-            let Some(Terrain { quiet, busy, drift, .. }) = self.terrain(part.segment)? else { continue };
+            let Some(background) = self.background(part.segment)? else { continue };
+            let (Terrain { quiet, busy }, (drift, _)) =
+                (self.terrain(part.segment, background)?, self.drift(background));
             let whole = Gap { segment: part.segment, steps: part.steps, first: part.first, drift };
             // The step before a part is always beside it, if only as a ghost.
             let mut tiles = (whole.steps.start - 1) / TILE..whole.steps.end.div_ceil(TILE);
@@ -208,22 +263,13 @@ impl GapMap {
     /// The start of the last quiet tile near the end of `positions`, if it leaves nothing of what came before.
     pub fn last_reset(&self, positions: Range<u64>) -> Option<u64> {
         for part in self.parts(positions).rev().take(2) {
-            let Terrain { quiet, .. } = self.terrain(part.segment).ok()?.filter(|terrain| terrain.resets)?;
+            let background = self.background(part.segment).ok()?.filter(|&kind| self.drift(kind).1)?;
+            let Terrain { quiet, .. } = self.terrain(part.segment, background).ok()?;
             if let Some(tile) = quiet.last_in(part.steps.start.div_ceil(TILE)..part.steps.end / TILE) {
                 return Some(part.first + (tile * TILE - part.steps.start) as u64);
             }
         }
         None
-    }
-
-    /// The end of the last of a segment's `steps` that may not be in a gap.
-    pub fn busy_end(&self, segment: usize, steps: Range<usize>) -> Result<Option<usize>> {
-        let tiles = steps.start / TILE..steps.end.div_ceil(TILE);
-        let last = match self.terrain(segment)? {
-            Some(terrain) => terrain.busy.last_in(tiles),
-            None => tiles.last(),
-        };
-        Ok(last.map(|tile| steps.end.min((tile + 1) * TILE)))
     }
 
     pub fn count_jump(&self, steps: Range<usize>) {

@@ -71,15 +71,18 @@ impl Work for Steps {
                 continue;
             }
             let times = query.stream.times(&visit.window)?;
-            rows.times.extend(found.iter().map(|&(offset, _)| times.get(offset)));
+            times.append(found, |&(offset, _)| offset, &mut rows.times);
             rows.p.extend(found.iter().map(|&(_, p)| p));
-            rows.entities.extend(found.iter().map(|&(offset, _)| {
+            let mut rest = found;
+            while let [(offset, _), ..] = *rest {
                 if visit.position(offset) >= entity_end {
                     entity = query.stream.entity_at(visit.position(offset));
                     entity_end = query.stream.entity_steps(entity).end;
                 }
-                entity as u32
-            }));
+                let own = rest.partition_point(|&(offset, _)| visit.position(offset) < entity_end);
+                rows.entities.resize(rows.entities.len() + own, entity as u32);
+                rest = &rest[own..];
+            }
         }
         Ok(rows)
     }

@@ -76,6 +76,24 @@ fn every_plan_gives_the_plain_pass_s_rows_in_any_range_and_ranking() {
 }
 
 #[test]
+fn probabilities_of_every_size_show_six_digits() {
+    let mut rng = Random::seed_from_u64(1);
+    let edges = (1..40).map(|halvings| 0.5f64.powi(halvings)).chain((1..12).map(|zeros| 0.1f64.powi(zeros)));
+    let drawn = (0..2000).map(|_| 10f64.powf(rng.random_range(-12.0..0.0)));
+    let values: Vec<_> = edges.flat_map(|p| [p * 0.99999, p * 1.00001]).chain(drawn).collect();
+    let steps: Vec<_> = (1..).step_by(2).zip(values.iter().copied()).collect();
+    let fixture = Fixture::default();
+    let stream = fixture.store("s", &world_of(2, [spikes(2 * values.len() + 1, &steps)]));
+    let (rows, _) = ask(&stream, "s1", &MatchOptions { min_p: Some(0.0), ..Default::default() });
+    assert_eq!(rows.len(), values.len());
+    for ((_, _, shown), p) in rows.into_iter().zip(values) {
+        // Storing a value may carry it over the middle between two roundings.
+        let roundings = [1.0 - 2e-7, 1.0 + 2e-7].map(|off| format!("{:.5e}", p * off).parse::<f64>().unwrap());
+        assert!(roundings.contains(&shown), "{p} is shown as {shown}");
+    }
+}
+
+#[test]
 fn top_reads_only_the_blocks_with_the_best_bounds_and_breaks_ties_by_order() {
     let weak: Vec<_> = (0..40).map(|block| (block * 1024 + 500, 0.2)).collect();
     let strong = [weak.as_slice(), &[(39_000, 0.9), (7000, 0.8), (38_000, 0.8)]].concat();

@@ -81,7 +81,9 @@ impl Memory {
             accepts |= automaton.nodes[link.to].accepts.is_some();
         }
         let is_silent = automaton.direction == Direction::Forward && !accepts;
-        Drift { direction: automaton.direction, idle: automaton.idle, next, sources, is_silent }
+        let opens =
+            next.iter().zip(&sources).any(|(from, &is_source)| !is_source && from.is_some_and(|from| sources[from]));
+        Drift { direction: automaton.direction, idle: automaton.idle, next, sources, is_silent, opens }
     }
 }
 
@@ -93,6 +95,8 @@ pub struct Drift {
     sources: Vec<bool>,
     /// Whether it is known that no match ends in a gap, except at the end of a run.
     pub is_silent: bool,
+    /// Whether a match of a reversed automaton can begin in a gap.
+    pub opens: bool,
 }
 
 impl Drift {

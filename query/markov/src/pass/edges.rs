@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 use markhive_types::Result;
-use markhive_types::chain::{Chain, Column, Columns, Matrix, Moves, StateId, TILE, each_tile, edge_key};
+use markhive_types::chain::{Chain, Column, Columns, Lookahead, Matrix, Moves, StateId, TILE, each_tile, edge_key};
 
 use super::track::{Lanes, Track};
 use super::wide::{Values, Wide};
@@ -40,6 +40,7 @@ pub struct Adjacency<'a> {
 
 impl<'a> Adjacency<'a> {
     /// Whether the stored rows already sum to 1, as nearly as `f32` can.
+    #[inline(always)]
     pub fn is_scaled(&self) -> bool {
         matches!(self.shape, Shape::ColumnPerEdge)
     }
@@ -114,6 +115,9 @@ pub struct Edges<'a> {
     listed: Vec<Edge>,
     /// In a filtered stream. Listed when a scale is first needed.
     incoming: Option<OnceCell<Vec<Edge>>>,
+    /// The marginals and moves of the block that comes next, if it is known, and those that it is likely to read.
+    upcoming: Option<[Columns<'a>; 2]>,
+    pub lookahead: Lookahead<'a>,
 }
 
 impl<'a> Edges<'a> {
@@ -137,7 +141,36 @@ impl<'a> Edges<'a> {
     }
 
     fn new(columns: Columns<'a>, shape: Shape<'a>) -> Self {
-        Self { adjacency: Adjacency { columns, shape }, rows: Vec::new(), listed: Vec::new(), incoming: None }
+        Self {
+            adjacency: Adjacency { columns, shape },
+            rows: Vec::new(),
+            listed: Vec::new(),
+            incoming: None,
+            upcoming: None,
+            lookahead: Lookahead::default(),
+        }
+    }
+
+    pub fn before(self, upcoming: Option<&Chain<'a>>) -> Self {
+        let upcoming = upcoming.map(|chain| [chain.marginals, chain.moves.columns()]);
+        upcoming.iter().flatten().for_each(Columns::prefetch_heads);
+        Self { upcoming, ..self }
+    }
+
+    /// Says that the next block is likely to read this edge too.
+    #[inline]
+    pub fn expect(&mut self, edge: &Edge) {
+        if let Some([_, moves]) = self.upcoming {
+            self.lookahead.add(moves, self.adjacency.columns.heads()[edge.position].key, edge.position);
+        }
+    }
+
+    /// The same for a state's marginal.
+    #[inline]
+    pub fn expect_marginal(&mut self, state: StateId, position: usize) {
+        if let Some([marginals, _]) = self.upcoming {
+            self.lookahead.add(marginals, state.into(), position);
+        }
     }
 
     #[inline(always)]

@@ -11,6 +11,9 @@ use super::track::{Lanes, Track};
 use super::wide::Wide;
 use super::{Block, SHORT, each_state};
 
+/// A column of which so many tiles are read is likely to be read in the next block too.
+const MANY_TILES: u32 = 16;
+
 /// Fills `flow` with what `node` gets from the starts of runs and from the `earlier` nodes.
 pub fn gather<'a>(
     block: &Block<'a>,
@@ -104,6 +107,9 @@ impl Target<'_, '_> {
             let head = &marginals.heads()[position];
             let (from, tiles) = (head.state(), head.tiles_after() & tiles);
             let marginal = |tiles| marginals.fetch(position, tiles);
+            if tiles.count_ones() >= MANY_TILES {
+                self.edges.expect_marginal(from, position);
+            }
             if node.is_source {
                 return self.spread(from, tiles, marginal, current);
             }
@@ -135,6 +141,9 @@ impl Target<'_, '_> {
             let tiles = tiles & edge.tiles;
             if tiles == 0 || !current.contains(edge.to) {
                 return Ok(());
+            }
+            if tiles.count_ones() >= MANY_TILES {
+                self.edges.expect(&edge);
             }
             let (supply, column) = dispatch!(level, _ => (supply(tiles), adjacency.columns.fetch(edge.position, tiles)));
             let (supply, column, factor) = (supply?, column?, edge.factor);

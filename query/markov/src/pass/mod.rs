@@ -38,7 +38,9 @@ const SHORT: usize = 32;
 /// Mass that is dropped, which also keeps denormals out. It takes 1e13 drops to lose 1e-7.
 const NEGLIGIBLE: f64 = 1e-20;
 /// A lower floor drops too little to repay looking.
-const LEAST_FLOOR: f64 = 1e-4;
+pub const LEAST_FLOOR: f64 = 1e-4;
+/// Under a floor, any `p` may err by as much as one that is this many times the floor.
+const LEEWAY: f64 = 10.0;
 
 /// A node's mass at the last step: `mass`, plus `level` times the marginal.
 #[derive(Clone, Debug, Default)]
@@ -100,8 +102,9 @@ impl Probabilities<'_> {
         let steps = first.max(self.steps.start)..self.steps.end;
         dispatch!(self.level, simd => for tile in each_tile(self.track.tiles & tiles) {
             let values = self.track.tile(tile);
+            let lanes_from = |step: usize| u64::MAX << step.saturating_sub(tile * TILE).min(TILE);
             let passing = Wide::load(simd, values).lanes_above(floor);
-            for lane in each_tile(passing).filter(|lane| steps.contains(&(tile * TILE + lane))) {
+            for lane in each_tile(passing & lanes_from(steps.start) & !lanes_from(steps.end)) {
                 visit(tile * TILE + lane, values[lane % TILE]);
             }
         });
@@ -119,6 +122,8 @@ struct Block<'a> {
     tiles: u64,
     /// Those of them in which `p` is wanted, or mass that no loop needs can reach it.
     near_wanted: u64,
+    /// The mass by which errors may be measured, in place of the value that they are in. From 0 to 1.
+    leeway: f64,
     level: Level,
 }
 
@@ -136,6 +141,7 @@ pub struct Pass {
     ones: Option<Arc<OwnedColumns>>,
     /// The mass that may be dropped, if the automaton is a chain.
     floor: Option<f64>,
+    leeway: f64,
     level: Level,
 }
 
@@ -148,6 +154,7 @@ impl Pass {
             at_ends: automaton.nodes.iter().any(|node| node.accepts != node.accepts_at_end).then(Vec::new),
             ones: None,
             floor: automaton.is_chain().then_some(0.0),
+            leeway: 0.0,
             level: Level::new(),
             lanes,
             loops: loops::Scratch::default(),
@@ -164,9 +171,10 @@ impl Pass {
         Self { ones: Some(Arc::new(ones)), floor: None, ..Self::new(automaton, budget) }
     }
 
-    /// Lets any `p` of `floor` or less come out lower still, from now on.
+    /// Lets any `p` of `floor` or less come out as any other such, from now on. The floor must never fall.
     pub fn ignore_below(&mut self, floor: f64) {
         self.floor = self.floor.map(|_| floor);
+        self.leeway = if floor >= LEAST_FLOOR { (LEEWAY * floor).min(1.0) } else { 0.0 };
     }
 
     pub fn automaton(&self) -> &Arc<Automaton> {
@@ -183,6 +191,17 @@ impl Pass {
     /// `p` is right in the `wanted` tiles, once the automaton has warmed up. The state is right if the last tile is
     /// wanted, and otherwise after [`Self::fading`] more steps.
     pub fn advance(&mut self, state: &mut PassState, chain: &Chain, wanted: u64) -> Result<Probabilities<'_>> {
+        self.advance_before(state, chain, wanted, None)
+    }
+
+    /// The same, but a loop asks memory for what it is likely to read of the `upcoming` block.
+    pub fn advance_before(
+        &mut self,
+        state: &mut PassState,
+        chain: &Chain,
+        wanted: u64,
+        upcoming: Option<&Chain>,
+    ) -> Result<Probabilities<'_>> {
         let (automaton, ones) = (self.automaton.clone(), self.ones.clone());
         let tiles = tiles_of(&chain.steps) & tiles_to_compute(&automaton, wanted);
         state.carries.resize_with(automaton.nodes.len(), Carry::default);
@@ -197,8 +216,9 @@ impl Pass {
             state.land(&automaton, chain)?;
         }
         let near_wanted = self.memory.as_ref().map_or(tiles, |memory| tiles & with_lead_in(wanted, memory.fading));
-        let (wholes, level) = (chain.marginals, self.level);
-        let block = Block { automaton: &automaton, chain, is_filtered: false, wholes, tiles, near_wanted, level };
+        let (wholes, leeway, level) = (chain.marginals, self.leeway, self.level);
+        let block =
+            Block { automaton: &automaton, chain, is_filtered: false, wholes, tiles, near_wanted, leeway, level };
         if let Some(ones) = &ones {
             self.run(state, &Block { is_filtered: true, wholes: ones.view(), ..block }, Edges::filtered(chain))?;
         } else if matches!(chain.moves, Moves::Independent) {
@@ -207,7 +227,7 @@ impl Pass {
             self.run(state, &Block { chain: &merged, wholes: merged.marginals, ..block }, edges)?;
             classes.spread(&automaton, chain, state)?;
         } else {
-            self.run(state, &block, Edges::of(chain))?;
+            self.run(state, &block, Edges::of(chain).before(upcoming))?;
         }
         Ok(Probabilities { track: &self.p, steps: chain.steps.clone(), level: self.level })
     }

@@ -59,6 +59,13 @@ impl<S: Simd> Wide<S> {
         let one = f64x8::splat(self.0.simd, 1.0);
         self.where_above(1e-300, Self(one / self.0, one / self.1))
     }
+
+    /// One over each lane that is within 1e-7 of 1, to within 1e-14, without dividing.
+    #[inline(always)]
+    pub fn inverse_near_one(self) -> Self {
+        let two = f64x8::splat(self.0.simd, 2.0);
+        Self(two - self.0, two - self.1)
+    }
 }
 
 impl<S: Simd> Add for Wide<S> {

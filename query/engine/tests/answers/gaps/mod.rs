@@ -1,5 +1,6 @@
 //! Jumps over gaps, against the scan and the reference matcher.
 
+mod ceilings;
 mod chains;
 mod files;
 

@@ -1,12 +1,13 @@
 //! A loop with only a few pairs, whose mass stays in registers for a whole stretch of tiles.
 //!
-//! Each step waits on the one before, so what counts is how little else there is to do.
+//! Each step waits on the one before, so what counts is how little else there is to do. Meanwhile memory brings in the
+//! same columns of the next block.
 
 use std::ops::Range;
 
 use fearless_simd::{Simd, dispatch};
 use markhive_types::Result;
-use markhive_types::chain::{Column, TILE, each_tile, tiles_of};
+use markhive_types::chain::{Column, TILE};
 
 use super::graph::Graph;
 use crate::pass::NEGLIGIBLE;
@@ -15,7 +16,7 @@ use crate::pass::wide::{Aligned, Values, Wide};
 
 pub const MOST_PAIRS: usize = 7;
 /// How many tiles ahead to ask memory for.
-const AHEAD: usize = 12;
+const AHEAD: usize = 8;
 
 /// An edge out of a pair's state.
 struct Term<'a> {
@@ -66,6 +67,7 @@ impl<'a> Few<'a> {
                 scaled_by[to] = Some(graph.scaled_row(&found[arc - 1])?);
             }
         }
+        found.iter().for_each(|edge| graph.edges.expect(edge));
         let (columns, soon) = (graph.edges.adjacency.columns, ((1 << AHEAD) - 1) << tile);
         let term = |edge: &Edge| Ok(Term { factor: edge.factor, column: columns.fetch(edge.position, soon)? });
         let terms = found.iter().map(term).collect::<Result<Vec<_>>>()?;
@@ -94,29 +96,43 @@ impl<'a> Few<'a> {
     fn run<S: Simd, const N: usize>(&mut self, simd: S, graph: &mut Graph, steps: Range<usize>) {
         let mut mass = [0.0; N];
         graph.live.drain(..).for_each(|(pair, live)| mass[pair] += live);
-        // By the pair that they leave, then the pair that they reach.
-        let mut weights = [[[0.0; TILE]; N]; N];
-        let mut histories = [[0.0; TILE]; N];
-        for tile in each_tile(tiles_of(&steps)) {
-            for from in 0..N {
-                self.weigh(simd, graph, from, tile, &mut weights[from]);
-                Wide::load(simd, graph.inflow(from, tile)).store(&mut histories[from]);
-            }
-            for lane in steps.start.saturating_sub(tile * TILE)..TILE.min(steps.end - tile * TILE) {
-                let before = mass;
-                for to in 0..N {
-                    let mut sums = [histories[to][lane], -0.0];
-                    for from in 0..N {
-                        sums[(from + 1) % 2] += weights[from][to][lane] * before[from];
+        // For the tile in hand and the next: the weights, by the pair that they leave and then the one that they reach,
+        // and the inflow, which becomes the mass.
+        let (mut one, mut other) =
+            (([[[0.0; TILE]; N]; N], [[0.0; TILE]; N]), ([[[0.0; TILE]; N]; N], [[0.0; TILE]; N]));
+        let (mut in_hand, mut next) = (&mut one, &mut other);
+        let tiles = steps.start / TILE..steps.end.div_ceil(TILE);
+        let tiles_left = graph.block.chain.steps.end.div_ceil(TILE) - tiles.start;
+        let pace = graph.edges.lookahead.left().div_ceil(tiles_left * N).min(2 * MOST_PAIRS);
+        for pair in 0..N {
+            self.weigh(simd, graph, pair, tiles.start, &mut in_hand.0[pair], &mut in_hand.1[pair]);
+        }
+        for tile in tiles.clone() {
+            let (weights, histories) = &mut *in_hand;
+            let lanes = steps.start.saturating_sub(tile * TILE)..TILE.min(steps.end - tile * TILE);
+            // The next tile is weighed a pair at a time between the steps, so that it fills their waits.
+            for pair in 0..N {
+                for lane in lanes.start.max(pair * TILE / N)..lanes.end.min((pair + 1) * TILE / N).min(TILE) {
+                    let before = mass;
+                    for to in 0..N {
+                        let mut sums = [histories[to][lane], -0.0];
+                        for from in 0..N {
+                            sums[(from + 1) % 2] += weights[from][to][lane] * before[from];
+                        }
+                        mass[to] = sums[0] + sums[1];
+                        histories[to][lane] = mass[to];
                     }
-                    mass[to] = sums[0] + sums[1];
-                    histories[to][lane] = mass[to];
+                }
+                graph.edges.lookahead.ask(pace);
+                if tile + 1 < tiles.end {
+                    self.weigh(simd, graph, pair, tile + 1, &mut next.0[pair], &mut next.1[pair]);
                 }
             }
             for pair in 0..N {
                 graph.export(simd, pair, tile, &histories[pair]);
                 mass[pair] = if mass[pair].abs() > NEGLIGIBLE { mass[pair] } else { 0.0 };
             }
+            std::mem::swap(&mut in_hand, &mut next);
         }
         graph.live.extend(mass.into_iter().enumerate().filter(|&(_, mass)| mass != 0.0));
     }
@@ -129,7 +145,9 @@ impl<'a> Few<'a> {
         from: usize,
         tile: usize,
         weights: &mut [Values; N],
+        inflow: &mut Values,
     ) {
+        Wide::load(simd, graph.inflow(from, tile)).store(inflow);
         let (row, mut sum) = (self.rows[from].clone(), Wide::splat(simd, 0.0));
         for (term, kept) in self.terms[row.clone()].iter().zip(&mut self.values[row.start + 1..]) {
             term.column.prefetch_after(tile, AHEAD);
@@ -137,7 +155,7 @@ impl<'a> Few<'a> {
             values.store(&mut kept.0);
             sum = sum + values;
         }
-        let scale = sum.inverse();
+        let scale = if graph.edges.adjacency.is_scaled() { sum.inverse_near_one() } else { sum.inverse() };
         for (to, weight) in weights.iter_mut().enumerate() {
             let scale = match self.scaled_by[to] {
                 Some(row) => Wide::load(simd, graph.edges.known_scale(row, tile)),

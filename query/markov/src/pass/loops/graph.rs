@@ -30,6 +30,7 @@ pub struct Graph<'t, 'a> {
     p: &'t mut Track,
     pub first_node: usize,
     pub pairs: Vec<Pair>,
+    /// Empty in a loop of one node, where a state's last pair is its only one.
     numbers: FxHashMap<(u32, StateId), usize>,
     /// The first pairs are those that have inflow. These are the tiles in which each does.
     pub fed: Vec<u64>,
@@ -48,6 +49,7 @@ impl<'t, 'a> Graph<'t, 'a> {
         first_node: usize,
     ) -> Self {
         let expected = block.chain.marginals.heads().len();
+        let hashed = if flows.len() > 1 { expected } else { 0 };
         let mut graph = Self {
             block,
             edges,
@@ -56,7 +58,7 @@ impl<'t, 'a> Graph<'t, 'a> {
             p,
             first_node,
             pairs: Vec::with_capacity(expected),
-            numbers: FxHashMap::with_capacity_and_hasher(expected, Default::default()),
+            numbers: FxHashMap::with_capacity_and_hasher(hashed, Default::default()),
             fed: Vec::new(),
             live: Vec::new(),
         };
@@ -91,9 +93,10 @@ impl<'t, 'a> Graph<'t, 'a> {
 
     #[inline(never)]
     fn find_pair(&mut self, node: usize, state: StateId) -> usize {
-        let number = *self.numbers.entry((node as u32, state)).or_insert(self.pairs.len());
+        let new = self.pairs.len();
+        let number = if self.flows.len() > 1 { *self.numbers.entry((node as u32, state)).or_insert(new) } else { new };
         self.lanes.pairs.remember(state, number);
-        if number == self.pairs.len() {
+        if number == new {
             let is_exported = self.is_exported(node, state);
             let (automaton, own) = (self.block.automaton, &self.block.automaton.nodes[self.first_node + node]);
             let accepts = own.accepts.filter(|_| own.accepts_in_loop && !self.block.is_filtered);

@@ -14,7 +14,7 @@ pub use graph::Graph;
 
 use super::Carry;
 use broad::Broad;
-use few::{Few, MOST_PAIRS};
+use few::Few;
 use rest::Rest;
 
 /// Memory that outlives a block.
@@ -56,21 +56,24 @@ pub fn run(mut graph: Graph, scratch: &mut Scratch, carries: &mut [Carry], settl
             if graph.live.is_empty() && rest.busy_tiles(&graph) & first == 0 {
                 continue;
             }
-            let broad = broad.get_or_insert_with(|| Broad::of(&graph));
+            let broad = broad.get_or_insert_with(|| Broad::of(&mut scratch.broad, &graph, remaining));
             if broad.is_none() && !few.as_ref().is_some_and(|few| few.covers(&graph)) {
                 few = Few::of(&mut graph, start / TILE)?;
             }
-            // A few pairs go on through the tiles in which there can be no rest.
-            let done =
-                if few.is_some() && rest.levels.is_empty() { first | before_any(!(disturbed | first)) } else { first };
+            // These two go on through the tiles in which there can be no rest.
+            let restless = match (&few, &broad) {
+                (Some(_), _) => disturbed,
+                (_, Some(_)) => rest.restless_tiles(&graph, 0),
+                _ => 0,
+            };
+            let done = if rest.levels.is_empty() { first | before_any(!(restless | first)) } else { first };
             let within = start..steps.end.min((done.ilog2() as usize + 1) * TILE);
             match (&mut few, broad) {
                 (Some(few), _) => few.advance(&mut graph, within),
                 (_, Some(broad)) => {
                     // Mass that is spread out seldom comes to rest within a tile.
-                    let next = if graph.live.len() > MOST_PAIRS { first << 1 } else { 0 };
-                    let later = (rest.restless_tiles(&graph, 0) | next) & remaining & !first;
-                    broad.advance(&mut scratch.broad, &mut scratch.sheet, &mut graph, within, later)?;
+                    let later = (restless | done << 1) & remaining & !done;
+                    broad.advance(&mut scratch.broad, &mut graph, within, later)?;
                 }
                 _ => scratch.many.advance(&mut scratch.sheet, &mut graph, within)?,
             }

@@ -3,6 +3,9 @@
 //! While only states that a node rests in are possible, its mass moves just as the marginal does. So the mass is
 //! split into a level times the marginal, which needs no computing, and a remainder that sums to zero. The remainder
 //! dies out as the chain forgets, and from then on the loop costs nothing until another state becomes possible.
+//!
+//! The remainder must be small beside each state's own mass, if every `p` above zero is wanted. Under a threshold it
+//! need only be small in all, so the least likely states, which are the last to forget, keep no loop awake.
 
 use markhive_automata::FilterId;
 use markhive_types::Result;
@@ -99,6 +102,9 @@ impl Rest {
     }
 
     fn is_settled(&self, graph: &Graph, step: usize, allowance: f64) -> Result<bool> {
+        if graph.live.iter().map(|&(_, remainder)| remainder.abs()).sum::<f64>() <= allowance * graph.block.leeway {
+            return Ok(true);
+        }
         let marginals = graph.block.chain.marginals;
         for &(pair, remainder) in &graph.live {
             let Pair { node, state, .. } = graph.pairs[pair];
@@ -130,12 +136,16 @@ impl Rest {
             rests.is_some_and(|rests| marginal.iter().all(|&(state, _)| automaton.filters[rests].contains(state)))
         };
         let is_near = |&(node, level): &(usize, f64)| {
-            let masses = graph.live.iter().filter(|&&(pair, _)| graph.pairs[pair].node == node);
-            let near = masses.filter(|&&(pair, mass)| {
+            // The distance starts as that of no mass at all.
+            let (mut near, mut distance) = (0, level);
+            for &(pair, mass) in graph.live.iter().filter(|&&(pair, _)| graph.pairs[pair].node == node) {
                 let found = marginal.binary_search_by_key(&graph.pairs[pair].state, |&(state, _)| state);
-                found.is_ok_and(|found| (mass - level * marginal[found].1).abs() <= NEARLY * mass)
-            });
-            near.count() >= marginal.iter().filter(|&&(_, p)| level * p > 1e3 * NEGLIGIBLE).count()
+                let share = found.map_or(0.0, |found| level * marginal[found].1);
+                near += usize::from(share > 0.0 && (mass - share).abs() <= NEARLY * mass);
+                distance += (mass - share).abs() - share;
+            }
+            (graph.block.leeway > 0.0 && distance <= NEARLY * graph.block.leeway)
+                || near >= marginal.iter().filter(|&&(_, p)| level * p > 1e3 * NEGLIGIBLE).count()
         };
         if !self.levels.iter().all(|level| can_rest(level) && is_near(level)) {
             self.levels.clear();
