@@ -6,9 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use markhive::{
-    Context, Error, ErrorKind, Observer, Result, Results, Rules, Source, SourceOptions, WatchOptions, Watched,
-};
+use markhive::{Context, Error, ErrorKind, Result, Results, Rules, Source, SourceOptions, WatchOptions, Watched};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -17,19 +15,11 @@ use crate::arrays::{Files, with_files};
 use crate::errors::{exception, panicked};
 use crate::fork;
 use crate::keywords::Keywords;
+use crate::notices::Notices;
 use crate::worker::STACK_BYTES;
 
 /// How long Ctrl-C may go unheard.
 const TICK: Duration = Duration::from_millis(50);
-
-#[derive(Default)]
-struct Notices(Mutex<Vec<String>>);
-
-impl Observer for Notices {
-    fn notice(&self, message: &str) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(message.to_owned());
-    }
-}
 
 struct Running {
     lines: Receiver<Vec<u8>>,
@@ -121,7 +111,7 @@ impl Watch {
                 let running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
                 running.as_ref().map_or(Err(RecvTimeoutError::Disconnected), |it| it.lines.recv_timeout(TICK))
             });
-            self.pass_on_notices(py)?;
+            self.notices.pass_on(py)?;
             match next {
                 Ok(lines) => return Ok(Some(lines)),
                 Err(RecvTimeoutError::Timeout) => py.check_signals()?,
@@ -157,25 +147,12 @@ impl Watch {
             drop((lines, receipts));
             Some(thread.join())
         });
-        self.pass_on_notices(py)?;
+        self.notices.pass_on(py)?;
         match outcome.transpose().map_err(|panic| panicked(panic.as_ref()))? {
             Some(Ok(watched)) => *self.watched.lock().unwrap_or_else(PoisonError::into_inner) = Some(watched),
             Some(Err(error)) if error.kind() != ErrorKind::Cancelled => return Err(exception(error)),
             _ => {}
         }
         Ok(())
-    }
-
-    fn pass_on_notices(&self, py: Python<'_>) -> PyResult<()> {
-        let notices = std::mem::take(&mut *self.notices.0.lock().unwrap_or_else(PoisonError::into_inner));
-        notices
-            .into_iter()
-            .try_for_each(|notice| py.import("markhive._progress")?.call_method1("notice", (notice,)).map(drop))
-    }
-}
-
-impl Drop for Watch {
-    fn drop(&mut self) {
-        self.context.cancel();
     }
 }

@@ -115,7 +115,8 @@ impl Link {
         match status.as_u16() {
             200 => Ok(text),
             UNAUTHORIZED => {
-                let error = Error::new(ErrorKind::Forbidden, format!("{host} does not accept this token: {}", said()));
+                let error =
+                    Error::new(ErrorKind::Forbidden, format!("{host} says that the token is unknown or revoked"));
                 Err(error.fix("get one with `markhive portal add-node`").into())
             }
             REFUSED => Err(Failure::Refused(said())),
