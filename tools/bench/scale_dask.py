@@ -94,7 +94,7 @@ def time_workers(count: int, place: Path, model: Any) -> Timing:
 
     with workers(count):
         inferring = min(infer() for _ in range(INFER_RUNS))
-        expected = scan(place).compute()["expected"].sum()
+        expected = float(scan(place).compute()["expected"].sum())
         scanning = statistics.median(seconds(lambda: scan(place).compute()) for _ in range(SCAN_RUNS))
     return Timing(inferring, scanning, expected)
 

@@ -11,6 +11,7 @@ mod fork;
 mod job;
 mod keywords;
 mod model;
+mod notices;
 mod options;
 mod partition;
 mod portal;

@@ -1,5 +1,6 @@
 """`markhive.dask` on a cluster of two worker processes, with archives in a directory and in a bucket."""
 
+import gc
 import itertools
 import json
 import os
@@ -25,18 +26,14 @@ DROPS = "SELECT * FROM readings MATCH_RECOGNIZE (PARTITION BY entity ORDER BY ti
 
 @pytest.fixture(scope="module")
 def cluster():
-    # The scheduler shares this process, and its log of messages would keep frames, and so their snapshots, alive.
-    with (
-        dask.config.set({"distributed.admin.low-level-log-length": 0}),
-        distributed.LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            processes=True,
-            host=HOST,
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard_address": f"{HOST}:0"},
-        ) as cluster,
-    ):
+    with distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        processes=True,
+        host=HOST,
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": f"{HOST}:0"},
+    ) as cluster:
         yield cluster
 
 
@@ -229,6 +226,14 @@ def test_a_persisted_frame_keeps_its_snapshot(client, directory, nights, whole):
     assert_same(frame.compute(), whole[0].sql(DROPS))
     del frame, busy
     eventually(lambda: not list(Path(directory).glob("*.lease")))
+
+
+def test_a_frame_s_delayed_parts_keep_its_snapshot(client, directory, nights, whole):
+    options = {"state": "stage", "top": 5}
+    (part,) = markhive.dask.match(directory, "readings", PATTERN, **options).to_delayed()
+    gc.collect()
+    mh.open(directory).ingest("readings", nights[5], replace=True)
+    assert_same(part.compute(), whole[0]["readings"].match(PATTERN, **options))
 
 
 def test_without_a_cluster_it_runs_on_dask_s_threads(directory, whole):

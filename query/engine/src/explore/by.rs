@@ -64,6 +64,9 @@ impl<'a> By<'a> {
         if context.has_file(path) {
             return Ok(Self::File(path));
         }
+        if ranges.is_none() && path.extension().is_some() {
+            context.permit(path)?;
+        }
         let unknown =
             if ranges.is_some() { name } else { levels().find(|name| source.find(name).is_none()).unwrap_or(name) };
         if time_word(unknown).is_some() {

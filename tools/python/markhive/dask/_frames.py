@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import copy
+import functools
+import pickle
+import threading
 from typing import TYPE_CHECKING, Any
 
 import dask
@@ -22,15 +26,23 @@ def frame_of(plan: Plan) -> dask.dataframe.DataFrame:
     if len(set(plan.empty.columns)) < len(plan.empty.columns):
         raise InvalidError("two columns have the same name; rename one with AS")
     meta, label = _meta(plan.empty), f"markhive-{plan.units[0].job}"
-    frame: dask.dataframe.DataFrame
     # Dask would make text of every column of objects, dates and lists among them.
     with dask.config.set({"dataframe.convert-string": False}):
         if plan.merge.is_concatenation:
-            frame = dask.dataframe.from_map(_partition, plan.units, args=[meta], meta=meta, label=label)
-        else:
-            tables = [dask.delayed(run, name=label, pure=True)(unit) for unit in plan.units]
-            frame = dask.dataframe.from_delayed([dask.delayed(_merged)(plan.merge, meta, *tables)], meta=meta)
-    return frame
+            return dask.dataframe.from_map(_partition, _Units(plan.units), args=[meta], meta=meta, label=label)
+        parts = dask.dataframe.from_map(_parcel, _Units(plan.units), meta=pandas.Series(dtype=object), label=label)
+        return parts.repartition(npartitions=1).map_partitions(functools.partial(_merged, plan.merge, meta), meta=meta)
+
+
+class _Units(list["Unit"]):
+    """A plan's units. Each keeps the snapshot, unless a scheduler in this process is making a task of it.
+
+    Such a scheduler sees the frame itself and not a copy, and remembers its tasks long after they have run.
+    """
+
+    def __getitem__(self, index: Any) -> Any:
+        unit = super().__getitem__(index)
+        return copy.copy(unit) if threading.current_thread().name.startswith("Dask-Offload") else unit
 
 
 def _meta(empty: Table) -> pandas.DataFrame:
@@ -53,5 +65,10 @@ def _partition(unit: Unit, meta: pandas.DataFrame) -> Any:
     return _conformed(run(unit), meta)
 
 
-def _merged(merge: Merge, meta: pandas.DataFrame, *tables: Table) -> Any:
-    return _conformed(merge(tables), meta)
+def _parcel(unit: Unit) -> Any:
+    """A unit's table in one cell, since a merge needs Arrow's own types."""
+    return pandas.Series([pickle.dumps(run(unit))], dtype=object)
+
+
+def _merged(merge: Merge, meta: pandas.DataFrame, parcels: Any) -> Any:
+    return _conformed(merge(map(pickle.loads, parcels)), meta)
