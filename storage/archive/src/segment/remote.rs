@@ -1,11 +1,11 @@
 //! Fetches the parts of a segment that is far away, and with each the same part of the blocks that are due next.
 //!
-//! Those are the blocks that a plan has announced or, without a plan, as many again as have just been read in a row.
+//! Those are the blocks that a plan has announced or, without a plan, twice as many as have just been read in a row.
 //! Which columns a query needs is learnt from those that it asks for.
 
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use bytes::Bytes;
@@ -14,7 +14,7 @@ use markhive_types::{Error, Paged, READ_AHEAD};
 
 use super::records::{BlockRecord, ColumnsRecord, EXPLICIT, own_checksum};
 
-/// So many blocks in a row are a scan, which is quicker by whole blocks than by columns.
+/// So many blocks in a row, or among [`HORIZON`] neighbours, are a scan, to which requests matter more than bytes.
 pub const SCAN: usize = 16;
 /// The most blocks to look ahead, in a scan and otherwise.
 const SCAN_HORIZON: usize = 1024;
@@ -22,7 +22,9 @@ const HORIZON: usize = 64;
 /// For how many seconds a read counts towards a row of them.
 const RECENT: u32 = 10;
 /// A query that has had to wait for so many of a block's columns gets the rest at once.
-const MOST_WAITS: u32 = 12;
+const MOST_WAITS: usize = 10;
+/// In a scan, the bytes up to which a block's columns come together, even if few are wanted.
+const FEW_SCANNED_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -49,14 +51,19 @@ pub(super) struct RemoteBlocks {
     /// For each block, whether a plan has yet to read it, and the second in which it was last read, or 0.
     announced: Vec<AtomicBool>,
     last_read: Vec<AtomicU32>,
+    /// For each kind of column, the second in which a query last wanted most of a block's.
+    last_broad: [AtomicU32; 2],
+    /// For each kind, the first block in which a column had to be waited for.
+    first_wait: [OnceLock<usize>; 2],
     pub column_bytes: AtomicU64,
 }
 
 impl RemoteBlocks {
     pub fn new(file: Paged, name: &str, records_offset: usize, blocks: usize) -> Self {
         let (announced, last_read) = (bytemuck::zeroed_vec(blocks), bytemuck::zeroed_vec(blocks));
-        let (name, opened) = (name.to_owned(), Instant::now());
-        Self { file, name, records_offset, opened, announced, last_read, column_bytes: AtomicU64::new(0) }
+        let (name, opened, (last_broad, first_wait, column_bytes)) =
+            (name.to_owned(), Instant::now(), Default::default());
+        Self { file, name, records_offset, opened, announced, last_read, last_broad, first_wait, column_bytes }
     }
 
     pub fn announce(&self, block: usize) {
@@ -85,10 +92,17 @@ impl RemoteBlocks {
         } else {
             due.extend(later.clone().filter(is_announced).take(HORIZON));
         }
-        if due.len() == 1 && behind > 2 {
-            due.extend(later.take(behind));
+        if due.len() > 1 {
+            return (due, is_scan);
+        } else if behind > 1 {
+            due.extend(later.take(2 * behind));
+            return (due, is_scan);
         }
-        (due, is_scan)
+        // A pass that goes backwards, or to and fro.
+        let around = block.saturating_sub(HORIZON / 2)..later.end.min(block + HORIZON / 2);
+        let is_dense = around.clone().filter(is_recent).count() >= SCAN;
+        due.extend(around.filter(|_| is_dense));
+        (due, is_dense)
     }
 
     /// Requests the parts that `parts_of` gives for each block, until they are enough or it gives up.
@@ -124,14 +138,18 @@ impl RemoteBlocks {
     pub fn chain_parts(&self, block: usize) -> Option<(BlockRecord, [Bytes; 3])> {
         let record = self.record(block)?;
         if record.chain_parts().iter().any(|part| self.file.lacks(&part.range())) {
-            // The times lie next to the run starts, and are nearly always wanted too.
-            self.request(self.due(block).0, |block| {
-                let BlockRecord { marginals, moves, run_starts, times, .. } = self.record(block)?;
-                Some([marginals.heads, moves.heads, run_starts, times].map(|part| part.range()))
-            });
+            self.request_chain_parts(self.due(block).0);
         }
         let [marginals, moves, run_starts] = record.chain_parts().map(|part| part.fetch(&self.file));
         Some((record, [marginals?, moves?, run_starts?]))
+    }
+
+    fn request_chain_parts(&self, due: Vec<usize>) {
+        // The times lie next to the run starts, and are nearly always wanted too.
+        self.request(due, |block| {
+            let BlockRecord { marginals, moves, run_starts, times, .. } = self.record(block)?;
+            Some([marginals.heads, moves.heads, run_starts, times].map(|part| part.range()))
+        });
     }
 
     pub fn times(&self, block: usize) -> Option<Bytes> {
@@ -145,11 +163,17 @@ impl RemoteBlocks {
     /// A plain block's marginals and moves, given their heads.
     pub fn columns(self: &Arc<Self>, block: usize, record: BlockRecord, heads: [&[u8]; 2]) -> [RemoteColumns; 2] {
         [Kind::Marginals, Kind::Moves].map(|kind| {
-            let (blocks, waits) = (self.clone(), AtomicU32::new(0));
-            RemoteColumns::new(bytemuck::pod_collect_to_vec(heads[kind as usize]), move |head| {
+            let heads: Vec<Head> = bytemuck::pod_collect_to_vec(heads[kind as usize]);
+            let (blocks, all, [wanted, waits]) = (self.clone(), heads.len(), [0, 0].map(AtomicUsize::new));
+            RemoteColumns::new(heads, move |head| {
                 let range = kind.of(&record).range_of(head.extent());
-                if blocks.file.lacks(&range) {
-                    blocks.request_columns(block, kind, head.key, waits.fetch_add(1, Relaxed) >= MOST_WAITS);
+                let lacks = blocks.file.lacks(&range);
+                let is_most = wanted.fetch_add(1, Relaxed) == (all / 2).max(2);
+                if is_most || (lacks && waits.fetch_add(1, Relaxed) >= MOST_WAITS) {
+                    blocks.last_broad[kind as usize].store(blocks.now(), Relaxed);
+                }
+                if lacks {
+                    blocks.request_columns(block, kind, head.key);
                 }
                 blocks.column_bytes.fetch_add(range.len() as u64, Relaxed);
                 let damaged = || blocks.file.blame(Error::damaged(format_args!("block {block}")).in_file(&blocks.name));
@@ -159,18 +183,26 @@ impl RemoteBlocks {
         })
     }
 
-    fn request_columns(&self, block: usize, kind: Kind, key: u32, wants_all: bool) {
+    fn request_columns(&self, block: usize, kind: Kind, key: u32) {
         let (due, is_scan) = self.due(block);
+        let wants_all = self.last_broad[kind as usize].load(Relaxed) + RECENT >= self.now();
+        let few_bytes = if is_scan { FEW_SCANNED_BYTES } else { kind.few_bytes() };
+        // A scan's first block shows whether it wants few columns or most.
+        let is_learning = *self.first_wait[kind as usize].get_or_init(|| block) == block && is_scan;
+        let mut single_columns = 0..if is_learning { 1 } else { HORIZON };
+        self.request_chain_parts(due.iter().copied().take(single_columns.len()).collect());
         self.request(due, |block| {
             let record = self.record(block)?;
             let (columns, marginals) = (kind.of(&record), record.marginals.range());
-            if is_scan && marginals.end == record.moves.range().start {
+            let is_whole = wants_all || columns.range().len() <= few_bytes;
+            if is_whole && is_scan && marginals.end == record.moves.range().start {
                 // Interleaved, so leaving out the other kind would take a request for each block.
                 let both = marginals.start..record.moves.range().end;
                 return Some([both]);
-            } else if is_scan || wants_all || columns.range().len() <= kind.few_bytes() {
+            } else if is_whole {
                 return Some([columns.range()]);
             }
+            single_columns.next()?;
             // An explicit move is divided by the sum of its row.
             let shift = if matches!(kind, Kind::Moves) && record.encoding == EXPLICIT { 16 } else { 0 };
             let heads = self.file.read(columns.heads.range())?;
