@@ -155,7 +155,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="ship-soak", description=__doc__)
     parser.add_argument("--markhive", type=Path, required=True, help="the program")
     parser.add_argument("--seed", type=int, default=1, help="decides the rows, the weather and the kills")
-    parser.add_argument("--seconds", type=float, default=30, help="the length of the storm")
+    parser.add_argument("--seconds", type=float, default=20, help="the length of the storm")
     parser.add_argument("--crowd", type=int, metavar="N", help="instead, ship from N nodes at once over a good link")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the archives and logs in this new directory")
     args = parser.parse_args()

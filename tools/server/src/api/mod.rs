@@ -34,20 +34,17 @@ pub fn routes(archive: Archive, name: &str, options: &ServeOptions, context: &Co
     let context = context.clone().without_files();
     let (jobs, queue) = (Jobs::new(archive, &context)?, Queue::new(options.time_limit()?, &context)?);
     let api = Arc::new(Api { name: name.to_owned(), receives: options.receive, jobs, queue });
-    Ok(Router::new().route("/api/streams", get(streams)).route("/api/nodes", get(nodes)).route("/api/{job}", post(job)).with_state(api))
+    Ok(Router::new()
+        .route("/api/streams", get(streams))
+        .route("/api/nodes", get(nodes))
+        .route("/api/{job}", post(job))
+        .with_state(api))
 }
 
 async fn streams(State(api): State<Arc<Api>>) -> Result<Response, Failure> {
     let own = api.clone();
     let describe = move |context: Context| {
-        let mut streams = json!(own.jobs.archive(&context).info(None)?);
-        // The page has no use for the machine's paths.
-        streams
-            .as_array_mut()
-            .into_iter()
-            .flatten()
-            .filter_map(|it| it.as_object_mut())
-            .for_each(|it| drop(it.remove("files")));
+        let streams = own.jobs.streams(&context)?;
         let portal = own.receives || Portal::new(&own.jobs.archive(&context)).exists()?;
         Ok(Json(json!({ "archive": own.name, "portal": portal, "streams": streams })).into_response())
     };
