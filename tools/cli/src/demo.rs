@@ -142,6 +142,10 @@ pub fn demonstrate(dir: &Path, seed: u64, context: &Context) -> Result<Demonstra
 
 /// The demo overwrites its own files, so it must not land among someone else's.
 fn claim_directory(dir: &Path, archive: &Path) -> Result<()> {
+    if dir.to_string_lossy().contains("://") {
+        let fix = "name a directory, and then send its archive there with `markhive copy`";
+        return Err(Error::invalid("the demo writes plain files too").in_file(dir.display()).fix(fix));
+    }
     std::fs::create_dir_all(dir).for_path(dir)?;
     if !archive.is_dir() && dir.read_dir().for_path(dir)?.next().is_some() {
         return Err(Error::invalid("the directory is not empty").in_file(dir.display()).fix("name a new one"));

@@ -150,11 +150,13 @@ impl Match {
     pub fn run(self, shell: &Shell) -> Result<()> {
         let Query { target, pattern, .. } = &self.query;
         spare_archive(&target.archive, self.output.output.as_deref())?;
-        let stream = shell.archive(&target.archive).any_stream(&target.stream)?;
+        let archive = shell.archive(&target.archive);
+        let stream = archive.any_stream(&target.stream)?;
         let (rows, explanation) = stream.matches_explained(pattern, &self.query.options())?;
         self.output.write(rows)?;
         if self.explain {
             shell.console.say(explanation);
+            archive.traffic().inspect(|traffic| shell.console.say(markhive::messages::fetched(traffic)));
         }
         Ok(())
     }

@@ -18,8 +18,12 @@ pub struct Archive {
 }
 
 impl Archive {
-    /// The archive in a directory, which the first write creates.
+    /// The archive in a directory, which the first write creates, or at `s3://BUCKET/PATH`.
     pub fn at(path: impl AsRef<Path>) -> Self {
+        #[cfg(feature = "s3")]
+        if let Some(address) = path.as_ref().to_str().filter(|path| path.starts_with(markhive_bucket::SCHEME)) {
+            return Self::in_bucket(address, crate::BucketOptions::from_env());
+        }
         Self { archive: engine::Archive::at(path.as_ref()), context: Context::default() }
     }
 
@@ -32,6 +36,17 @@ impl Archive {
     #[must_use]
     pub fn with_context(self, context: Context) -> Self {
         Self { context, ..self }
+    }
+
+    /// The storage beneath it, for markhive's own crates.
+    #[doc(hidden)]
+    pub fn storage(&self) -> &engine::Archive {
+        &self.archive
+    }
+
+    /// What its jobs run with.
+    pub fn context(&self) -> &Context {
+        &self.context
     }
 
     /// Stores another tool's posteriors as a Markov stream.
@@ -92,6 +107,16 @@ impl Archive {
     /// Opens a Markov stream as it is now. Later commits do not change what it answers.
     pub fn stream(&self, name: &str) -> Result<Stream> {
         Ok(Stream::new(Arc::new(engine::MarkovStream::open(&self.archive, name)?), self.context.clone()))
+    }
+
+    /// The same, but gives `earlier` back if that is this stream and no commit has changed it, which is quicker.
+    pub fn reopen(&self, name: &str, earlier: Option<Stream>) -> Result<Stream> {
+        match earlier {
+            Some(open) if open.stream.name() == name && open.stream.is_latest(&self.archive)? => {
+                Ok(open.with_context(self.context.clone()))
+            }
+            _ => self.stream(name),
+        }
     }
 
     /// Opens an event stream in the same way.

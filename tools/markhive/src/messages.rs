@@ -4,7 +4,7 @@ use std::path::Path;
 
 use indicatif::{HumanBytes, HumanCount};
 
-use crate::{Compacted, FitReport, Inferred, IngestOptions, Ingested, Verified, Written};
+use crate::{Compacted, Copied, FitReport, Inferred, IngestOptions, Ingested, Traffic, Verified, Written};
 
 /// `3 runs`, or `1 run`.
 pub fn counted(count: u64, one: &str, many: &str) -> String {
@@ -68,6 +68,23 @@ pub fn compacted(done: &Compacted) -> String {
         None if done.converted => format!("`{stream}` had {before} ({old}), and has {segments_after} ({new})"),
         None => format!("`{stream}` had {before}, and has {segments_after}"),
     }
+}
+
+/// For [`Archive::copy_to`](crate::Archive::copy_to).
+pub fn copied(done: &Copied) -> String {
+    let (files, streams) = (counted(done.files, "file", "files"), counted(done.streams, "stream", "streams"));
+    let kept = Some(done.kept_bytes).filter(|&bytes| bytes > 0).map(HumanBytes);
+    let kept = kept.map_or(String::new(), |bytes| format!("; {bytes} were there already"));
+    format!("copied {streams}: {} in {files}{kept}", HumanBytes(done.bytes))
+}
+
+/// For [`Archive::traffic`](crate::Archive::traffic).
+pub fn fetched(traffic: &Traffic) -> String {
+    format!(
+        "fetched: {} in {}",
+        counted(traffic.fetched, "byte", "bytes"),
+        counted(traffic.requests, "request", "requests")
+    )
 }
 
 /// For [`Archive::drop_stream`](crate::Archive::drop_stream).

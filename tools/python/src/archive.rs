@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use markhive::{CompactOptions, Context, Error, ExportOptions, Result, Session, messages};
+use markhive::{CompactOptions, Context, CopyOptions, Error, ExportOptions, Result, Session, messages};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -19,7 +19,7 @@ use crate::{fork, job};
 #[pyclass(frozen, module = "markhive._markhive")]
 pub struct Archive {
     archive: markhive::Archive,
-    /// `None` in memory.
+    /// `None` in memory, or in a bucket.
     #[pyo3(get)]
     path: Option<PathBuf>,
     context: Context,
@@ -73,12 +73,29 @@ impl Archive {
         let memory = memory.map_or(Ok(markhive::limits::DEFAULT_MEMORY), |size| markhive::parse_memory(&size));
         let context = memory.and_then(|bytes| Context::default().with_memory(bytes)).map_err(exception)?;
         let archive = path.as_ref().map_or_else(markhive::Archive::in_memory, markhive::Archive::at);
+        let path = path.filter(|_| !archive.storage().is_remote());
         Ok(Self { path, ..Self::over(archive, context) })
     }
 
     #[getter]
     fn memory(&self) -> usize {
         self.context.memory()
+    }
+
+    /// Its address, if it is in a bucket.
+    #[getter]
+    fn address(&self) -> Option<String> {
+        Some(self.archive.storage()).filter(|storage| storage.is_remote()).map(ToString::to_string)
+    }
+
+    fn traffic(&self) -> Option<[u64; 3]> {
+        self.archive.traffic().map(|traffic| [traffic.requests, traffic.fetched, traffic.sent])
+    }
+
+    fn copy(&self, py: Python<'_>, to: &Self, replace: bool) -> PyResult<()> {
+        self.perform(py, Files::default(), |archive| {
+            Ok(vec![messages::copied(&archive.copy_to(&to.archive, &CopyOptions { replace })?)])
+        })
     }
 
     fn names(&self, py: Python<'_>) -> PyResult<Vec<String>> {

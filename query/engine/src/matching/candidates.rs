@@ -105,17 +105,22 @@ impl<'a> Search<'a> {
 
     pub fn run(&self, selection: &Selection) -> Result<Vec<Candidates>> {
         let (clues, mut scratch) = (Clue::all(&self.needs), TileSet::empty(0));
-        let in_segment = |(segment, part): (usize, &Part)| {
+        let in_segment = |(segment, part): (usize, &Part), scratch: &mut TileSet| {
             if part.steps.is_empty() {
                 return Ok(Candidates::default());
             }
             let scan = self.scan(segment, part);
             match self.plan {
                 Plan::Scan => Ok(scan),
-                _ => LookUps::new(self, segment, part, scan, &mut scratch)?.run(&clues),
+                _ => LookUps::new(self, segment, part, scan, scratch)?.run(&clues),
             }
         };
-        self.parts(selection).iter().enumerate().map(in_segment).collect()
+        let (parts, archive) = (self.parts(selection), self.stream.archive());
+        if archive.is_remote() {
+            let parts: Vec<_> = parts.iter().enumerate().collect();
+            return archive.overlap(&parts, |&part| in_segment(part, &mut TileSet::empty(0)));
+        }
+        parts.iter().enumerate().map(|part| in_segment(part, &mut scratch)).collect()
     }
 
     fn parts(&self, selection: &Selection) -> Vec<Part> {

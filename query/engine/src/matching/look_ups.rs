@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use markhive_archive::Bytes;
+use markhive_archive::Paged;
 use markhive_automata::Need;
 use markhive_sets::{Bitmap, Damaged, Index, Moves, Tier, TileSet};
 use markhive_types::Result;
@@ -37,7 +37,7 @@ pub struct LookUps<'a> {
     search: &'a Search<'a>,
     segment: usize,
     part: &'a Part,
-    index: &'a Index<Bytes>,
+    index: &'a Index<Paged>,
     moves: Option<Moves<'a>>,
     blocks: usize,
     scratch: &'a mut TileSet,

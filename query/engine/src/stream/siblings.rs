@@ -23,6 +23,10 @@ impl Siblings {
 }
 
 impl MarkovStream {
+    pub(crate) fn archive(&self) -> &Archive {
+        &self.siblings.archive
+    }
+
     /// The archive's streams when this one was opened, itself included.
     pub(crate) fn earlier_siblings(&self) -> &[String] {
         &self.siblings.names

@@ -212,6 +212,8 @@ fn describe_markov(stream: &MarkovStream) -> Result<StreamInfo> {
 }
 
 fn first_and_last_time(stream: &MarkovStream) -> Result<(i64, i64)> {
+    let ends = (0..stream.entities().len()).map(|entity| stream.entity_steps(entity));
+    stream.announce(ends.flat_map(|steps| [steps.start..steps.start + 1, steps.end - 1..steps.end]));
     (0..stream.entities().len()).try_fold((i64::MAX, i64::MIN), |(first, last), entity| {
         let steps = stream.entity_steps(entity);
         Ok((first.min(stream.time_at(steps.start)?), last.max(stream.time_at(steps.end - 1)?)))
@@ -220,8 +222,8 @@ fn first_and_last_time(stream: &MarkovStream) -> Result<(i64, i64)> {
 
 fn encodings(stream: &MarkovStream) -> Result<BTreeMap<&'static str, u64>> {
     let mut totals = BTreeMap::new();
-    for segment in stream.segments() {
-        let Encodings { explicit, factored, independent } = segment.encodings()?;
+    for counts in stream.archive().overlap(stream.segments(), |segment| segment.encodings())? {
+        let Encodings { explicit, factored, independent } = counts;
         for (name, blocks) in [("explicit", explicit), ("factored", factored), ("independent", independent)] {
             *totals.entry(name).or_default() += blocks;
         }

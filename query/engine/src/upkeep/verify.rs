@@ -20,6 +20,7 @@ pub struct Verified {
 
 /// Checks the manifest, and every byte of every file of one stream or of all. Fails at the first damage.
 pub fn verify(archive: &Archive, stream: Option<&str>, context: &Context) -> Result<Verified> {
+    let archive = &archive.uncached();
     let snapshot = archive.snapshot(stream)?;
     let (names, views) = chosen_with_views(&snapshot, stream)?;
     let mut bytes = names.iter().map(|name| snapshot.manifest().streams[name].bytes()).sum();
