@@ -18,8 +18,8 @@ from typing import TYPE_CHECKING, Any
 try:
     import dask.dataframe
     import distributed as _distributed  # noqa: F401
-except ImportError as missing:
-    raise ImportError(f"markhive.dask needs Dask ({missing}); pip install 'markhive[dask]'") from None
+except ImportError as _missing:
+    raise ImportError(f"markhive.dask needs Dask ({_missing}); pip install 'markhive[dask]'") from None
 
 from ._cluster import DaskJobs
 from ._frames import frame_of
