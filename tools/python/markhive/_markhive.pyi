@@ -11,11 +11,13 @@ __all__ = [
     "Pin",
     "Portal",
     "Series",
+    "Server",
     "Stream",
     "Table",
     "Watch",
     "__version__",
     "arrow_file",
+    "buffers",
     "cluster",
     "command",
     "demo",
@@ -26,6 +28,7 @@ __all__ = [
     "merge_tables",
     "read_columns",
     "run_unit",
+    "ship",
 ]
 
 __version__: str
