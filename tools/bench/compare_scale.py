@@ -20,7 +20,15 @@ from harness import Markhive, prepare, print_table, resident_bytes, ring, verdic
 
 BATCHES, SECONDS = 10, 100_000
 MEMORY_MIB = 1024
-PATTERNS = ["h19 r19", "h19 r19{30}", "r19 h19 h20 h21", "r19 [^r35]* h27 r27"]
+PATTERNS = [
+    "h19 r19",
+    "h19 r19{30}",
+    "r19 h19 h20 h21",
+    "h19 r19+ h19",
+    "r19 h19+ h20",
+    "r19 [^r35]* h27 r27",
+    "r19 .* h27 r27",
+]
 
 
 def make(root: Path, scale: float, seed: int) -> None:

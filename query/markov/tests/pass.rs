@@ -159,6 +159,28 @@ fn loops_over_most_of_many_states_agree_with_a_plain_walk() {
     }
 }
 
+/// A walk on a ring, which is held in a stretch of it that drifts.
+fn ring(rng: &mut Random, states: usize, steps: usize) -> Run {
+    let (width, mut first) = (rng.random_range(3..states), 0);
+    let mut run = Run::steady(&(0..states).map(|state| f64::from(state == 1)).collect::<Vec<_>>(), &[], 1);
+    for step in 0..steps - 1 {
+        first = (first + usize::from(rng.random_bool(0.05))) % states;
+        let mut table = vec![vec![0.0; states]; states];
+        for (from, row) in table.iter_mut().enumerate() {
+            let near = [states - 1, 0, 1].map(|shift| (from + shift) % states);
+            let inside = near.into_iter().filter(|&to| (to + states - first) % states < width);
+            inside.for_each(|to| row[to] = rng.random_range(0.1..1.0));
+            row[from] += f64::from(row.iter().all(|&p| p == 0.0));
+            let sum: f64 = row.iter().sum();
+            row.iter_mut().for_each(|p| *p /= sum);
+        }
+        let next = |to: usize| run.marginals[step].iter().zip(&table).map(|(p, row)| p * row[to]).sum();
+        run.marginals.push((0..states).map(next).collect());
+        run.tables.push(table);
+    }
+    run
+}
+
 #[test]
 fn broad_loops_among_other_stages_agree_with_the_reference_above_any_floor() {
     for seed in 0..90 {
@@ -166,7 +188,10 @@ fn broad_loops_among_other_stages_agree_with_the_reference_above_any_floor() {
         let states = rng.random_range(14..24);
         let matrix = Run::random_matrix(rng, states);
         let correlation = [Correlation::Free, Correlation::Weighted(&matrix)][seed as usize % 2];
-        let runs = [1300, 200].map(|steps| Run::random(rng, states, steps, correlation));
+        let is_ring = seed % 6 == 0 || seed % 6 == 2;
+        let mut run =
+            |steps| if is_ring { ring(rng, states, steps) } else { Run::random(rng, states, steps, correlation) };
+        let runs = [run(1300), run(200)];
         let step = |states: &[usize], negated| Expression::Step { states: states.to_vec(), negated };
         let [a, b, c] = [0, 1, 2].map(|state| move || step(&[state], false));
         let but = |states: &[usize], least| Expression::Repeat(step(states, true).into(), least, None);

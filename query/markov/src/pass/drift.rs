@@ -17,6 +17,8 @@ const MOST_SPANS: usize = 1 << 19;
 pub struct Memory {
     /// For each node, whether it is in a loop or leads to one.
     pub(super) lasts: Vec<bool>,
+    /// The last node that is.
+    pub(super) last_lasting: usize,
     /// After how many steps the other nodes' mass follows from that of these.
     pub fading: usize,
 }
@@ -40,7 +42,8 @@ impl Memory {
         for node in (0..nodes.len()).filter(|&node| !lasts[node]) {
             depths[node] = 1 + nodes[node].inflows.iter().map(|link| depths[link.from]).max().unwrap_or(0);
         }
-        Some(Self { lasts, fading: depths.into_iter().max().unwrap_or(0) })
+        let last_lasting = lasts.iter().rposition(|&lasts| lasts)?;
+        Some(Self { lasts, last_lasting, fading: depths.into_iter().max().unwrap_or(0) })
     }
 
     fn links<'a>(&'a self, automaton: &'a Automaton) -> impl Iterator<Item = &'a Link> {

@@ -118,6 +118,8 @@ pub struct Edges<'a> {
     /// The marginals and moves of the block that comes next, if it is known, and those that it is likely to read.
     upcoming: Option<[Columns<'a>; 2]>,
     pub lookahead: Lookahead<'a>,
+    /// Whether the block before has done the same for this one, so that long columns need not be asked for again.
+    pub is_cached: bool,
 }
 
 impl<'a> Edges<'a> {
@@ -148,6 +150,7 @@ impl<'a> Edges<'a> {
             incoming: None,
             upcoming: None,
             lookahead: Lookahead::default(),
+            is_cached: false,
         }
     }
 

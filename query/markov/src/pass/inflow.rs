@@ -145,7 +145,8 @@ impl Target<'_, '_> {
             if tiles.count_ones() >= MANY_TILES {
                 self.edges.expect(&edge);
             }
-            let (supply, column) = dispatch!(level, _ => (supply(tiles), adjacency.columns.fetch(edge.position, tiles)));
+            let asked = if self.edges.is_cached && tiles.count_ones() >= MANY_TILES { 0 } else { tiles };
+            let (supply, column) = dispatch!(level, _ => (supply(asked), adjacency.columns.fetch(edge.position, asked)));
             let (supply, column, factor) = (supply?, column?, edge.factor);
             if as_stored {
                 let track = self.lanes.track_in(self.tracks, edge.to);

@@ -142,6 +142,8 @@ pub struct Pass {
     /// The mass that may be dropped, if the automaton is a chain.
     floor: Option<f64>,
     leeway: f64,
+    /// Whether the last block asked memory for all that it expected of this one.
+    has_looked_ahead: bool,
     level: Level,
 }
 
@@ -155,6 +157,7 @@ impl Pass {
             ones: None,
             floor: automaton.is_chain().then_some(0.0),
             leeway: 0.0,
+            has_looked_ahead: false,
             level: Level::new(),
             lanes,
             loops: loops::Scratch::default(),
@@ -234,6 +237,7 @@ impl Pass {
 
     fn run<'a>(&mut self, state: &mut PassState, block: &Block<'a>, mut edges: Edges<'a>) -> Result<()> {
         self.p.tiles = 0;
+        edges.is_cached = self.has_looked_ahead;
         if let Some(at_ends) = &mut self.at_ends {
             at_ends.clear();
             at_ends.extend(block.chain.ends().map(|step| (step, 0.0)));
@@ -241,6 +245,7 @@ impl Pass {
         let done = (0..)
             .zip(&block.automaton.stages)
             .try_for_each(|(number, stage)| self.run_stage(state, block, &mut edges, number, stage));
+        self.has_looked_ahead = edges.lookahead.is_done();
         edges.release(&mut self.lanes);
         if done.is_err() {
             self.flows.iter_mut().for_each(|flow| flow.release(&mut self.lanes));
@@ -269,7 +274,10 @@ impl Pass {
         }
         let carries = &mut state.carries[stage.nodes.clone()];
         if stage.is_loop {
-            let graph = loops::Graph::new(block, edges, &mut self.lanes, own, &mut self.p, stage.nodes.start);
+            let is_last = self.memory.as_ref().is_some_and(|memory| memory.last_lasting < stage.nodes.end);
+            let read_tiles = if is_last { with_lead_in(near_wanted.tiles, 1) } else { u64::MAX };
+            let graph =
+                loops::Graph::new(block, edges, &mut self.lanes, own, &mut self.p, stage.nodes.start, read_tiles);
             loops::run(graph, &mut self.loops, carries, &mut state.settled)?;
         } else {
             // Mass shrinks slowly enough to look for what is left only now and then.
@@ -372,15 +380,18 @@ fn each_state(
 /// The marginal of the step before `step`, rescaled so that mass placed on it is kept exactly.
 fn marginal_before(marginals: Columns, step: usize) -> Result<Vec<(StateId, f64)>> {
     let mut marginal = Vec::with_capacity(marginals.heads().len());
-    marginals.prefetch(step.checked_sub(1).map_or(0, |before| 1 << (before / TILE)));
-    for (position, head) in marginals.heads().iter().enumerate() {
-        let p = match step.checked_sub(1) {
-            None => head.before,
-            Some(before) if head.tiles >> (before / TILE) & 1 == 1 => marginals.column(position)?.value(before),
-            Some(_) => 0.0,
-        };
-        marginal.extend((p > 0.0).then_some((head.state(), f64::from(p))));
+    // Which states are possible is hard to predict, so they are picked out without branches.
+    for (group, heads) in marginals.heads().chunks(64).enumerate() {
+        let is_stored =
+            |head: &Head| if step == 0 { head.before > 0.0 } else { head.tiles >> ((step - 1) / TILE) & 1 == 1 };
+        let stored = heads.iter().rev().fold(0, |stored, head| stored << 1 | u64::from(is_stored(head)));
+        for number in each_tile(stored) {
+            let head = &heads[number];
+            let p = if step == 0 { head.before } else { marginals.column(group * 64 + number)?.value(step - 1) };
+            marginal.push((head.state(), f64::from(p)));
+        }
     }
+    marginal.retain(|&(_, p)| p > 0.0);
     let sum: f64 = marginal.iter().map(|&(_, p)| p).sum();
     marginal.iter_mut().for_each(|(_, p)| *p /= sum);
     Ok(marginal)

@@ -42,6 +42,12 @@ impl<'a> Lookahead<'a> {
         self.left
     }
 
+    /// Whether there were any, and all have been asked for.
+    #[inline]
+    pub fn is_done(&self) -> bool {
+        self.left == 0 && !self.columns.is_empty()
+    }
+
     /// Asks for so many more tiles.
     #[inline(always)]
     pub fn ask(&mut self, count: usize) {

@@ -68,7 +68,8 @@ impl<'a> Few<'a> {
             }
         }
         found.iter().for_each(|edge| graph.edges.expect(edge));
-        let (columns, soon) = (graph.edges.adjacency.columns, ((1 << AHEAD) - 1) << tile);
+        let (columns, soon) =
+            (graph.edges.adjacency.columns, if graph.edges.is_cached { 0 } else { ((1 << AHEAD) - 1) << tile });
         let term = |edge: &Edge| Ok(Term { factor: edge.factor, column: columns.fetch(edge.position, soon)? });
         let terms = found.iter().map(term).collect::<Result<Vec<_>>>()?;
         Ok(Some(Self { values: vec![Aligned::default(); terms.len() + 1], terms, rows, arcs, scaled_by }))
@@ -129,7 +130,9 @@ impl<'a> Few<'a> {
                 }
             }
             for pair in 0..N {
-                graph.export(simd, pair, tile, &histories[pair]);
+                if graph.read_tiles >> tile & 1 == 1 {
+                    graph.export(simd, pair, tile, &histories[pair]);
+                }
                 mass[pair] = if mass[pair].abs() > NEGLIGIBLE { mass[pair] } else { 0.0 };
             }
             std::mem::swap(&mut in_hand, &mut next);
@@ -149,8 +152,11 @@ impl<'a> Few<'a> {
     ) {
         Wide::load(simd, graph.inflow(from, tile)).store(inflow);
         let (row, mut sum) = (self.rows[from].clone(), Wide::splat(simd, 0.0));
-        for (term, kept) in self.terms[row.clone()].iter().zip(&mut self.values[row.start + 1..]) {
-            term.column.prefetch_after(tile, AHEAD);
+        let terms = &self.terms[row.clone()];
+        if !graph.edges.is_cached {
+            terms.iter().for_each(|term| term.column.prefetch_after(tile, AHEAD));
+        }
+        for (term, kept) in terms.iter().zip(&mut self.values[row.start + 1..]) {
             let values = Wide::widen(simd, term.column.tile(tile)) * term.factor;
             values.store(&mut kept.0);
             sum = sum + values;

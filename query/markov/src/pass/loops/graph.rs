@@ -29,6 +29,8 @@ pub struct Graph<'t, 'a> {
     pub flows: &'t mut [Flow],
     p: &'t mut Track,
     pub first_node: usize,
+    /// The tiles in which the loop's mass is read, by `p` or by a later stage.
+    pub read_tiles: u64,
     pub pairs: Vec<Pair>,
     /// Empty in a loop of one node, where a state's last pair is its only one.
     numbers: FxHashMap<(u32, StateId), usize>,
@@ -47,6 +49,7 @@ impl<'t, 'a> Graph<'t, 'a> {
         flows: &'t mut [Flow],
         p: &'t mut Track,
         first_node: usize,
+        read_tiles: u64,
     ) -> Self {
         let expected = block.chain.marginals.heads().len();
         let hashed = if flows.len() > 1 { expected } else { 0 };
@@ -57,6 +60,7 @@ impl<'t, 'a> Graph<'t, 'a> {
             flows,
             p,
             first_node,
+            read_tiles,
             pairs: Vec::with_capacity(expected),
             numbers: FxHashMap::with_capacity_and_hasher(hashed, Default::default()),
             fed: Vec::new(),

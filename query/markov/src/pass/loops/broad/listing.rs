@@ -129,6 +129,10 @@ impl<'a> Listing<'a> {
                 let route = self.route(spare, number * GROUP + edge)?;
                 self.routes.push(route);
             }
+            // What is needed at once is asked for first.
+            for edge in each_tile(new * u64::from(!follows)) {
+                self.routes[usize::from(spare.groups[number].routes[edge])].column.prefetch_from::<1>(tile);
+            }
             for edge in each_tile(new) {
                 self.routes[usize::from(spare.groups[number].routes[edge])].column.prefetch_from::<AHEAD>(tile);
             }

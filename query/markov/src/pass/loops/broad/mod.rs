@@ -5,6 +5,7 @@
 //! The work is then a few flat loops, and it is known a tile early what to ask of memory.
 
 mod listing;
+mod narrow;
 mod table;
 
 use std::ops::Range;
@@ -81,14 +82,15 @@ impl<'a> Broad<'a> {
             } else {
                 table.weigh::<_, false>(simd, listing, spare, tile);
             }
-            table.clear(simd);
-            for pair in (0..graph.fed.len()).filter(|&pair| graph.fed[pair] >> tile & 1 == 1) {
-                if let Some(place) = listing.place(spare, graph.pairs[pair].state) {
-                    table.feed(place, graph.inflow(pair, tile));
-                }
+            let fed = (0..graph.fed.len()).filter(|&pair| graph.fed[pair] >> tile & 1 == 1);
+            let fed = fed.filter_map(|pair| Some((pair, listing.place(spare, graph.pairs[pair].state)?)));
+            table.clear(simd, fed.clone().map(|(_, place)| place));
+            for (pair, place) in fed {
+                table.feed(place, graph.inflow(pair, tile));
             }
             table.propagate(simd, steps.start.saturating_sub(tile * TILE)..TILE.min(steps.end - tile * TILE));
-            for &place in self.read.iter().filter(|&&place| states[usize::from(place)].tiles >> tile & 1 == 1) {
+            let read = if graph.read_tiles >> tile & 1 == 1 { self.read.as_slice() } else { &[] };
+            for &place in read.iter().filter(|&&place| states[usize::from(place)].tiles >> tile & 1 == 1) {
                 let pair = graph.pair(0, states[usize::from(place)].state());
                 graph.export(simd, pair, tile, &table.history(place));
             }
