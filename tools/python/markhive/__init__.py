@@ -22,6 +22,8 @@ from ._errors import (
     NotFoundError,
 )
 from ._markhive import __version__ as __version__
+from ._portal import Portal
+from ._server import Server
 from ._stream import EventStream, Stream
 from ._table import Table
 from ._view import ModelView
@@ -41,6 +43,8 @@ __all__ = [
     "ModelView",
     "NotFittedError",
     "NotFoundError",
+    "Portal",
+    "Server",
     "Stream",
     "Table",
     "Watch",
