@@ -175,7 +175,9 @@ impl Connection {
 
     /// Each name, with the server's time of its last change in seconds. What looks like a directory has none.
     pub async fn list(&self) -> io::Result<Vec<(String, Option<i64>)>> {
-        let listing = self.retry(UNKNOWN_BYTES, || self.client.list_with_delimiter(Some(&self.prefix))).await?;
+        let listing = self.retry(UNKNOWN_BYTES, || self.client.list_with_delimiter(Some(&self.prefix))).await;
+        let unknown = || io::Error::other("the server has no such bucket; check its name and AWS_ENDPOINT_URL");
+        let listing = if_there(listing)?.ok_or_else(unknown)?;
         let objects = listing.objects.iter().map(|own| (&own.location, Some(own.last_modified.timestamp())));
         let all = objects.chain(listing.common_prefixes.iter().map(|path| (path, None)));
         // A console marks a folder with an empty object of its name.

@@ -115,7 +115,9 @@ def test_every_writer_works_on_a_bucket(local, bucket, tmp_path, s3):
 
     def write(archive):
         archive.import_("m", marginals, independent=True)
-        archive.import_("m", {**marginals, "entity": np.char.add(marginals["entity"], "b")}, independent=True, append=True)
+        archive.import_(
+            "m", {**marginals, "entity": np.char.add(marginals["entity"], "b")}, independent=True, append=True
+        )
         for part in range(10):
             times = np.arange(500 * part, 500 * part + 500)
             archive.ingest("r", {"time": times, "x": np.sin(times / 9) + 1}, append=True)

@@ -45,7 +45,7 @@ fn a_newer_format_names_both_versions() {
     let (directory, archive) = filled();
     fs::write(directory.path().join("manifest"), "markhive-archive 7 anything\n").unwrap();
     let message = failure(archive.snapshot(None)).to_string();
-    assert!(message.ends_with("has format version 7, but this markhive reads 3; upgrade markhive"), "{message}");
+    assert!(message.ends_with("has format version 7, but this markhive reads 4; upgrade markhive"), "{message}");
 }
 
 #[test]
