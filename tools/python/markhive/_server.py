@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import atexit
 import html
+import threading
 from typing import Self
 
 from . import _markhive
+
+NOTICE_SECONDS = 0.2
 
 
 class Server:
@@ -14,6 +17,9 @@ class Server:
 
     def __init__(self, native: _markhive.Server) -> None:
         self._server = native
+        self._closed = threading.Event()
+        self._relay = threading.Thread(target=self._pass_on_notices, name="markhive notices", daemon=True)
+        self._relay.start()
         # This also keeps it alive when its caller does not.
         atexit.register(self.close)
 
@@ -31,6 +37,13 @@ class Server:
         """Stops serving, and cancels the queries that are running."""
         atexit.unregister(self.close)
         self._server.close()
+        self._closed.set()
+        self._relay.join()
+        self._server.pass_on_notices()
+
+    def _pass_on_notices(self) -> None:
+        while not self._closed.wait(NOTICE_SECONDS):
+            self._server.pass_on_notices()
 
     def __enter__(self) -> Self:
         return self

@@ -1,6 +1,6 @@
 //! The web page's server.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use markhive::Error;
 use markhive_server::ServeOptions;
@@ -11,6 +11,7 @@ use crate::archive::Archive;
 use crate::errors::exception;
 use crate::fork;
 use crate::keywords::Keywords;
+use crate::notices::Notices;
 
 /// `markhive.Server` wraps one.
 #[pyclass(frozen, module = "markhive._markhive")]
@@ -20,6 +21,7 @@ pub struct Server {
     #[pyo3(get)]
     address: String,
     running: Mutex<Option<markhive_server::Server>>,
+    notices: Arc<Notices>,
 }
 
 #[pymethods]
@@ -39,13 +41,19 @@ impl Server {
             cert: keywords.path("cert")?,
             key: keywords.path("key")?,
         };
+        let notices = Arc::<Notices>::default();
+        let context = archive.context().clone().with_observer(notices.clone());
         let start = || {
             fork::check_sql()?;
-            markhive_server::Server::start(archive.library().clone(), name, &options, archive.context())
+            markhive_server::Server::start(archive.library().clone(), name, &options, &context)
         };
         let server = py.detach(start).map_err(exception)?;
         let (url, address) = (server.url().to_owned(), server.address().to_owned());
-        Ok(Self { url, address, running: Mutex::new(Some(server)) })
+        Ok(Self { url, address, running: Mutex::new(Some(server)), notices })
+    }
+
+    fn pass_on_notices(&self, py: Python<'_>) -> PyResult<()> {
+        self.notices.pass_on(py)
     }
 
     fn close(&self) {
