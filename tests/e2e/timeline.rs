@@ -82,6 +82,25 @@ fn every_step_counts_in_one_point_at_any_zoom() {
 }
 
 #[test]
+fn a_long_step_has_its_own_point_and_shows_wherever_it_is_under_way() {
+    let sandbox = Sandbox::new();
+    // `b` holds for one step, from 50 to 1000.
+    let steps = (0..=50).chain(1000..1050).map(|time| format!("{time},{}", if time == 50 { "0,1" } else { "1,0" }));
+    sandbox.write("m.csv", lines("time,a,b", steps));
+    sandbox.run("import hive s --marginals m.csv --independent --max-gap 5000");
+    for period in ["--points 10", "--since 400 --until 500", "--since 400 --points 10"] {
+        for (option, column, expected) in
+            [("", "state", "b"), ("--best-path", "state", "b"), ("--pattern b", "time", "50")]
+        {
+            let points = by_point(sandbox.rows(format!("timeline hive s {period} {option}").trim()));
+            let found: Vec<_> = points[&(50, 1000)].iter().map(|row| &row[column]).collect();
+            assert!(points.len() <= 10 && found == [expected], "{period} {option}");
+        }
+    }
+    assert!(sandbox.rows("timeline hive s --since 400 --until 400").is_empty());
+}
+
+#[test]
 fn the_rarer_states_are_summed() {
     let (sandbox, _) = stream(3);
     for rows in by_point(sandbox.rows("timeline hive s --entity y --points 9 --top 3")).values() {

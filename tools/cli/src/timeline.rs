@@ -20,7 +20,7 @@ pub struct Timeline {
     /// The entity [default: the only one]
     #[arg(long, allow_negative_numbers = true)]
     entity: Option<String>,
-    /// Only steps at this time or later
+    /// Only the step that is under way at this time, and later ones
     #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
     since: Option<String>,
     /// Only steps before this time

@@ -24,7 +24,7 @@ const USUAL_POINTS: usize = 1000;
 pub struct TimelineOptions {
     /// It may be left out if the stream has only one.
     pub entity: Option<String>,
-    /// Only steps at this time or later.
+    /// Only the step that is under way at this time, and later ones.
     pub since: Option<String>,
     /// Only steps before this time.
     pub until: Option<String>,
@@ -88,6 +88,8 @@ pub fn timeline(
     let (since, until) = (options.since.clone(), options.until.clone());
     let period = Period::parse(since.as_deref(), until.as_deref(), stream.clock())?;
     let points = Points::cut(stream, entity, period, options.points.unwrap_or(USUAL_POINTS))?;
+    // The overlays must begin with the same step.
+    let since = points.list.first().map(|first| stream.clock().show(first.times.start)).or(since);
     let entities = vec![stream.entities().value(entity).to_owned()];
     let (columns, plan) = if let Some(pattern) = &options.pattern {
         let (min_p, groups) = (options.min_p, options.groups.clone());

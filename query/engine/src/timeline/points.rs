@@ -38,7 +38,13 @@ impl<'a> Points<'a> {
     pub fn cut(stream: &'a MarkovStream, entity: usize, period: Period, most: usize) -> Result<Self> {
         let all = stream.entity_steps(entity);
         let at = |time: Option<i64>, or| time.map_or(Ok(or), |time| stream.first_at_or_after(all.clone(), time));
-        let steps = at(period.since, all.start)?..at(period.until, all.end)?;
+        let mut steps = at(period.since, all.start)?..at(period.until, all.end)?;
+        // A step that is under way when the period begins shows in it too.
+        if let Some(since) = period.since.filter(|_| steps.start > all.start && period.since != period.until)
+            && end_of_step(stream, steps.start - 1)? > since
+        {
+            steps.start -= 1;
+        }
         let edges = match steps.end - steps.start <= most as u64 {
             true => (steps.start..=steps.end).collect(),
             false => even_edges(stream, steps, period, most)?,
@@ -90,6 +96,10 @@ fn even_edges(stream: &MarkovStream, steps: Range<u64>, period: Period, most: us
             && stream.time_at(stored - 1)?.abs_diff(time(edge)) < half_a_point
         {
             position = stored;
+        }
+        // A step that lasts through the whole next length takes its point, or it would be drawn as the mean of others.
+        if around[0] < around[1] && around[1] == around[2] && end_of_step(stream, position - 1)? >= time(edge + 1) {
+            position -= 1;
         }
         edges.push(position);
     }
