@@ -128,6 +128,16 @@ fn faults_are_placed() {
 }
 
 #[test]
+fn a_wrong_path_or_method_is_a_failure_like_any_other() {
+    let sandbox = archive();
+    let served = Served::start(&sandbox, "");
+    served.refuses("streams", &json!({}), 405, "GET");
+    served.refuses("sql/more", &json!({}), 404, "path");
+    let (status, body) = served.ask("/api/sql", &[("Authorization", &format!("bearer {}", served.token))], None);
+    assert_eq!((status, &serde_json::from_slice::<Value>(&body).unwrap()["error"]["kind"]), (405, &json!("invalid")));
+}
+
+#[test]
 fn text_that_looks_like_a_formula_is_guarded_in_csv() {
     let sandbox = archive();
     let query = "SELECT '=1+1' AS \"@sum\", '+x' AS b, ' -y' AS c, -1 AS d, 'a=b' AS e";
@@ -184,22 +194,17 @@ fn queries_neither_write_nor_read_files() {
         "DESCRIBE 'e.csv'",
         "EXPLAIN SELECT (SELECT count(*) FROM 'e.csv')",
         "SELECT * FROM cluster('e.csv', 2)",
+        "SELECT * FROM explore('log', 'SIZE 9', by => 'uses.csv')",
     ] {
         served.json("sql", &json!({ "query": query }), 403);
     }
-    served.refuses(
-        "sql",
-        &json!({"query": "SELECT * FROM explore('log', 'SIZE 9', by => 'uses.csv')"}),
-        400,
-        "uses.csv",
-    );
-    served.refuses("explore", &json!({"stream": "log", "series": "SIZE 9", "by": "uses.csv"}), 400, "uses.csv");
-    served.refuses(
-        "explore",
-        &json!({"stream": "log", "series": "SIZE 9", "cluster": 2, "labels": "e.csv"}),
-        400,
-        "e.csv",
-    );
+    for body in [
+        json!({"stream": "log", "series": "SIZE 9", "by": "uses.csv"}),
+        json!({"stream": "log", "series": "SIZE 9", "cluster": 2, "labels": "e.csv"}),
+    ] {
+        served.refuses("explore", &body, 403, "no file outside the archive");
+    }
+    served.refuses("explore", &json!({"stream": "log", "series": "SIZE 9", "by": "knid"}), 400, "`kind`");
     assert_eq!(served.json("sql", &json!({"query": "SELECT integral(n) FROM v"}), 200)["rows"], json!([[199.0]]));
     assert!(sandbox.files("hive") == before && !sandbox.path("out.csv").exists());
 }
@@ -214,6 +219,7 @@ fn queries_stay_within_time_and_memory() {
         "SELECT repeat('x', 1000) FROM generate_series(1, 100000000)",
         "SELECT length(repeat(kind, 10000000)) FROM log",
         "SELECT length(lpad('x', 2000000000))",
+        "SELECT length(replace(repeat('x', 30000), 'x', repeat('y', 30000)))",
         "SELECT cardinality(range(2000000000))",
         "SELECT cardinality(array_repeat('some text', 100000000))",
         "SELECT cardinality(array_resize([1], 1000000000))",
@@ -224,6 +230,8 @@ fn queries_stay_within_time_and_memory() {
     let small =
         "SELECT repeat('ab', 2), lpad('x', 3, '-'), range(DATE '2026-01-01', DATE '2026-01-02', INTERVAL '1' DAY)";
     assert_eq!(served.json("sql", &json!({ "query": small }), 200)["rows"], json!([["abab", "--x", ["2026-01-01"]]]));
+    let replaced = "SELECT replace(kind, 'q', repeat('y', 1000000)) = kind, replace('ab', 'b', 'cd'), replace(kind, NULL, 'x') FROM log LIMIT 1";
+    assert_eq!(served.json("sql", &json!({ "query": replaced }), 200)["rows"], json!([[true, "acd", null]]));
 }
 
 /// Endless queries take every turn, so the last one is answered only if they stop.

@@ -1,7 +1,7 @@
 //! An error as a response.
 
 use axum::Json;
-use axum::http::StatusCode;
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use markhive::{Error, ErrorKind, Mark};
 use serde_json::json;
@@ -43,4 +43,20 @@ impl IntoResponse for Failure {
         };
         (self.status, Json(json!({ "error": error }))).into_response()
     }
+}
+
+/// Gives the router's own refusals the form of every other failure.
+pub async fn explain(response: Response) -> Response {
+    let (kind, error) = match response.status() {
+        _ if response.headers().get(header::CONTENT_TYPE).is_some_and(|it| it == "application/json") => {
+            return response;
+        }
+        StatusCode::NOT_FOUND => ("not_found", Error::new(ErrorKind::NotFound, "there is nothing at this path")),
+        StatusCode::METHOD_NOT_ALLOWED => {
+            ("invalid", Error::invalid("this path takes another method").fix("POST a query, and GET anything else"))
+        }
+        StatusCode::PAYLOAD_TOO_LARGE => ("limit", Error::limit("the request is larger than 2 MiB")),
+        _ => return response,
+    };
+    Failure::new(response.status(), kind, error).into_response()
 }

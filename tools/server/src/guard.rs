@@ -67,7 +67,8 @@ impl Guard {
             return Err(forbidden("the request comes from another origin").into());
         }
         let query = Query::<HashMap<String, String>>::try_from_uri(request.uri()).unwrap_or_default();
-        let bearer = text(header::AUTHORIZATION).and_then(|value| value.strip_prefix("Bearer "));
+        let credentials = text(header::AUTHORIZATION).and_then(|value| value.split_once(' '));
+        let bearer = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("Bearer")).map(|(_, token)| token);
         let token = bearer.or(query.get("token").map(String::as_str)).unwrap_or_default();
         if !bool::from(token.as_bytes().ct_eq(self.token.as_bytes())) {
             let error = forbidden("the token is missing or wrong").fix("use the URL that markhive serve printed");

@@ -66,6 +66,7 @@ impl Server {
         let url = format!("{address}/?token={}", guard.token());
 
         let routes = api::routes(archive, name, options, &context)?.merge(page::routes(guard.token()));
+        let routes = routes.layer(map_response(failure::explain));
         let routes = routes.layer(from_fn_with_state(guard, guard::admit)).layer(map_response(guard::protect));
 
         let runtime =

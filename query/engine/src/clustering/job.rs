@@ -171,6 +171,9 @@ fn label_column(input: &Schema, source: &str, context: &Context) -> Result<Optio
     if column.is_some() || context.has_file(path) {
         return Ok(column);
     }
+    if path.extension().is_some() {
+        context.permit(path)?;
+    }
     let names = input.fields().iter().map(|field| field.name());
     Err(Error::invalid(format!("`{source:.200}` is neither a column nor a file"))
         .fix(suggestion(source, names))

@@ -22,6 +22,8 @@ enum Growth {
     /// As long as the second argument says, and filled with the third.
     Padded,
     Range,
+    /// The first argument, with the third in place of each occurrence of the second.
+    Replaced,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -37,6 +39,7 @@ pub fn bounded(function: Arc<ScalarUDF>, most_bytes: usize) -> Arc<ScalarUDF> {
         "repeat" | "array_repeat" => Growth::Repeated,
         "lpad" | "rpad" | "array_resize" => Growth::Padded,
         "range" | "generate_series" => Growth::Range,
+        "replace" => Growth::Replaced,
         _ => return function,
     };
     Arc::new(Bounded { function, growth, most_bytes }.into())
@@ -139,8 +142,23 @@ impl Growth {
                 let is_known = |&row: &usize| arguments.iter().all(|array| array.is_valid(row.min(array.len() - 1)));
                 return Ok(rows.filter(is_known).map(|row| count(row).max(0.0) * ELEMENT_BYTES).sum());
             }
+            (Self::Replaced, [text, old, new]) => return growth_by_replacing(text, old, new),
             _ => return Ok(0.0),
         };
         Ok(rows.map(|row| counts.at(row).max(0.0) * sizes.at(row)).sum())
     }
+}
+
+/// Only a text that grows is searched.
+fn growth_by_replacing(text: &ArrayRef, old: &ArrayRef, new: &ArrayRef) -> Result<f64> {
+    let [text, old, new] = [text, old, new].map(|array| cast(array, &DataType::Utf8View));
+    let all = [text?, old?, new?];
+    let growth = |row: usize| {
+        let [text, old, new] = all.each_ref().map(|array| {
+            let row = row.min(array.len() - 1);
+            if array.is_null(row) { "" } else { array.as_string_view().value(row) }
+        });
+        if new.len() > old.len() { text.matches(old).count() as f64 * (new.len() - old.len()) as f64 } else { 0.0 }
+    };
+    Ok((0..all.iter().map(Array::len).max().unwrap_or(0)).map(growth).sum())
 }

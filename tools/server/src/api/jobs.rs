@@ -6,6 +6,7 @@ use markhive::{
     Archive, ClusterOptions, Context, Error, ErrorKind, Explanation, ExploreOptions, MatchOptions, Report, Result,
     Rows, Scope, Session, Stream, SummaryOptions, TimelineOptions, suggestion,
 };
+use serde_json::{Value, json};
 
 use super::keys::Keys;
 use super::queue::share_of;
@@ -24,16 +25,33 @@ pub struct Jobs {
     session: Session,
     /// Stays open, since the next zoom is likely to be of the same stream.
     last_stream: Mutex<Option<Stream>>,
+    /// A manifest and the description of its streams, which each open page asks for again and again.
+    described: Mutex<(Value, Value)>,
 }
 
 impl Jobs {
     pub fn new(archive: Archive, context: &Context) -> Result<Self> {
         let session = archive.clone().with_context(share_of(context)?).sql()?.read_only();
-        Ok(Self { archive, session, last_stream: Mutex::default() })
+        Ok(Self { archive, session, last_stream: Mutex::default(), described: Mutex::default() })
     }
 
     pub fn archive(&self, context: &Context) -> Archive {
         self.archive.clone().with_context(context.clone())
+    }
+
+    pub fn streams(&self, context: &Context) -> Result<Value> {
+        let (archive, mut described) =
+            (self.archive(context), self.described.lock().unwrap_or_else(PoisonError::into_inner));
+        let manifest = json!(archive.storage().manifest()?);
+        if manifest != described.0 {
+            let mut streams = json!(archive.info(None)?);
+            // The page has no use for the machine's paths.
+            for stream in streams.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
+                stream.remove("files");
+            }
+            *described = (manifest, streams);
+        }
+        Ok(described.1.clone())
     }
 
     pub fn start(&self, job: &str, mut keys: Keys, context: &Context) -> Result<(Rows, Option<Explanation>)> {
