@@ -8,7 +8,7 @@ import { timelineShortcuts, TimelineView } from "./timeline/TimelineView";
 
 /** The page's views, in the order of their tabs. The first is shown when the URL names none. */
 export const views: ViewEntry[] = [
-  { name: "streams", title: "Streams", component: StreamsView },
+  { name: "streams", title: "Streams", component: StreamsView, follows: true },
   { name: "timeline", title: "Timeline", component: TimelineView, shortcuts: timelineShortcuts },
   { name: "summary", title: "Summary", component: SummaryView },
   { name: "sql", title: "SQL", component: SqlView, shortcuts: [["Ctrl Enter", "Run the query"]] },
@@ -22,5 +22,5 @@ export const views: ViewEntry[] = [
       ["Esc", "Close them"],
     ],
   },
-  { name: "nodes", title: "Nodes", component: NodesView, offered: ({ portal }) => portal },
+  { name: "nodes", title: "Nodes", component: NodesView, follows: true, offered: ({ portal }) => portal },
 ];

@@ -154,3 +154,16 @@ test("a wrong series and an empty one are explained", async ({ page, demo }) => 
   await page.keyboard.press("Enter");
   await expect(page.getByRole("heading", { name: "This series has no events" })).toBeVisible();
 });
+
+test("a pattern's count is a feature", async ({ page, demo }) => {
+  await demo.open(page, exploring({ stream: "badges", series: "SIZE 2h", dice: "state=lab" }));
+  await page.getByLabel("Patterns to count").fill("visits=[^lab] lab; kitchen{2}");
+  await page.keyboard.press("Enter");
+  await expect
+    .poll(() => features(page))
+    .toEqual(["total", "state=lab", "pattern=visits", "pattern=kitchen{2}"]);
+  await explored(page);
+  await page.getByRole("radio", { name: "pattern=visits" }).check({ force: true });
+  await expect(page.getByRole("group", { name: "pattern=visits" })).toHaveText("visits");
+  expect(demo.rowsOf(await shownCommand(page, "Threshold")).length).toBeGreaterThan(0);
+});

@@ -74,3 +74,11 @@ test("shows that it is loading, then that the server is gone, and can try again"
   await page.getByRole("button", { name: "Try again" }).click();
   expect(await cellsOf(page, "Preview")).toHaveLength(14);
 });
+
+test("every tab is in sight on a phone", async ({ page, demo }) => {
+  await page.setViewportSize({ width: 375, height: 700 });
+  await demo.open(page);
+  await expect(
+    page.getByRole("navigation", { name: "Views" }).getByRole("link", { name: "Explore" }),
+  ).toBeInViewport({ ratio: 0.99 });
+});

@@ -88,3 +88,13 @@ test("an archive of events alone is pointed to Explore", async ({ page, serve })
   await page.getByRole("main").getByRole("link", { name: "Explore" }).click();
   await expect(page.getByRole("region", { name: "Features" })).toBeVisible();
 });
+
+test("a pattern starts the clock", async ({ page, serve }) => {
+  await (await serve(IMPORT, NIGHT)).open(page, "summary?state=wake");
+  await page.getByRole("textbox", { name: "After" }).fill("@asleep ");
+  await page.keyboard.press("Enter");
+  for (const table of ["States", "Entities"])
+    await expect.poll(async () => (await cellsOf(page, table))[0]?.[1]).toBe("4m 12s");
+  expect(await shownCommand(page, "States")).toContain("--after @asleep");
+  await expect(page.getByRole("region", { name: "Time in wake" })).toContainText("in the whole period");
+});

@@ -1,5 +1,6 @@
 // The timeline's arithmetic, which needs no browser.
 import { expect, test } from "@playwright/test";
+import { readLength } from "../src/frame/clock";
 import { Clock, DAY, HOUR, MILLISECOND } from "../src/timeline/clock";
 import { ticksOf } from "../src/timeline/ticks";
 import { between, shareAt, viewportOf, zoomed } from "../src/timeline/viewport";
@@ -59,4 +60,17 @@ test("a zoom keeps its anchor still, all the way", () => {
   const close = zoomed(wide, 0.013, 0.3);
   for (const progress of [0, 0.3, 0.9, 1])
     expect(shareAt(between(wide, close, progress), since + 300n)).toBeCloseTo(0.3, 9);
+});
+
+test("lengths are read and shown from nanoseconds to years", () => {
+  const clock = new Clock("UTC");
+  const again = (text: string) => clock.showLength(BigInt(clock.readLength(text)));
+  const texts = ["1ns", "250us", "250ms", "1s250ms", "1m30s", "2w", "150d", "1461d"];
+  expect(texts.map(again)).toEqual(["1ns", "250us", "250ms", "1.25s", "1m 30s", "14d", "150d", "4.0 years"]);
+  expect(["1ns", "2000us", "INTERVAL '2 hours'", "soon"].map(readLength)).toEqual([
+    undefined,
+    2,
+    7_200_000,
+    undefined,
+  ]);
 });

@@ -1,6 +1,7 @@
 import type { Page } from "@playwright/test";
 import { cellsOf, expect, HOSTILE, shownCommand, test } from "./harness";
 import { hover, period, pixel, settled } from "./plot";
+import { shell } from "./server";
 
 const IMPORT = "markhive import test.hive s --marginals s.csv --independent";
 /** Ten steps, at times 0 to 9. `a b` ends at step 3 with p = 0.75, and at step 4 with 0.25. */
@@ -303,4 +304,32 @@ test("lists steps where there can be no episodes", async ({ page, serve, demo })
     expect((await cellsOf(page, "Matches"))[0]?.[1]).toBe(Number(likeliest?.p).toFixed(3));
     await expect(page.getByRole("checkbox", { name: "Best path" })).toHaveCount(server === demo ? 1 : 0);
   }
+});
+
+test("draws a long step that began before the left edge, with its match", async ({ page, serve }) => {
+  const steps = `time,a,b\n${lines(50, (i) => `${i},1,0`)}50,0,1\n${lines(50, (i) => `${9000 + i},1,0`)}`;
+  const server = await serve(`${IMPORT} --max-gap 10000`, { "s.csv": steps });
+  await server.open(page, "timeline?since=4000&until=4100&pattern=b");
+  await settled(page);
+  expect(await pixel(page, "Heat map", 0.5, 0.6)).toEqual(CERTAIN);
+  expect((await pixel(page, "The pattern's p", 0.5, 0.8))[3]).toBe(255);
+  expect((await pixel(page, "Episodes", 0.5, 0.5))[3]).toBeGreaterThan(0);
+});
+
+test("offers what another process has appended, which Streams shows unasked", async ({ page, serve }) => {
+  const later = (start: number) => `entity,time,a,b\n${lines(10, (i) => `x,${start + i},1,0`)}`;
+  const server = await serve(IMPORT, { "s.csv": later(0), "t.csv": later(10), "u.csv": later(20) });
+  const append = (file: string) => shell(server.directory, `${IMPORT.replace("s.csv", file)} --append`);
+  await server.open(page, "timeline");
+  await settled(page);
+  const offer = page.getByRole("button", { name: "Show new data" });
+  await expect(offer).toBeHidden();
+  append("t.csv");
+  await offer.click();
+  await expect.poll(() => period(page)).toEqual(["0", "20"]);
+  await expect(offer).toBeHidden();
+  await page.getByRole("link", { name: "Streams" }).click();
+  await expect(page.getByRole("main")).toContainText("20 steps");
+  append("u.csv");
+  await expect(page.getByRole("main")).toContainText("30 steps");
 });

@@ -1,8 +1,9 @@
 // The fields that choose a series, its measure and its hierarchies.
 import { useId } from "preact/hooks";
 import type { Stream } from "../frame/archive";
-import { Field, Select, TextField, useDraft } from "../frame/fields";
+import { Field, ListField, Select, TextField, useDraft } from "../frame/fields";
 import { Icon } from "../frame/Icon";
+import { patternName } from "../frame/quote";
 import { NO_MOVES, type Settings, type Suggestions } from "./settings";
 
 interface Props {
@@ -82,7 +83,8 @@ export function Trail({ settings, change }: Pick<Props, "settings" | "change">) 
 }
 
 export function Controls({ stream, settings, suggestions, change }: Props) {
-  const { series, measure, by, group } = settings;
+  const { series, measure, by, group, pattern } = settings;
+  const twoStates = stream.states?.slice(0, 2) ?? [];
   const isOffered = suggestions.series.some(([text]) => text === series);
   const unused = suggestions.hierarchies.filter((text) => !by.includes(text));
   // Nodes of a hierarchy that has gone would be errors.
@@ -141,21 +143,22 @@ export function Controls({ stream, settings, suggestions, change }: Props) {
         </div>
       </Field>
       {stream.kind === "markov" && (
-        <TextField
-          label="Groups of states"
-          size={18}
-          value={group.join("; ")}
-          placeholder={`name=${stream.states?.slice(0, 2).join(",") ?? ""}; …`}
-          onChange={(text) =>
-            change({
-              group: text
-                .split(";")
-                .map((one) => one.trim())
-                .filter(Boolean),
-              ...NO_MOVES,
-            })
-          }
-        />
+        <>
+          <ListField
+            label="Groups of states"
+            size={18}
+            value={group}
+            placeholder={`name=${twoStates.join(",")}; …`}
+            onChange={(group) => change({ group, ...NO_MOVES })}
+          />
+          <ListField
+            label="Patterns to count"
+            size={18}
+            value={pattern}
+            placeholder={`name=${twoStates.map(patternName).join(" ")}; …`}
+            onChange={(pattern) => change({ pattern })}
+          />
+        </>
       )}
     </>
   );

@@ -7,7 +7,7 @@ import { useSize } from "../frame/useSize";
 import { drawRows, heat, scaleOf, type Paint, type Scale } from "./drawHeat";
 import { titleOf, type Event, type Exploration, type Track } from "./events";
 import { axisOf } from "./heatAxis";
-import { holds, label } from "./hierarchy";
+import { countsPattern, holds, label } from "./hierarchy";
 import { clusterColour } from "./useClusters";
 
 interface Props {
@@ -66,9 +66,15 @@ export function HeatMap(props: Props) {
   const { ref, width } = useSize();
   const [cursor, setCursor] = useState<{ column: number; row: number }>();
   const all = useMemo(() => [total, ...tracks], [total, tracks]);
-  const scale = useMemo(() => scaleOf(tracks.length > 0 ? tracks : [total]), [total, tracks]);
+  const scale = useMemo(
+    () => scaleOf(tracks.length > 0 ? tracks.filter((track) => !countsPattern(track)) : [total]),
+    [total, tracks],
+  );
   const rows = useMemo(
-    () => all.map((track) => heat(track, perRow || track === total ? scaleOf([track]) : scale, theme)),
+    () =>
+      all.map((track) =>
+        heat(track, perRow || track === total || countsPattern(track) ? scaleOf([track]) : scale, theme),
+      ),
     [all, total, perRow, scale, theme],
   );
   const order = useMemo(() => {
@@ -89,7 +95,7 @@ export function HeatMap(props: Props) {
           tree.inner.filter((other) => node.hierarchy.kind !== "hour" && holds(other, node)).reverse();
         return nodes.length > 0
           ? nodes.map((node) => ({
-              above: above(node).map(label).join(" › "),
+              above: node.hierarchy.kind === "patterns" ? "pattern" : above(node).map(label).join(" › "),
               own: label(node),
               name: node.name,
             }))

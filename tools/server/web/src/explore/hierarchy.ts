@@ -4,11 +4,11 @@ import { modulo, readLength } from "../frame/clock";
 
 export type Column = NonNullable<Stream["columns"]>[number];
 
-/** One `--by`, or a Markov stream's states. */
+/** One `--by`, or a Markov stream's states, or the patterns that are counted beside those. */
 export type Hierarchy = { text: string; levels: string[] } & (
   | { kind: "columns"; columns: Column[] }
   | { kind: "states"; groups: Record<string, string[]> }
-  | { kind: "number" | "hour" | "weekday" | "elapsed" }
+  | { kind: "number" | "hour" | "weekday" | "elapsed" | "patterns" }
 );
 
 export interface Node {
@@ -50,7 +50,8 @@ export function readHierarchies(stream: Stream, by: string[], groups: string[]):
     .map(([name = "", states = ""]) => [name, states.split(",")] as const);
   const all = { ...stream.groups, ...Object.fromEntries(given) };
   const states: Hierarchy = { kind: "states", text: "state", levels: ["group", "state"], groups: all };
-  return [states, ...by.filter((text) => !/^(group\/)?state$/i.test(text.trim())).flatMap(read)];
+  const patterns: Hierarchy = { kind: "patterns", text: "pattern", levels: ["pattern"] };
+  return [states, patterns, ...by.filter((text) => !/^(group\/)?state$/i.test(text.trim())).flatMap(read)];
 }
 
 export function readNode(name: string, hierarchies: Hierarchy[]): Node | undefined {
@@ -86,7 +87,8 @@ export function span({ path, hierarchy }: Node): [number, number] | undefined {
 /** Whether `inner` lies beneath `outer`. */
 export function holds(outer: Node, inner: Node): boolean {
   const { hierarchy } = outer;
-  if (hierarchy !== inner.hierarchy || outer.name === inner.name) return false;
+  if (hierarchy !== inner.hierarchy || outer.name === inner.name || hierarchy.kind === "patterns")
+    return false;
   if (hierarchy.kind === "columns")
     return outer.level !== inner.level && inner.path.startsWith(`${outer.path}/`);
   if (hierarchy.kind === "states") {
@@ -98,6 +100,10 @@ export function holds(outer: Node, inner: Node): boolean {
   const turn = period && within[0] < around[0] ? period : 0;
   return within[0] + turn >= around[0] && within[1] + turn <= around[1];
 }
+
+/** Whether its values are numbers of matches, and so not in the measure's unit. */
+export const countsPattern = ({ nodes }: Feature): boolean =>
+  nodes.some(({ hierarchy }) => hierarchy.kind === "patterns");
 
 export interface Tree {
   leaves: Feature[];
@@ -122,6 +128,7 @@ export function readTree(names: string[], hierarchies: Hierarchy[]): Tree {
 export function label(node: Node): string {
   const { hierarchy, level, path } = node;
   if (hierarchy.kind === "states") return level === "group" ? `@${path}` : path;
+  if (hierarchy.kind === "patterns") return path;
   if (hierarchy.kind === "columns") return values(node)?.at(-1) ?? path;
   const [low, high] = path.split(":");
   if (low === undefined || high === undefined) return path;

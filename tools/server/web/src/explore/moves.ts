@@ -1,5 +1,5 @@
 // What a click can do to a node: roll it up, drill into it, slice it away, or keep it alone.
-import { holds, label, readNode, span, type Node, type Tree } from "./hierarchy";
+import { countsPattern, holds, label, readNode, span, type Node, type Tree } from "./hierarchy";
 
 /** The flags that shape the features. */
 export interface Shape {
@@ -49,8 +49,11 @@ function drillDowns(node: Node, shape: Shape, finer: string[]): Move[] {
 }
 
 export function moves(node: Node, tree: Tree, shape: Shape, finer: string[]): Move[] {
+  if (node.hierarchy.kind === "patterns") return [];
   const parent = tree.inner.find((other) => holds(other, node));
-  const isAlone = tree.leaves.every(({ nodes }) => nodes.some(({ name }) => name === node.name));
+  const isAlone = tree.leaves.every(
+    (leaf) => countsPattern(leaf) || leaf.nodes.some(({ name }) => name === node.name),
+  );
   const elsewhere = shape.dice.filter((name) => !readNode(name, [node.hierarchy]));
   const cuts = [
     { title: "Slice away", shape: { slice: [...shape.slice, node.name] } },

@@ -20,6 +20,7 @@ export interface Settings extends Shape {
   series: string;
   measure: string;
   group: string[];
+  pattern: string[];
 }
 
 /** Values that a field offers, each with what it is called. */
@@ -52,7 +53,14 @@ export function readSettings(params: URLSearchParams): Settings | undefined {
     slice: all("slice"),
     dice: all("dice"),
   };
-  return { series, by: all("by"), measure: params.get("measure") ?? "", group: all("group"), ...moves };
+  return {
+    series,
+    by: all("by"),
+    measure: params.get("measure") ?? "",
+    group: all("group"),
+    pattern: all("pattern"),
+    ...moves,
+  };
 }
 
 export function exploring(stream: Stream, settings: Partial<Settings>, more: Request["args"] = {}): Request {
@@ -188,7 +196,7 @@ export function suggest(stream: Stream, sample?: Rows): Suggestions {
   const measure = isMarkov ? unit : reading ? `avg(${identifier(reading.name)})` : "count(*)";
   const times = isTimestamp ? ["hour=0:24/6", "hour", "weekday", parts] : [parts];
   return {
-    defaults: { series: tiles(size), by, measure, group: namesakes(stream), ...NO_MOVES },
+    defaults: { series: tiles(size), by, measure, group: namesakes(stream), pattern: [], ...NO_MOVES },
     series,
     measures,
     hierarchies: [

@@ -1,14 +1,14 @@
 // The frame: the tabs, the theme, and the view that the URL names.
 import type { ComponentChildren, FunctionComponent } from "preact";
-import { useEffect, useErrorBoundary, useRef } from "preact/hooks";
-import { faultOf, getJson } from "./api";
-import { ArchiveContext, type Archive } from "./archive";
+import { useEffect, useErrorBoundary, useMemo, useRef } from "preact/hooks";
+import { faultOf } from "./api";
+import { ArchiveContext, EditionContext, type Archive } from "./archive";
 import { IconButton } from "./Icon";
 import { href, useRoute } from "./route";
 import { ShortcutList, useShortcuts, type Shortcut } from "./Shortcuts";
 import { Empty, ErrorState, Loading } from "./states";
 import { ThemeContext, useThemeSwitch } from "./theme";
-import { useLoad } from "./useQuery";
+import { useEdition } from "./useEdition";
 import { View } from "./View";
 
 export interface ViewProps {
@@ -21,6 +21,8 @@ export interface ViewEntry {
   title: string;
   component: FunctionComponent<ViewProps>;
   shortcuts?: readonly Shortcut[];
+  /** Whether it is cheap enough to load again, unasked, whenever the archive changes. */
+  follows?: boolean;
   /** Whether this archive has the view. By default every one does. */
   offered?: (archive: Archive) => boolean;
 }
@@ -38,11 +40,8 @@ function Boundary({ children }: { children: ComponentChildren }) {
 export function App({ views }: { views: ViewEntry[] }) {
   const [theme, switchTheme] = useThemeSwitch();
   const route = useRoute();
-  const {
-    data: archive,
-    error,
-    reload,
-  } = useLoad("streams", (signal) => getJson<Archive>("streams", signal));
+  const { follows = false } = (route.view ? views.find(({ name }) => name === route.view) : views[0]) ?? {};
+  const { archive, edition, isStale, refresh, error, reload } = useEdition(route.view, follows);
   const offered = views.filter((view) => !view.offered || (archive && view.offered(archive)));
   const view = route.view ? offered.find(({ name }) => name === route.view) : offered[0];
 
@@ -56,15 +55,20 @@ export function App({ views }: { views: ViewEntry[] }) {
 
   useShortcuts({
     t: switchTheme,
+    r: refresh,
     ...Object.fromEntries(offered.map((entry, i) => [i + 1, () => location.assign(target(entry))])),
   });
   useEffect(() => {
     document.title = [view?.title, archive?.archive, "markhive"].filter(Boolean).join(" · ");
   }, [view, archive]);
 
+  // Looking for new data must not draw the view again.
+  const content = useMemo(() => view && <view.component params={route.params} />, [view, route]);
+
   const shortcuts: Shortcut[] = [
     ...(view?.shortcuts ?? []),
     [offered.map((_, i) => i + 1).join(" "), "Go to a view"],
+    ["r", "Show new data"],
     ["t", "Switch between light and dark"],
     ["?", "Show this list"],
   ];
@@ -95,6 +99,11 @@ export function App({ views }: { views: ViewEntry[] }) {
         <span class="archive-name" title={archive?.archive}>
           {archive?.archive}
         </span>
+        {isStale && (
+          <button type="button" class="primary" onClick={refresh}>
+            Show new data
+          </button>
+        )}
         <ShortcutList shortcuts={shortcuts} />
         <IconButton
           icon={theme.dark ? "sun" : "moon"}
@@ -104,9 +113,9 @@ export function App({ views }: { views: ViewEntry[] }) {
       </header>
       {archive && view ? (
         <ArchiveContext.Provider value={archive}>
-          <Boundary key={view.name}>
-            <view.component params={route.params} />
-          </Boundary>
+          <EditionContext.Provider value={edition}>
+            <Boundary key={view.name}>{content}</Boundary>
+          </EditionContext.Provider>
         </ArchiveContext.Provider>
       ) : (
         <View>

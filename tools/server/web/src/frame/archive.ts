@@ -45,6 +45,9 @@ export interface Archive {
 
 export const ArchiveContext = createContext<Archive>({ archive: "", portal: false, streams: [] });
 
+/** Changes when the page takes up what has been written since, so that every query runs again. */
+export const EditionContext = createContext(0);
+
 export function useArchive(): Archive {
   return useContext(ArchiveContext);
 }

@@ -20,6 +20,8 @@ const UNITS = [
   { size: MINUTE, short: "m", long: "minute", spelled: /^m($|in)/ },
   { size: SECOND, short: "s", long: "second", spelled: /^s/ },
   { size: 1, short: "ms", long: "millisecond", spelled: /^m(s|illi)/ },
+  { size: 1e-3, short: "us", long: "microsecond", spelled: /^([uµ]s|micro)/ },
+  { size: 1e-6, short: "ns", long: "nanosecond", spelled: /^n/ },
 ] as const;
 
 const ROUND_NUMBERS = Array.from({ length: 57 }, (_, i) => ([1, 2, 5][i % 3] ?? 1) * 10 ** Math.floor(i / 3));
@@ -64,8 +66,8 @@ export function wallText(time: number, isTimestamp = true): string {
     .replace(/(:00)?\.000Z$|Z$/, "");
 }
 
-/** Undefined for text that is no whole length. */
-export function readLength(text: string): number | undefined {
+/** Reads `90m`, `1m30s` or `INTERVAL '2 hours'`. Anything else is NaN. */
+export function lengthOf(text: string): number {
   let total = 0;
   const add = (_: string, count: string, unit: string) => {
     total += Number(count) * (unit ? (UNITS.find(({ spelled }) => spelled.test(unit))?.size ?? NaN) : 1);
@@ -75,10 +77,16 @@ export function readLength(text: string): number | undefined {
     .toLowerCase()
     .replace(/^interval|'/g, "")
     .replace(/([\d.]+)\s*([a-zµ]*)/g, add);
-  return rest.trim() === "" && Math.abs(total - Math.round(total)) < 1e-6 ? Math.round(total) : undefined;
+  return rest.trim() === "" ? total : NaN;
 }
 
-const unitOf = (length: number) => UNITS.slice(1).find(({ size }) => length % size === 0) ?? UNITS[5];
+/** Undefined for text that is no whole length. */
+export function readLength(text: string): number | undefined {
+  const length = lengthOf(text);
+  return Math.abs(length - Math.round(length)) < 5e-7 ? Math.round(length) : undefined;
+}
+
+const unitOf = (length: number) => UNITS.slice(1, 5).find(({ size }) => length % size === 0) ?? UNITS[5];
 
 /** As the command line takes it: `90m`. */
 export function writeLength(length: number, isTimestamp: boolean): string {
@@ -95,8 +103,12 @@ export function writeInterval(length: number, isTimestamp: boolean): string {
 /** In its two largest units: `1h 23m`, `9m 18s`, `2.5s`. */
 export function showLength(length: number, isTimestamp: boolean): string {
   if (!isTimestamp || length === 0) return rough(length);
-  if (length < 59.95 * SECOND)
-    return length < 100 ? `${rough(length)}ms` : `${Number((length / SECOND).toFixed(1))}s`;
+  if (length < 59.95 * SECOND) {
+    const { size, short } = UNITS.slice(4).find(({ size }) => size <= length) ?? UNITS[7];
+    return `${rough(length / size)}${short}`;
+  }
+  if (length >= 730 * DAY) return `${(length / DAY / 365.25).toFixed(1)} years`;
+  if (length >= 100 * DAY) return `${Math.round(length / DAY)}d`;
   const [large, small] =
     length < HOUR ? [UNITS[3], UNITS[4]] : length < DAY ? [UNITS[2], UNITS[3]] : [UNITS[1], UNITS[2]];
   const [count, each] = [Math.round(length / small.size), large.size / small.size];

@@ -63,8 +63,14 @@ export function useDraft(value: string) {
   return [draft, setDraft] as const;
 }
 
+interface TextLook {
+  placeholder?: string;
+  size?: number;
+  grow?: boolean;
+}
+
 /** Reports its text on Enter, or when it loses the focus. `size` is its width in characters. */
-export function TextField(props: Control<string> & { placeholder?: string; size?: number; grow?: boolean }) {
+export function TextField(props: Control<string> & TextLook) {
   const [draft, setDraft] = useDraft(props.value);
   return (
     <Field label={props.label} grow={props.grow}>
@@ -81,6 +87,12 @@ export function TextField(props: Control<string> & { placeholder?: string; size?
       />
     </Field>
   );
+}
+
+/** For a flag that may be repeated. Semicolons part its values. */
+export function ListField({ value, onChange, ...rest }: Control<string[]> & TextLook) {
+  const split = (text: string) => text.split(";").flatMap((one) => one.trim() || []);
+  return <TextField {...rest} value={value.join("; ")} onChange={(text) => onChange(split(text))} />;
 }
 
 /** A few choices side by side, as radio buttons. */

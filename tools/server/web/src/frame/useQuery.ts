@@ -1,6 +1,7 @@
 // Loading, as a hook. A request that is no longer wanted is aborted, which stops it on the server.
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useContext, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { faultOf, fetchRows, type Fault, type Request, type Rows } from "./api";
+import { EditionContext } from "./archive";
 
 export interface Query<T> {
   /** The latest answer. It stays while the next one loads. */
@@ -24,7 +25,8 @@ export function useLoad<T>(
 ): Query<T> {
   const [outcome, setOutcome] = useState<Outcome<T>>();
   const [reloads, setReloads] = useState(0);
-  const attempt = key === null ? null : `${reloads} ${key}`;
+  const edition = useContext(EditionContext);
+  const attempt = key === null ? null : `${edition} ${reloads} ${key}`;
   const latest = useRef(load);
   latest.current = load;
 

@@ -16,7 +16,7 @@ import {
 } from "../frame/clock";
 import { Editor } from "../frame/Editor";
 import { EntityField } from "../frame/EntityField";
-import { StreamField, TextField, useDraft } from "../frame/fields";
+import { Field, StreamField, TextField, useDraft } from "../frame/fields";
 import { count } from "../frame/format";
 import { patternLanguage } from "../frame/patternLanguage";
 import { href, setParams } from "../frame/route";
@@ -59,7 +59,9 @@ function Summary({ stream, params, picker }: ViewProps & { stream: Stream; picke
     { limit: MOST_ENTITIES },
   );
 
-  const request: Request | null = extent ? { endpoint: "summary", args: scope } : null;
+  const after = params.get("after") ?? "";
+  const [afterDraft, setAfterDraft] = useDraft(after);
+  const request: Request | null = extent ? { endpoint: "summary", args: { ...scope, after } } : null;
   const summary = useQuery(request);
   const figures = useMemo(() => {
     const all = summary.data ? records<Figure>(summary.data) : [];
@@ -83,7 +85,7 @@ function Summary({ stream, params, picker }: ViewProps & { stream: Stream; picke
     Matches: counts(scope, pattern),
     Entities:
       stream.entities > 1 && (entities.data || stream.entities <= MOST_ENTITIES)
-        ? acrossEntities(scope, compared, state)
+        ? acrossEntities({ ...scope, after }, compared, state)
         : null,
   };
   const time = useQuery(parts?.Time ?? null);
@@ -113,6 +115,17 @@ function Summary({ stream, params, picker }: ViewProps & { stream: Stream; picke
         placeholder="the end"
         onChange={(until) => setParams({ until })}
       />
+      <Field label="After" grow>
+        <Editor
+          label="After"
+          value={afterDraft}
+          language={language}
+          fault={afterDraft === after ? summary.error : undefined}
+          placeholder="A pattern that starts the clock"
+          onChange={setAfterDraft}
+          onSubmit={(after) => setParams({ after: after.trim() })}
+        />
+      </Field>
       <a class="button quiet" href={href("timeline", { stream: stream.name, entity, since, until, pattern })}>
         See it on the timeline
       </a>
@@ -121,6 +134,8 @@ function Summary({ stream, params, picker }: ViewProps & { stream: Stream; picke
   const commands = Object.entries({ States: request, ...parts }).map(
     ([label, request]) => request && { label, request },
   );
+  // Only `summary` can start its clock at a match.
+  const whole = after && "in the whole period";
   const nothing = extent ? (
     <Empty title="No steps here">This entity has none between these times.</Empty>
   ) : (
@@ -137,7 +152,10 @@ function Summary({ stream, params, picker }: ViewProps & { stream: Stream; picke
           ) : (
             <div class="halves">
               <div class="tables">
-                <Card title="States" note="expected over all paths, with 90% intervals">
+                <Card
+                  title="States"
+                  note={`expected over all paths${after && ", from the first match on"}, with 90% intervals`}
+                >
                   <Figures
                     label="States"
                     by="state"
@@ -169,16 +187,16 @@ function Summary({ stream, params, picker }: ViewProps & { stream: Stream; picke
                 )}
               </div>
               <div class="distributions">
-                <Distribution title={`Time in ${state}`} query={time} unit={unit} />
+                <Distribution title={`Time in ${state}`} note={whole} query={time} unit={unit} />
                 <Distribution
                   title="Number of bouts"
-                  note={since && "that begin in these times"}
+                  note={whole || (since && "that begin in these times")}
                   query={bouts}
                   unit={PLAIN}
                 />
-                <Distribution title="Lengths of bouts" query={boutLengths} unit={unit} />
-                <Distribution title="Longest bout" query={longestBout} unit={unit} />
-                <Distribution title="Number of matches" query={matches} unit={PLAIN}>
+                <Distribution title="Lengths of bouts" note={whole} query={boutLengths} unit={unit} />
+                <Distribution title="Longest bout" note={whole} query={longestBout} unit={unit} />
+                <Distribution title="Number of matches" note={whole} query={matches} unit={PLAIN}>
                   <Editor
                     label="Pattern"
                     value={draft}

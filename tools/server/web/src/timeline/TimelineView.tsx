@@ -3,7 +3,7 @@ import { useMemo } from "preact/hooks";
 import type { ViewProps } from "../frame/App";
 import { useStreams, type Stream } from "../frame/archive";
 import { EntityField } from "../frame/EntityField";
-import { StreamField, TextField } from "../frame/fields";
+import { ListField, StreamField, TextField } from "../frame/fields";
 import { href, setParams } from "../frame/route";
 import type { Shortcut } from "../frame/Shortcuts";
 import { Empty, ErrorState, Loading, Notices } from "../frame/states";
@@ -81,19 +81,12 @@ function StreamTimeline({ streams, stream, params }: ViewProps & { streams: Stre
         value={String(settings.minP)}
         onChange={(min_p) => setParams({ min_p, match: null })}
       />
-      <TextField
+      <ListField
         label="Groups"
         size={12}
         placeholder="name=a,b; …"
-        value={settings.groups.join("; ")}
-        onChange={(text) =>
-          setParams({
-            group: text
-              .split(";")
-              .map((group) => group.trim())
-              .filter(Boolean),
-          })
-        }
+        value={settings.groups}
+        onChange={(group) => setParams({ group })}
       />
     </>
   );

@@ -1,13 +1,14 @@
 // A stream's times, as `bigint`s: plain integers, or nanoseconds since 1970 that are shown in the stream's zone.
+import * as coarse from "../frame/clock";
 import { timestamp } from "../frame/format";
 
 export const MILLISECOND = 1_000_000n;
-export const SECOND = 1000n * MILLISECOND;
-export const MINUTE = 60n * SECOND;
-export const HOUR = 60n * MINUTE;
-export const DAY = 24n * HOUR;
+export const SECOND = BigInt(coarse.SECOND) * MILLISECOND;
+export const MINUTE = BigInt(coarse.MINUTE) * MILLISECOND;
+export const HOUR = BigInt(coarse.HOUR) * MILLISECOND;
+export const DAY = BigInt(coarse.DAY) * MILLISECOND;
+export const A_MONDAY = BigInt(coarse.A_MONDAY) * MILLISECOND;
 
-const UNITS = { w: 7n * DAY, d: DAY, h: HOUR, m: MINUTE, s: SECOND, ms: MILLISECOND, us: 1000n, ns: 1n };
 const ISO = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d)?(?:\.(\d{1,9}))?)? ?(Z|[+-]\d\d:\d\d)?$/;
 
 /** The greatest multiple of `unit` that is at most `time`. */
@@ -77,28 +78,14 @@ export class Clock {
     return this.zone ? timestamp(this.write(time)).replace(/Z$|[+-]\d\d:\d\d$/, "") : String(time);
   }
 
-  /** A length of time, to its two largest units. */
   showLength(length: bigint): string {
     if (!this.zone) return length.toLocaleString("en");
-    if (length >= 730n * DAY) return `${(Number(length / DAY) / 365.25).toFixed(1)} years`;
-    if (length >= 100n * DAY) return `${length / DAY}d`;
-    const units = Object.entries(UNITS).filter(([name, size]) => name !== "w" && size <= length);
-    const parts = units
-      .slice(0, 2)
-      .map(([name, size], i) => [(i ? length % (units[0]?.[1] ?? 1n) : length) / size, name] as const);
-    return parts
-      .flatMap(([amount, name]) => (amount ? [`${amount.toLocaleString("en")}${name}`] : []))
-      .join(" ");
+    return coarse.showLength(Number(length) / Number(MILLISECOND), true);
   }
 
   /** Reads a length as `markhive info` writes it, such as `1m30s`. */
-  parseLength(text: string | number): bigint {
-    if (!this.zone) return BigInt(text);
-    const parts = [...String(text).matchAll(/(\d+)([a-z]+)/g)];
-    return parts.reduce(
-      (sum, [, amount = 0, unit]) => sum + BigInt(amount) * UNITS[unit as keyof typeof UNITS],
-      0n,
-    );
+  readLength(text: string | number): number {
+    return Math.round(coarse.lengthOf(String(text)) * (this.zone ? Number(MILLISECOND) : 1));
   }
 
   /** The largest round length that is at most `length`, and at least 1. */

@@ -1,5 +1,16 @@
 // Round times to label an axis with, on the stream's own calendar.
-import { DAY, dateOf, floorTo, fractionOf, HOUR, MILLISECOND, MINUTE, SECOND, type Clock } from "./clock";
+import {
+  A_MONDAY,
+  DAY,
+  dateOf,
+  floorTo,
+  fractionOf,
+  HOUR,
+  MILLISECOND,
+  MINUTE,
+  SECOND,
+  type Clock,
+} from "./clock";
 import type { Range } from "./viewport";
 
 export interface Tick {
@@ -18,7 +29,6 @@ const CLOCK_GAPS = [
   ...times(DAY, [1, 2, 7, 14]),
 ];
 const MONTH_GAPS = [1, 2, 3, 6, 12, 24, 60, 120, 240, 600, 1200];
-const A_MONDAY = 4n * DAY;
 
 function decimalGap(least: number): bigint {
   const power = 10n ** BigInt(Math.floor(Math.log10(Math.max(least, 1))));

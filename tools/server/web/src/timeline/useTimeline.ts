@@ -4,7 +4,7 @@ import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { fetchArrow, type Request } from "../frame/api";
 import type { Stream } from "../frame/archive";
 import { useLoad, type Query } from "../frame/useQuery";
-import { Clock, floorTo } from "./clock";
+import { Clock } from "./clock";
 import {
   episodesOf,
   meansOf,
@@ -84,7 +84,7 @@ export function useTimeline(stream: Stream, entity: string | undefined, settings
   const [first, last] = [overview.data?.buckets[0], overview.data?.buckets.at(-1)];
   const extent = first && last && { since: first.start, until: last.end };
 
-  const evenStep = stream.step == null ? undefined : Number(clock.parseLength(stream.step));
+  const evenStep = stream.step == null ? undefined : clock.readLength(stream.step);
   const step =
     evenStep ?? (Number(extent ? extent.until - extent.since : 1) * stream.entities) / (stream.steps ?? 1);
   // Uneven steps may be far closer than their mean, which only a closer look can show.
@@ -95,10 +95,9 @@ export function useTimeline(stream: Stream, entity: string | undefined, settings
   const wanted = navigation?.range ?? null;
   const keyOf = (range: Range | null) => (range ? `${range.since} ${range.until}` : "all");
   const range = useThrottled(wanted, keyOf(wanted));
-  const period = range && {
-    since: clock.write(range.since - margin(clock, range, step, !evenStep)),
-    until: clock.write(range.until),
-  };
+  const periodOf = (range: Range | null) =>
+    range && { since: clock.write(range.since), until: clock.write(range.until) };
+  const period = periodOf(range);
   const located = ready && !!navigation && (!!range || !wanted);
 
   const close = useLayer(located && range ? timeline({ ...period, top }) : null, [entity], range, meansOf);
@@ -121,12 +120,16 @@ export function useTimeline(stream: Stream, entity: string | undefined, settings
     rowsOf<Peak>,
     OVERLAY_DELAY_MS,
   );
+  // Unlike `timeline`, `match` leaves out the step that is under way at the left edge, so it starts where the means do.
+  const drawn = means.data ? means.data.range : range;
+  const start = means.data?.buckets[0]?.start;
+  const stretch = drawn && start !== undefined && start < drawn.since ? { ...drawn, since: start } : drawn;
   const episodes = useLayer(
     located && pattern && hasPaths
-      ? match({ episodes: true, entity: [entity], ...period, top: points })
+      ? match({ episodes: true, entity: [entity], ...periodOf(stretch), top: points })
       : null,
     sought,
-    range,
+    drawn,
     episodesOf,
     OVERLAY_DELAY_MS,
   );
@@ -162,11 +165,3 @@ export function useTimeline(stream: Stream, entity: string | undefined, settings
 }
 
 export type Timeline = ReturnType<typeof useTimeline>;
-
-/** A step that begins before the left edge may reach into sight, so a close look starts a little earlier. */
-function margin(clock: Clock, { since, until }: Range, step: number, uneven: boolean): bigint {
-  const span = Number(until - since);
-  const length = uneven ? Math.min(4 * step, span / 2) : step;
-  if (length < span / 1000) return 0n;
-  return floorTo(BigInt(Math.ceil(length)), uneven ? clock.grain(length) : 1n);
-}
