@@ -5,7 +5,7 @@ use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 use markhive_types::{Error, Result, limits};
 
 /// Lets `end` be a column's name wherever it closes no CASE, as it is in the buckets of `matches`. So may `cluster`
-/// be, which only Hive's CLUSTER BY would need.
+/// and `top` be, which only other dialects' clauses would need.
 pub fn free_names(tokens: &mut [TokenWithSpan]) {
     let (mut open_cases, mut qualified) = (0_usize, false);
     for token in tokens {
@@ -14,7 +14,7 @@ pub fn free_names(tokens: &mut [TokenWithSpan]) {
                 Keyword::CASE if !qualified => open_cases += 1,
                 Keyword::END if qualified || open_cases == 0 => word.keyword = Keyword::NoKeyword,
                 Keyword::END => open_cases -= 1,
-                Keyword::CLUSTER => word.keyword = Keyword::NoKeyword,
+                Keyword::CLUSTER | Keyword::TOP => word.keyword = Keyword::NoKeyword,
                 _ => {}
             }
         }
