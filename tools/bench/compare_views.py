@@ -232,8 +232,10 @@ def jobs(views: Views) -> Iterator[Job]:
     yield Job("where it is warm, judged by area", boxes, points, area.truth, error_of_boxes)
     yield places(views, "where it is warm", warm)
     # Warm is a quarter of the room. As on the curve, a selective query takes the top 1%, here of the field's own values.
-    level = views.rows("SELECT quantile_cont(temperature, 0.99) FROM grid(field, x => 2, y => 2)").item()
-    yield places(views, "where it is hot", f"temperature > {level:.3f}")
+    # Such small regions need a grid of billions of points over all the hours, so both sides read only four days.
+    days = "hour < '2010-01-05'"
+    level = views.rows(f"SELECT quantile_cont(temperature, 0.99) FROM grid(field, x => 2, y => 2) WHERE {days}").item()
+    yield places(views, "where it is hot, on four days", f"{days} AND temperature > {level:.3f}")
 
 
 def beside_grid(views: Views, job: Job, faults: list[str]) -> list[str]:
