@@ -45,6 +45,7 @@ pub use clustering::{
 pub use columns::time_field;
 pub use condition::{Comparison, Condition, Near, Value};
 pub use copy::copy;
+pub use events::{ARRIVAL, Surplus, TAKEN};
 pub use events::write::{Append, Ingested, StoreOptions, append_together, sort_rows, store_rows, type_name};
 pub use events::{ColumnCache, EventStream, Reading, Scan, ScanOptions, Share};
 pub use explore::{BoundSeries, Exploration, ExploreOptions, Series, Source as SeriesSource, Windows};
@@ -73,4 +74,4 @@ pub use upkeep::{
     ColumnInfo, CompactOptions, Compacted, StreamInfo, Verified, compact, compact_with, drop_stream, info, info_rows,
     segment_files, verify,
 };
-pub use write::{Correlations, Group, Layout, MaxGap, WriteMode, WriteOptions, Written};
+pub use write::{Correlations, Group, Layout, MaxGap, WriteMode, WriteOptions, Written, after_append};

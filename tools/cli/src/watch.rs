@@ -50,6 +50,9 @@ pub struct Watch {
     /// Close no window at the end of the input, so that a later run can go on
     #[arg(long, requires = "archive", help_heading = "Storing")]
     keep_open: bool,
+    /// Drop a source's oldest stored rows when they take more than this [default: keep every row]
+    #[arg(long, value_name = "SIZE", value_parser = markhive::parse_memory, requires = "archive", help_heading = "Storing")]
+    retain: Option<usize>,
     /// Run the rules over the archive's streams, and change nothing
     #[arg(long, requires = "archive", help_heading = "Storing")]
     replay: bool,
@@ -112,6 +115,7 @@ impl Watch {
             idle,
             archive,
             keep_open,
+            retain,
             replay,
             actions,
             text,
@@ -151,6 +155,7 @@ impl Watch {
             clock,
             idle,
             keep_open,
+            retain: retain.map(|bytes| bytes as u64),
             replay,
             actions,
             print,

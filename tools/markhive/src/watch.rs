@@ -96,7 +96,7 @@ impl Rules {
             live::watch(live::Rules { sources, bind: &bind, timers }, archive, options, print, context)
         };
         match archive.filter(|_| !options.replay) {
-            Some(archive) => filling::alongside(archive, context, watch),
+            Some(archive) => filling::alongside(archive, options, context, watch),
             None => watch(&Vec::new),
         }
     }

@@ -67,6 +67,7 @@ def watch(
     clock: str = "auto",
     idle: Duration | None = None,
     keep_open: bool = False,
+    retain: str | int | None = None,
     replay: bool = False,
     actions: bool = False,
     text: Names | None = None,
@@ -100,6 +101,7 @@ def watch(
             rows are of the present.
         idle: How long a quiet source holds up the others, where the wall clock is no guide. By default 5 seconds.
         keep_open: Close no window at the end of the input, so that a later watch can go on.
+        retain: Drop a source's oldest stored rows when they take more than this. By default all are kept.
         replay: Run the rules over the archive's streams, and change nothing.
         actions: In a replay, carry out POST, RUN and APPEND too.
         columns: Names for the columns of files that have no header, or a dictionary of them by source.

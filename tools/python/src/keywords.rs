@@ -31,6 +31,12 @@ impl<'py> Keywords<'_, 'py> {
         Ok(self.typed(name, "True or False")?.unwrap_or(false))
     }
 
+    /// A number of bytes, written as for `memory`.
+    pub fn size(self, name: &str) -> PyResult<Option<u64>> {
+        let size = self.text(name)?.map(|size| markhive::parse_memory(&size));
+        Ok(size.transpose().map_err(exception)?.map(|bytes| bytes as u64))
+    }
+
     pub fn number(self, name: &str) -> PyResult<Option<f64>> {
         self.typed(name, "a number")
     }

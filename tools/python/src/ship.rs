@@ -6,7 +6,6 @@ use pyo3::types::PyDict;
 
 use crate::archive::Archive;
 use crate::arrays::Files;
-use crate::errors::exception;
 use crate::fork;
 use crate::keywords::Keywords;
 use crate::table::Table;
@@ -15,12 +14,11 @@ use crate::table::Table;
 #[pyfunction]
 pub fn ship(archive: &Archive, url: &str, options: &Bound<'_, PyDict>) -> PyResult<u64> {
     let (py, keywords) = (options.py(), Keywords(options));
-    let buffer_size = keywords.text("buffer_size")?.map(|size| markhive::parse_memory(&size));
     let options = ShipOptions {
         token: keywords.text("token")?,
         token_file: keywords.path("token_file")?,
         follow: keywords.flag("follow")?,
-        buffer_size: buffer_size.transpose().map_err(exception)?.map(|bytes| bytes as u64),
+        buffer_size: keywords.size("buffer_size")?,
         ca: keywords.path("ca")?,
         allow_http: keywords.flag("allow_http")?,
     };

@@ -61,6 +61,7 @@ impl Keywords<'_, '_> {
             clock: self.parsed("clock")?.unwrap_or_default(),
             idle: self.parsed("idle")?,
             keep_open: self.flag("keep_open")?,
+            retain: self.size("retain")?,
             replay: self.flag("replay")?,
             actions: self.flag("actions")?,
             print: self.texts("print")?,

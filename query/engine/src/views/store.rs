@@ -35,6 +35,8 @@ pub(super) struct Seen {
     id: String,
     details: serde_json::Value,
     rows: u64,
+    #[serde(default)]
+    dropped: u64,
     segments: Vec<String>,
 }
 
@@ -49,15 +51,17 @@ impl Seen {
     pub fn of(stream: &EventStream) -> Self {
         let entry = stream.entry();
         let segments = entry.segments.iter().map(|segment| segment.data.name.clone()).collect();
-        Self { id: entry.id.clone(), details: entry.details.clone(), rows: stream.rows(), segments }
+        let dropped = stream.dropped_rows().unwrap_or(u64::MAX);
+        Self { id: entry.id.clone(), details: entry.details.clone(), rows: stream.rows(), dropped, segments }
     }
 
     /// Whether the stream has only gained rows since. An append that changes the columns may change old values too.
     pub fn has_grown_into(&self, stream: &EventStream) -> bool {
-        self.id == stream.entry().id && self.details == stream.entry().details
+        let has_lost_none = stream.dropped_rows().is_ok_and(|dropped| dropped == self.dropped);
+        self.id == stream.entry().id && self.details == stream.entry().details && has_lost_none
     }
 
-    /// Whether the view has every row of the stream. Rows are never edited or removed, so their number tells.
+    /// Whether the view has every row of the stream. Rows are never edited, so their number tells.
     pub fn covers(&self, stream: &EventStream) -> bool {
         self.has_grown_into(stream) && self.rows >= stream.rows()
     }

@@ -39,7 +39,7 @@ impl Conversion {
 }
 
 /// Merges the stream's last small segments, if it is time. The append is committed already, so this never fails.
-pub(crate) fn after_append(archive: &Archive, name: &str, context: &Context) {
+pub fn after_append(archive: &Archive, name: &str, context: &Context) {
     let Err(error) = merge_small_segments(archive, name, context) else { return };
     if !matches!(error.kind(), ErrorKind::Conflict | ErrorKind::Cancelled | ErrorKind::NotFound) {
         context
@@ -61,7 +61,8 @@ fn merge_small_segments(archive: &Archive, name: &str, context: &Context) -> Res
         entry.segments.get(number + 1).is_some_and(|next| next.was_written_with(&entry.segments[number]))
     };
     let last_large = (0..entry.segments.len()).rfind(|&number| was_cut(number) || is_large(&stream, number, context));
-    let small = last_large.map_or(0, |number| number + 1);
+    let untaken = if let AnyStream::Events(stream) = &stream { stream.first_untaken(&manifest) } else { 0 };
+    let small = last_large.map_or(0, |number| number + 1).max(untaken);
     let Some(first) = first_to_merge(&entry.segments[small..]).map(|first| small + first) else { return Ok(()) };
     rewrite(Change::rewrite(archive, name, entry, first, context)?.giving_way(), &snapshot, stream, first, context)
 }

@@ -21,7 +21,8 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use change::{Change, overtaken};
 pub use markhive_archive::segment::Layout;
-pub(crate) use merge::{Conversion, after_append, is_compact, rewrite_all};
+pub use merge::after_append;
+pub(crate) use merge::{Conversion, is_compact, rewrite_all};
 pub(crate) use options::check_stream_name;
 pub(crate) use options::resolve_groups;
 pub use options::{Group, WriteMode, WriteOptions};

@@ -1,7 +1,9 @@
 //! Telling which rows of a stored stream are new, although appends are merged and sorted among the old ones.
 //!
-//! A row that a watch stored has its number of arrival. Any other is new if it comes after the last that was taken of
-//! its entity, and tied rows keep their order. One that was put before that cannot be told apart, but can be counted.
+//! A row that a watch stored has its number of arrival. In any other stream the new rows are those of the new segments,
+//! which are merged with the old only once they have been taken. Failing that, as after a compaction, a row is new if it
+//! comes after the last that was taken of its entity, and tied rows keep their order. One that was put before that
+//! cannot be told apart, but can be counted.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -9,7 +11,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use arrow::array::{Array, AsArray, BooleanArray, RecordBatch};
 use arrow::compute::{cast, filter_record_batch};
 use arrow::datatypes::DataType;
-use markhive_engine::{Comparison, Condition, Rows, ScanOptions, Value, sort_rows};
+use markhive_engine::{Comparison, Condition, EventStream, Rows, ScanOptions, Value, sort_rows};
 use markhive_types::{Context, Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -30,11 +32,19 @@ pub struct Cursor {
     entities: BTreeMap<String, Mark>,
 }
 
+impl Cursor {
+    /// Whether it has had only rows that no watch numbered.
+    pub fn goes_by_segments(&self) -> bool {
+        self.arrival == 0
+    }
+}
+
 /// Goes through a stream's rows in their stored order.
 struct Sieve {
     before: Cursor,
     after: Arc<Mutex<Cursor>>,
-    wants_new: bool,
+    /// Whether the new rows are wanted or the old. `None` if all are.
+    wants_new: Option<bool>,
     /// The columns of the arrival, the entity and the time.
     columns: (Option<usize>, Option<usize>, usize),
     /// The last row that had no arrival.
@@ -52,18 +62,24 @@ impl Sieve {
         let is_wanted = |row: usize| {
             if let Some((_, numbers)) = arrivals.as_ref().filter(|(column, _)| column.is_valid(row)) {
                 after.arrival = after.arrival.max(numbers[row]);
-                return (numbers[row] > self.before.arrival) == self.wants_new;
+                return self.wants_new.is_none_or(|wanted| wanted == (numbers[row] > self.before.arrival));
             }
             let (entity, time) = (entities.map_or("", |entities| entities.value(row)), times[row]);
             self.latest.take_if(|(latest, _)| latest != entity);
             let (_, mark) = self.latest.get_or_insert_with(|| (entity.to_owned(), (time, 0)));
-            *mark = (time, if mark.0 == time { mark.1 + 1 } else { 1 });
-            let is_new = self.before.entities.get(entity).is_none_or(|last| *mark > *last);
+            let last = self.before.entities.get(entity);
+            if mark.0 != time || mark.1 == 0 {
+                // Where only the new segments are read, their ties come after those that were taken.
+                let earlier = last.filter(|last| self.wants_new.is_none() && last.0 == time);
+                *mark = (time, earlier.map_or(0, |last| last.1));
+            }
+            mark.1 += 1;
+            let is_new = last.is_none_or(|last| *mark > *last);
             match after.entities.get_mut(entity) {
                 Some(last) => *last = (*mark).max(*last),
                 None => _ = after.entities.insert(entity.to_owned(), *mark),
             }
-            is_new == self.wants_new
+            self.wants_new.is_none_or(|wanted| wanted == is_new)
         };
         let mask: Vec<_> = (0..rows.num_rows()).map(is_wanted).collect();
         filter_record_batch(rows, &BooleanArray::from(mask)).map_err(Error::limit)
@@ -71,14 +87,35 @@ impl Sieve {
 }
 
 impl Stored {
+    /// The cursor before the first row that it still has.
+    pub fn start(&self, id: &str) -> Cursor {
+        Cursor { id: id.to_owned(), rows: self.dropped, arrival: self.dropped as i64, entities: BTreeMap::new() }
+    }
+
+    /// The rows before the cursor and those after it, if they are in different segments.
+    fn split_at(&self, cursor: &Cursor) -> Option<[Arc<EventStream>; 2]> {
+        self.stream.split_after(cursor.rows).filter(|_| self.arrival_column().is_none())
+    }
+
     /// The rows after the cursor, in order of time, and the cursor as it is once they have all been read.
     pub fn after(&self, cursor: &Cursor, context: &Context) -> Result<(Rows, Arc<Mutex<Cursor>>)> {
-        self.sifted(cursor, true, self.narrowing(cursor, context)?, context)
+        match self.split_at(cursor) {
+            Some([_, new]) => self.sifted(new.all_rows(context)?, cursor, None, context),
+            None => self.sifted(self.meeting(self.narrowing(cursor, context)?, context)?, cursor, Some(true), context),
+        }
     }
 
     /// The others.
     pub fn before(&self, cursor: &Cursor, context: &Context) -> Result<Rows> {
-        Ok(self.sifted(cursor, false, Condition::Anything, context)?.0)
+        let (stream, wants_new) = match self.split_at(cursor) {
+            Some([old, _]) => (old, None),
+            None => (self.stream.clone(), Some(false)),
+        };
+        Ok(self.sifted(stream.all_rows(context)?, cursor, wants_new, context)?.0)
+    }
+
+    fn meeting(&self, condition: Condition, context: &Context) -> Result<Rows> {
+        self.scan((0..self.stream.shape().schema.fields().len()).collect(), condition, context)
     }
 
     fn scan(&self, columns: Vec<usize>, condition: Condition, context: &Context) -> Result<Rows> {
@@ -108,9 +145,9 @@ impl Stored {
 
     fn sifted(
         &self,
+        rows: Rows,
         cursor: &Cursor,
-        wants_new: bool,
-        condition: Condition,
+        wants_new: Option<bool>,
         context: &Context,
     ) -> Result<(Rows, Arc<Mutex<Cursor>>)> {
         let shape = self.stream.shape();
@@ -118,7 +155,6 @@ impl Stored {
         let after = Arc::new(Mutex::new(Cursor { rows: self.rows(), ..cursor.clone() }));
         let columns = (self.arrival_column(), shape.entity, time);
         let mut sieve = Sieve { before: cursor.clone(), after: after.clone(), wants_new, columns, latest: None };
-        let rows = self.scan((0..shape.schema.fields().len()).collect(), condition, context)?;
         let rows = Rows::new(rows.schema(), rows.map(move |rows| sieve.sift(&rows?)));
         let rows = if shape.entity.is_some() { sort_rows(rows, time, self.archive.scratch(), context)? } else { rows };
         Ok((rows, after))

@@ -1,7 +1,7 @@
 //! Commits what a watch has taken, on another thread, so that results never wait for the disk.
 //!
 //! Invariant: a commit's checkpoint is the state after exactly the steps in its journal, and its streams hold exactly
-//! the rows and the appended results of those steps.
+//! the rows and the appended results of those steps. Once `--retain` has dropped a row, the journal is never read.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,8 +15,8 @@ use markhive_engine::{Append, append_together};
 use markhive_types::{Context, Error, Result};
 use twox_hash::XxHash64;
 
-use super::record::{ARRIVAL, Details, Lane, PREFIX, Record, STATE, journal_role};
-use super::{Checkpoint, Stored, uncancellable};
+use super::record::{Details, Lane, PREFIX, Record, STATE, journal_role};
+use super::{ARRIVAL, Checkpoint, Stored, uncancellable};
 use crate::run::{Columns, Log, Player, Step, add_step, share_of};
 use crate::saved;
 
@@ -126,7 +126,8 @@ impl Keeper {
             appends.push(numbered(&mut self.lanes[number], &columns[number], batches, self.text[number].clone())?);
         }
         if self.steps.len() >= PART_STEPS {
-            (self.part, self.steps) = (self.part + 1, Vec::new());
+            // Steps are of no use without their rows, so the journal then begins again.
+            (self.part, self.steps) = (if self.has_every_row()? { self.part + 1 } else { 0 }, Vec::new());
         }
         steps.into_iter().for_each(|step| add_step(&mut self.steps, step));
         let change = Change {
@@ -140,6 +141,16 @@ impl Keeper {
         let (archive, context) = (self.archive.clone(), self.context.clone());
         self.running = Some(thread::Builder::new().spawn(move || change.commit(&archive, &context))?);
         Ok(())
+    }
+
+    /// Whether no row has been dropped for `--retain`, so that the steps can be taken again.
+    pub fn has_every_row(&self) -> Result<bool> {
+        for lane in &self.lanes {
+            if Stored::open_if_there(&self.archive, &lane.stream)?.is_some_and(|stored| stored.lacks_rows_of(lane)) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Gives `player` every step that has been committed.
@@ -187,6 +198,7 @@ impl Change {
         let state = saved::encode(&checkpoint)?;
         drop(checkpoint);
         let mut entry = before.clone().unwrap_or_default();
+        entry.files.retain(|other, _| other == STATE || *other <= role);
         entry.details = serde_json::to_value(Details { sources: lanes.clone() }).map_err(Error::invalid)?;
         let stage = |commit: &Commit| {
             let (state, steps) = (commit.entry_file("state", &state)?, commit.entry_file("journal", &steps)?);

@@ -11,7 +11,8 @@ pub use appended::Appended;
 pub use checkpoint::{Bookmark, Checkpoint};
 pub use cursor::Cursor;
 pub use keeper::Keeper;
-pub use record::{ARRIVAL, Record};
+pub use markhive_engine::ARRIVAL;
+pub use record::Record;
 pub use stored::{Stored, spelled};
 
 use std::sync::Arc;

@@ -8,9 +8,6 @@ use super::{Checkpoint, manifest};
 use crate::run::Step;
 use crate::saved;
 
-/// The column that numbers a stored stream's rows in the order in which the watch took them.
-pub const ARRIVAL: &str = "_arrival";
-
 pub(super) const PREFIX: &str = "watch/";
 pub(super) const STATE: &str = "state";
 

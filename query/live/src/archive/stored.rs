@@ -8,8 +8,8 @@ use markhive_archive::Archive;
 use markhive_engine::{EventStream, Rows, sort_rows};
 use markhive_types::{Context, Error, Result};
 
-use super::manifest;
-use super::record::{ARRIVAL, Lane, Record};
+use super::record::{Lane, Record};
+use super::{ARRIVAL, manifest};
 use crate::run::{Batches, Columns, Player, integers, play, share_of};
 use crate::saved;
 
@@ -18,6 +18,8 @@ pub struct Stored {
     pub(super) archive: Archive,
     pub(super) stream: Arc<EventStream>,
     pub columns: Columns,
+    /// The earliest rows, which it no longer has.
+    pub(super) dropped: u64,
 }
 
 /// The stream that a name stands for, in any letter case, or else the name itself.
@@ -32,24 +34,24 @@ impl Stored {
         let columns =
             Columns::of_file(stream.shape()).map_err(|error| error.in_file(format_args!("stream `{name}`")))?;
         let columns = if stream.rows() > 0 { columns } else { columns.without_clock() }.without(ARRIVAL);
-        Ok(Self { archive: archive.clone(), stream, columns })
+        Ok(Self { archive: archive.clone(), dropped: stream.dropped_rows()?, stream, columns })
     }
 
     pub fn open_if_there(archive: &Archive, name: &str) -> Result<Option<Self>> {
         manifest(archive)?.streams.contains_key(name).then(|| Self::open(archive, name)).transpose()
     }
 
+    /// All that it has had.
     pub fn rows(&self) -> u64 {
-        self.stream.rows()
+        self.dropped + self.stream.rows()
     }
 
     pub(super) fn arrival_column(&self) -> Option<usize> {
-        self.stream
-            .shape()
-            .schema
-            .column_with_name(ARRIVAL)
-            .filter(|(_, it)| it.data_type().is_integer())
-            .map(|it| it.0)
+        self.stream.arrival_column()
+    }
+
+    pub fn lacks_rows_of(&self, lane: &Lane) -> bool {
+        self.dropped as i64 >= lane.first_arrival
     }
 
     pub fn last_arrival(&self) -> Result<i64> {
@@ -59,7 +61,7 @@ impl Stored {
 
     /// Whether it has rows that this lane's watch did not store, before or since the record was read.
     pub fn has_rows_besides(&self, lane: &Lane) -> Result<bool> {
-        Ok(self.rows() as i64 != self.last_arrival()? - lane.first_arrival + 1)
+        Ok(self.stream.rows() as i64 != self.last_arrival()? - lane.first_arrival + 1)
     }
 
     /// Ties are in order of entity.
@@ -72,6 +74,10 @@ impl Stored {
     }
 
     fn by_arrival(&self, lane: &Lane, context: &Context) -> Result<Rows> {
+        if self.lacks_rows_of(lane) {
+            let cause = format!("the oldest rows of `{}` were dropped just as they were needed", lane.stream);
+            return Err(Error::conflict(cause).fix("run the command again"));
+        }
         let (rows, column) = (self.stream.all_rows(context)?, self.arrival_column().ok_or_else(saved::damaged)?);
         let (schema, own) = (rows.schema(), lane.first_arrival..lane.first_arrival + lane.rows as i64);
         let rows = rows.map(move |batch| {

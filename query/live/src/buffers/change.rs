@@ -5,6 +5,7 @@ use std::thread;
 use std::time::Duration;
 
 use markhive_archive::{Archive, Commit, FileEntry, NamedEntry};
+use markhive_engine::TAKEN;
 use markhive_types::{Error, ErrorKind, Result};
 
 use super::{Buffers, Doubt, ENTRY, Ids, LEDGER, Ledger, OUTGOING, claim_key, progress_role};
@@ -18,6 +19,8 @@ pub struct Change {
     pub(super) before: Option<Buffers>,
     /// By role. Those that the ledger does not need are left out at the end.
     pub(super) files: BTreeMap<String, FileEntry>,
+    /// See [`TAKEN`].
+    pub(super) taken: BTreeMap<String, u64>,
     pub(super) commit: Commit,
 }
 
@@ -38,7 +41,8 @@ impl Change {
                 Some(before) => (before.ledger.clone(), before.open.entry.files.clone()),
                 None => (Ledger::new(commit.unique_id()), BTreeMap::new()),
             };
-            let mut change = Self { ledger, before, files, commit };
+            let taken = before.as_ref().map(Buffers::taken).unwrap_or_default();
+            let mut change = Self { ledger, before, files, taken, commit };
             let outcome = edit(&mut change)?;
             match change.finish() {
                 Err(error) if error.kind() == ErrorKind::Conflict && attempts.next().is_some() => {}
@@ -61,7 +65,7 @@ impl Change {
     }
 
     fn finish(self) -> Result<()> {
-        let Self { mut ledger, before, mut files, commit } = self;
+        let Self { mut ledger, before, mut files, taken, commit } = self;
         let mut needed: HashSet<_> = ledger.doubt.iter().map(|_| OUTGOING.to_owned()).collect();
         needed.insert(LEDGER.to_owned());
         for (name, buffer) in &mut ledger.buffers {
@@ -73,7 +77,8 @@ impl Change {
             return Ok(());
         }
         files.insert(LEDGER.to_owned(), commit.entry_file(LEDGER, &saved::encode(&ledger)?)?);
-        let entry = NamedEntry { details: serde_json::json!({ "kind": ENTRY }), streams: BTreeMap::new(), files };
+        let entry =
+            NamedEntry { details: serde_json::json!({ "kind": ENTRY, TAKEN: taken }), streams: BTreeMap::new(), files };
         // No stream has an empty name, so no segment is opened.
         commit.finish(Some(""), |_, next| {
             if next.entries.insert(ENTRY.to_owned(), entry.clone()).as_ref() != before.as_ref().map(|it| &it.open.entry)

@@ -111,6 +111,7 @@ impl Filling {
             if change.files.insert(role.clone(), state.clone()) != began_at {
                 return Err(overtaken());
             }
+            change.taken.extend(progress.taken().map(|(stream, rows)| (stream.clone(), rows)));
             let buffer = change.ledger.buffers.get_mut(&name).ok_or_else(overtaken)?;
             if let Some(form) = &form {
                 buffer.forms.pop_if(|last| form.holds(last));

@@ -11,9 +11,13 @@ mod ledger;
 mod queue;
 mod room;
 
+use std::collections::BTreeMap;
+
 use arrow::array::RecordBatch;
 use markhive_archive::{Archive, Bytes, Manifest, OpenEntry};
+use markhive_engine::TAKEN;
 use markhive_types::{Error, ErrorKind, Result};
+use serde::Deserialize;
 use twox_hash::XxHash64;
 
 pub use change::Change;
@@ -47,6 +51,11 @@ impl Buffers {
         let cause = format!("`{archive}` has no buffers");
         let fix = "it gets them from a portal, with `markhive ship ARCHIVE URL`";
         Self::open(archive)?.ok_or_else(|| Error::new(ErrorKind::NotFound, cause).fix(fix))
+    }
+
+    /// How many rows the queries have had of each stream whose small segments wait for them to be merged.
+    pub fn taken(&self) -> BTreeMap<String, u64> {
+        BTreeMap::deserialize(&self.open.entry.details[TAKEN]).unwrap_or_default()
     }
 
     /// The bytes of the batch that is in doubt.

@@ -25,6 +25,13 @@ pub struct Progress {
     open: Option<Open>,
 }
 
+impl Progress {
+    /// How many rows it has had of each stream whose later segments must stay apart until it has had those too.
+    pub(crate) fn taken(&self) -> impl Iterator<Item = (&String, u64)> {
+        self.cursors.iter().filter(|(_, cursor)| cursor.goes_by_segments()).map(|(name, cursor)| (name, cursor.rows))
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct Open {
     /// The statement's text, and the ids of its streams.
@@ -35,7 +42,7 @@ struct Open {
 
 /// What came of a run, besides its results.
 pub struct CaughtUp {
-    /// The rows that came too far out of order to be taken.
+    /// The rows that came too far out of order to be taken, or were dropped first.
     pub late: u64,
     /// The event time at which the next timer is due.
     pub due: Option<i64>,
@@ -74,8 +81,8 @@ impl<'a> Moment<'a> {
             Some(source) => source.clone(),
             None => Rc::new(Source::open(self.archive, &name, streams.get(&name).map(|stream| &stream.id))?),
         };
-        let mut cursor = progress.cursors.get(&name).filter(|it| it.id == source.id).cloned().unwrap_or_default();
-        cursor.id.clone_from(&source.id);
+        let cursor = progress.cursors.get(&name).filter(|it| it.id == source.id).cloned();
+        let cursor = cursor.unwrap_or_else(|| source.stored.start(&source.id));
         self.opened.insert(name, source.clone());
         Ok(Lane { source, cursor })
     }

@@ -86,6 +86,9 @@ pub struct WatchOptions {
     pub idle: Option<Duration>,
     /// The end of the input closes no window, so that a later run on the archive can go on.
     pub keep_open: bool,
+    /// The most bytes that each source's stream may take in the archive. Its oldest rows are dropped, once a node's
+    /// queries have had them. By default every row is kept.
+    pub retain: Option<u64>,
     /// Reads the archive's streams, in the place of the sources' files.
     pub replay: bool,
     /// A replay carries out POST, RUN and APPEND too.
@@ -155,10 +158,15 @@ impl WatchOptions {
 
     /// Refuses what cannot work, before any row is waited for. `wanted` are the streams that the rules read.
     pub(crate) fn check(&self, wanted: &[String], has_archive: bool) -> Result<()> {
-        for (is_given, flag) in [(self.replay, "--replay"), (self.keep_open, "--keep-open")] {
+        for (is_given, flag) in
+            [(self.replay, "--replay"), (self.keep_open, "--keep-open"), (self.retain.is_some(), "--retain")]
+        {
             if is_given && !has_archive {
                 return Err(Error::invalid(format!("{flag} needs an archive")).fix("name it with --archive"));
             }
+        }
+        if self.replay && self.retain.is_some() {
+            return Err(Error::invalid("a replay changes nothing, so --retain does not apply").fix("leave it out"));
         }
         if self.replay {
             return Ok(());

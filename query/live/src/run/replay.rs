@@ -40,7 +40,10 @@ pub fn replay<'a>(
         return outcome.map(|()| watched);
     }
     if !records.is_empty() {
-        context.notice("no one watch stored all these rows, so they are replayed in order of time, and not of arrival");
+        context.notice(
+            "no one watch stored all these rows, or some were dropped, so they are replayed in order of time, and not of \
+             arrival",
+        );
     }
     let reader = |name: &String| {
         let stored = Stored::open(archive, name)?;
@@ -55,12 +58,12 @@ pub fn replay<'a>(
     Driver::on_readers(Machine::new(rules.bind, names, output, aside, context), readers, archive, options)?.run()
 }
 
-/// The columns of the record's streams, unless one has rows from elsewhere.
+/// The columns of the record's streams, unless one has rows from elsewhere, or has lost some.
 fn columns_if_whole(record: &Record, archive: &Archive) -> Result<Option<Vec<Columns>>> {
     let mut all = Vec::new();
     for (number, lane) in record.lanes.iter().enumerate() {
         all.push(match Stored::open_if_there(archive, &lane.stream)? {
-            Some(stored) if stored.has_rows_besides(lane)? => return Ok(None),
+            Some(stored) if stored.lacks_rows_of(lane) || stored.has_rows_besides(lane)? => return Ok(None),
             Some(stored) => stored.columns,
             None => {
                 let bound = record.checkpoint()?.columns.get(number).cloned();

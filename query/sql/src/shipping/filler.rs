@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field};
-use markhive_engine::Archive;
+use markhive_engine::{Archive, after_append};
 use markhive_live::buffers::{self, Buffer, Buffers, Change, Filling};
 use markhive_live::{Moment, Results, Rules, Shape, catch_up};
 use markhive_types::{Context, Error, ErrorKind, Observer, Result, limits};
@@ -81,6 +81,10 @@ impl Filler {
             }
         }
         Buffers::make_room(&self.archive)?;
+        if is_complete {
+            let context = Self::frugal(&self.context)?.with_observer(Arc::new(Unheard));
+            Buffers::expect(&self.archive)?.taken().keys().for_each(|name| after_append(&self.archive, name, &context));
+        }
         self.seen = state.filter(|_| is_complete);
         Ok(is_complete)
     }

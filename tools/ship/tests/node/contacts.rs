@@ -122,6 +122,18 @@ fn refused_rows_stay_and_hold_up_no_others() {
 }
 
 #[test]
+fn plain_http_beyond_loopback_is_refused_before_any_connection() {
+    let (node, portal) = (Node::new(), Mock::new(&[]));
+    // The mock under a name that is not taken for loopback. The bad token stops whatever the first check lets by.
+    let url = portal.url.replace("127.0.0.1", "[::ffff:127.0.0.1]");
+    for (allow_http, part) in [(false, "--allow-http"), (true, "not one word")] {
+        let options = ShipOptions { token: Some("two words".into()), allow_http, ..options() };
+        assert!(markhive_ship::ship(&node.archive, &url, &options).unwrap_err().to_string().contains(part), "{part}");
+    }
+    assert!(portal.state().hellos.is_empty());
+}
+
+#[test]
 fn bad_options_leave_no_archive() {
     let (node, portal) = (Node::new(), Mock::new(&[]));
     let cases = [

@@ -5,6 +5,7 @@ mod contacts;
 mod language;
 mod mock;
 mod queries;
+mod retaining;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use markhive::{Context, Rules, Source, SourceOptions, WatchOptions};
 
-use crate::{Node, readings};
+use crate::{Node, noise, readings};
 
 #[test]
 fn appends_are_taken_once_across_ties_entities_and_compaction() {
@@ -21,8 +21,30 @@ fn appends_are_taken_once_across_ties_entities_and_compaction() {
     assert_eq!((node.waiting("b", "id"), node.buffer("b").late), ((1..=8).collect(), 0));
 
     node.ingest("s", "entity,time,id\na,0,9\na,10,10");
+    node.archive.compact(None).unwrap();
     node.fill();
     assert_eq!((&node.waiting("b", "id")[8..], node.buffer("b").late), (&[10][..], 1));
+}
+
+#[test]
+fn appends_in_any_order_are_taken_once_and_still_merged() {
+    let node = Node::new();
+    node.set_query("SELECT id FROM s EVERY 1 BUFFER IN b");
+    let row = |id: i64| format!("\n{},{},{id}", noise(id) % 2, noise(-id) % 9);
+    for id in (0..120).step_by(2) {
+        node.ingest("s", &format!("entity,time,id{}{}", row(id), row(id + 1)));
+        if id < 40 || id % 38 == 4 {
+            node.fill();
+        }
+    }
+    assert!(node.archive.storage().manifest().unwrap().streams["s"].segments.len() < 16);
+    // After a compaction only the times tell, so the ties must have been counted all along.
+    node.ingest("s", "entity,time,id\n0,8,120\n1,8,121");
+    node.archive.compact(None).unwrap();
+    node.fill();
+    let mut ids = node.waiting("b", "id");
+    ids.sort_unstable();
+    assert_eq!((ids, node.buffer("b").late), ((0..122).collect(), 0));
 }
 
 #[test]

@@ -210,7 +210,10 @@ impl Driver<'_> {
             self.machine.graph.take_if(|_| had_ended);
             return Ok(());
         }
-        let stored = self.keeper.as_ref().map(|keeper| keeper.lanes.iter().map(|lane| lane.rows).sum::<u64>());
+        let stored = match &self.keeper {
+            Some(keeper) if keeper.has_every_row()? => Some(keeper.lanes.iter().map(|lane| lane.rows).sum::<u64>()),
+            _ => None,
+        };
         if self.history.is_some() || stored.is_some_and(|rows| !are_additions || rows <= MOST_ROWS_FOR_NEW_COLUMN) {
             self.commit()?;
             return self.rebuild(binding);
@@ -230,6 +233,11 @@ impl Driver<'_> {
         machine.is_silent = true;
         let mut take = |step, rows: Option<&RecordBatch>| machine.take(step, rows);
         match (keeper, history) {
+            (Some(keeper), _) if !keeper.has_every_row()? => {
+                context
+                    .notice("the columns have changed and the oldest rows are gone, so the rules start with no state");
+                machine.sequencer = sequencer;
+            }
             (Some(keeper), _) => keeper.play(&mut take, &context)?,
             (_, Some(history)) => history.play(intakes.len(), &mut take)?,
             _ => machine.sequencer = sequencer,
