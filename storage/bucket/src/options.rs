@@ -80,7 +80,7 @@ impl BucketOptions {
 
     pub(crate) fn client(&self, bucket: &str) -> Result<AmazonS3> {
         let is_plain = self.endpoint().is_some_and(|endpoint| endpoint.starts_with("http://"));
-        let is_address = |url: url::Url| ["http", "https"].contains(&url.scheme()) && url.username().is_empty();
+        let is_address = |url: url::Url| ["http", "https"].contains(&url.scheme()) && !url.authority().contains('@');
         if self.endpoint().is_some_and(|endpoint| !url::Url::parse(endpoint).is_ok_and(is_address)) {
             return Err(
                 Error::invalid("AWS_ENDPOINT_URL is not a server's address").fix("write it as https://HOST:PORT")

@@ -4,6 +4,7 @@ import itertools
 import logging
 import pickle
 import re
+import shutil
 import ssl
 import subprocess
 import sys
@@ -409,6 +410,23 @@ def test_a_copy_is_incremental_and_overwrites_only_its_own(lab, place, request, 
     assert not Path("new.hive").exists()
 
 
+@pytest.mark.parametrize("place", ["directory", "bucket"])
+def test_a_backup_is_safe_from_a_stale_copy_and_from_a_new_archive_at_its_source(tmp_path, place, request):
+    backup = mh.open(request.getfixturevalue("bucket") if place == "bucket" else tmp_path / "backup.hive")
+    own, stale = mh.open(tmp_path / "own.hive"), mh.open(tmp_path / "stale.hive")
+    append(own, "a")
+    own.copy(stale)
+    append(own, "b")
+    own.copy(backup)
+    with pytest.raises(mh.ConflictError, match="would overwrite: `s`"):
+        stale.copy(backup)
+    shutil.rmtree(own.path)
+    append(own, "c")
+    with pytest.raises(mh.ConflictError, match="would overwrite: `s`"):
+        own.copy(backup)
+    assert entities(backup) == ["a", "b"]
+
+
 def test_a_forked_child_makes_its_own_connections(bucket, python):
     script = """
 import multiprocessing, sys
@@ -452,6 +470,13 @@ def test_mistakes_are_named_and_keys_are_not(bucket, command, monkeypatch, addre
     assert said in ran.stderr
     assert SECRET not in ran.stderr
     assert KEY not in ran.stderr
+
+
+def test_a_password_in_the_endpoint_is_refused(bucket, s3, command, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3.environment["AWS_ENDPOINT_URL"].replace("//", f"//:{SECRET}@"))
+    said = command("info", bucket).stderr
+    assert "AWS_ENDPOINT_URL is not a server's address" in said
+    assert SECRET not in said
 
 
 def test_https_with_a_certificate_of_one_s_own(bucket, s3, tmp_path, monkeypatch):

@@ -107,9 +107,11 @@ fn contents_checksum(manifest: &Manifest) -> u32 {
 }
 
 fn refuse_loss(old: &Manifest, new: &Manifest, copy: &LastCopy, at: &Archive) -> Result<()> {
-    let is_related = old.streams.values().any(|old| new.streams.values().any(|new| new.id == old.id));
-    let is_untouched = |last: &&LastCopy| last.contents == contents_checksum(old);
-    if old.last_copy.as_ref().filter(is_untouched).is_some_and(|last| is_related || last.source == copy.source) {
+    // Neither sign is enough alone: a stale copy shares streams with the original, and a new archive may take its path.
+    let is_related =
+        old.streams.is_empty() || old.streams.values().any(|old| new.streams.values().any(|new| new.id == old.id));
+    let untouched = LastCopy { source: copy.source, contents: contents_checksum(old) };
+    if is_related && old.last_copy == Some(untouched) {
         return Ok(());
     }
     let streams = old.streams.iter().filter(|&(name, old)| {
