@@ -3,6 +3,7 @@
 //! `tests/archives/make` wrote each one. Never write an old version's again.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use crate::support::Sandbox;
@@ -58,8 +59,27 @@ fn version_1_opens_whole_and_takes_appends() {
 }
 
 #[test]
-fn version_3_opens_its_compressed_streams_and_views_and_resumes_its_watch() {
-    let sandbox = open_whole_and_append("v3");
+fn version_4_opens_its_zoom_summary_its_portal_and_its_buffer() {
+    let sandbox = open_whole_and_append("v4");
+    assert_eq!(sandbox.column("timeline hive zoomed --points 1", "p"), [0.5, 0.5]);
+    assert_eq!(sandbox.sql("SELECT node, speed FROM fast"), "car,40\ncar,60");
+    assert_eq!(sandbox.column("portal nodes hive", "received"), [2.0]);
+    assert_eq!(sandbox.column("ship hive --status", "rows"), [1.0]);
+
+    sandbox.write("token", sandbox.run("portal add-node hive van").stdout);
+    let mut portal = sandbox.command("serve hive --receive").spawn().unwrap();
+    let url = BufReader::new(portal.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let shipped = sandbox.command(&format!("ship hive {url} --token-file token")).output().unwrap();
+    portal.kill().and_then(|()| portal.wait()).unwrap();
+    assert_eq!(sandbox.sql("SELECT speed FROM fast WHERE node = 'van'"), "70", "{shipped:?}");
+}
+
+#[test]
+fn compressed_streams_and_views_open_and_a_watch_resumes() {
+    ["v3", "v4"].map(open_whole_and_append).iter().for_each(check_streams_views_and_watch);
+}
+
+fn check_streams_views_and_watch(sandbox: &Sandbox) {
     sandbox.assert_matches("hive packed 'A A A'", "p", &[0.218617]);
     let [bounded] = &sandbox.rows("match hive rounded 'A A A'")[..] else { panic!("one step can match") };
     assert!((0.21..0.218618).contains(&bounded.number("lower")));
@@ -78,7 +98,7 @@ fn version_3_opens_its_compressed_streams_and_views_and_resumes_its_watch() {
 
 #[test]
 fn event_streams_open_whole_and_take_appends() {
-    ["v2", "v3"].map(open_whole_and_append).iter().for_each(check_event_streams);
+    ["v2", "v3", "v4"].map(open_whole_and_append).iter().for_each(check_event_streams);
 }
 
 fn check_event_streams(sandbox: &Sandbox) {

@@ -15,48 +15,21 @@ struct Server {
 
 impl Server {
     fn start(sandbox: &Sandbox, flags: &str) -> Self {
-        let (mut process, mut url) = (
-            sandbox
-                .command(&format!("serve hive {flags}"))
-                .spawn()
-                .unwrap(),
-            String::new(),
-        );
-        BufReader::new(process.stdout.as_mut().unwrap())
-            .read_line(&mut url)
-            .unwrap();
+        let (mut process, mut url) = (sandbox.command(&format!("serve hive {flags}")).spawn().unwrap(), String::new());
+        BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut url).unwrap();
         let (address, token) = url.trim().split_once("/?token=").unwrap_or_default();
-        Self {
-            process,
-            address: address.to_owned(),
-            token: token.to_owned(),
-        }
+        Self { process, address: address.to_owned(), token: token.to_owned() }
     }
 
     /// The status and the body. It is a `GET` if there is no body.
     fn ask(&self, path: &str, token: &str, body: Option<&str>) -> (u16, String) {
-        let agent = ureq::Agent::config_builder()
-            .http_status_as_error(false)
-            .proxy(None)
-            .build()
-            .new_agent();
+        let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().new_agent();
         let (url, bearer) = (format!("{}{path}", self.address), format!("Bearer {token}"));
         let mut response = match body {
-            Some(body) => agent
-                .post(url)
-                .header("Authorization", bearer)
-                .send(body)
-                .unwrap(),
-            None => agent
-                .get(url)
-                .header("Authorization", bearer)
-                .call()
-                .unwrap(),
+            Some(body) => agent.post(url).header("Authorization", bearer).send(body).unwrap(),
+            None => agent.get(url).header("Authorization", bearer).call().unwrap(),
         };
-        (
-            response.status().as_u16(),
-            response.body_mut().read_to_string().unwrap(),
-        )
+        (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
     }
 
     fn ship(&self) -> String {
@@ -90,19 +63,12 @@ fn rows_arrive_and_the_portal_shows_the_node() {
     assert_eq!(sandbox.sql("SELECT * FROM fast"), "car,2,60\ncar,3,70");
 
     let nodes = sandbox.rows("portal nodes hive");
-    let cells = ["node", "received", "backlog_rows", "evicted", "up_to_date"]
-        .map(|column| &nodes[0][column]);
+    let cells = ["node", "received", "backlog_rows", "evicted", "up_to_date"].map(|column| &nodes[0][column]);
     assert_eq!(cells, ["car", "2", "0", "0", "true"]);
-    let shown: Value =
-        serde_json::from_str(&server.ask("/api/nodes", &server.token, None).1).unwrap();
+    let shown: Value = serde_json::from_str(&server.ask("/api/nodes", &server.token, None).1).unwrap();
     assert_eq!(shown["queries"][0]["priority"], 2);
     assert_eq!(shown["nodes"][0]["buffers"][0]["received"], 2);
-    assert!(
-        shown["nodes"][0]["last_contact"]
-            .as_str()
-            .unwrap()
-            .ends_with('Z')
-    );
+    assert!(shown["nodes"][0]["last_contact"].as_str().unwrap().ends_with('Z'));
     assert!(!shown.to_string().contains("sha256"));
 }
 
@@ -133,10 +99,7 @@ fn receiving_is_off_unless_asked_for() {
     let _server = Server::start(&sandbox, "--receive");
     sandbox.refuses("serve hive --receive", &["another server is receiving"]);
     // This is refused before anything listens.
-    sandbox.refuses(
-        "serve hive --receive --host 0.0.0.0",
-        &["--cert", "--allow-http"],
-    );
+    sandbox.refuses("serve hive --receive --host 0.0.0.0", &["--cert", "--allow-http"]);
 }
 
 #[test]
@@ -148,22 +111,13 @@ fn https_needs_a_certificate_that_the_node_trusts() {
         sandbox.write(&format!("{name}.key"), made.signing_key.serialize_pem());
     }
     sandbox.refuses("serve hive --cert portal.pem", &["--key"]);
-    sandbox.refuses(
-        "serve hive --cert portal.key --key portal.key",
-        &["portal.key", "no certificate"],
-    );
-    sandbox.refuses(
-        "serve hive --cert portal.pem --key other.key",
-        &["other.key", "portal.pem"],
-    );
+    sandbox.refuses("serve hive --cert portal.key --key portal.key", &["portal.key", "no certificate"]);
+    sandbox.refuses("serve hive --cert portal.pem --key other.key", &["other.key", "portal.pem"]);
 
     let server = Server::start(&sandbox, "--receive --cert portal.pem --key portal.key");
     assert_mentions(&server.address, &["https://"]);
     sandbox.refuses(&server.ship(), &["certificate"]);
-    sandbox.refuses(
-        &format!("{} --ca other.pem", server.ship()),
-        &["certificate"],
-    );
+    sandbox.refuses(&format!("{} --ca other.pem", server.ship()), &["certificate"]);
     sandbox.run(&format!("{} --ca portal.pem", server.ship()));
     assert_eq!(sandbox.sql("SELECT count(*) FROM fast"), "2");
 }
@@ -177,10 +131,7 @@ fn mistakes_leave_the_portal_as_it_was() {
         "portal add-query hive 'SELECT 1 FROM gps BUFFER IN a; SELECT 1 FROM gps BUFFER IN mine'",
         &["`mine`"],
     );
-    sandbox.refuses(
-        "portal add-query hive 'SELECT time FROM gps'",
-        &["BUFFER IN"],
-    );
+    sandbox.refuses("portal add-query hive 'SELECT time FROM gps'", &["BUFFER IN"]);
     sandbox.refuses("portal drop-query hive fats", &["`fast`"]);
     sandbox.refuses("portal add-node hive car", &["--replace"]);
     sandbox.refuses("portal add-node hive ''", &["name"]);

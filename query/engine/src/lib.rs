@@ -45,8 +45,8 @@ pub use clustering::{
 pub use columns::time_field;
 pub use condition::{Comparison, Condition, Near, Value};
 pub use copy::copy;
-pub use events::{ARRIVAL, Surplus, TAKEN};
 pub use events::write::{Append, Ingested, StoreOptions, append_together, sort_rows, store_rows, type_name};
+pub use events::{ARRIVAL, Surplus, TAKEN};
 pub use events::{ColumnCache, EventStream, Reading, Scan, ScanOptions, Share};
 pub use explore::{BoundSeries, Exploration, ExploreOptions, Series, Source as SeriesSource, Windows};
 pub use export::{marginals, transitions};

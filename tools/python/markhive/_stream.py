@@ -196,6 +196,30 @@ class Stream(_AnyStream):
         """
         return self._ask("summary", locals())
 
+    def timeline(
+        self,
+        *,
+        entity: str | int | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        points: int | None = None,
+        top: int | None = None,
+        pattern: str | None = None,
+        min_p: float | None = None,
+        group: Groups | None = None,
+        best_path: bool = False,
+    ) -> Table:
+        """One entity's mean probabilities, at no more `points` than a plot has room for. By default, 1,000.
+
+        Args:
+            top: Name only so many states, the likeliest, and sum the others.
+            pattern: In place of the states, give its largest `p` at each point.
+            best_path: In place of the probabilities, give the best path's commonest state at each point.
+        """
+        options = locals()
+        refuse_bare_times(options, self._stream)
+        return Table(self._stream.timeline(options))
+
     def bouts(
         self,
         *,

@@ -77,6 +77,20 @@ impl Keywords<'_, '_> {
         })
     }
 
+    pub fn timeline_options(self) -> PyResult<markhive::TimelineOptions> {
+        Ok(markhive::TimelineOptions {
+            entity: self.text("entity")?,
+            since: self.text("since")?,
+            until: self.text("until")?,
+            points: self.count("points")?,
+            top: self.count("top")?,
+            pattern: self.text("pattern")?,
+            min_p: self.number("min_p")?,
+            groups: self.groups()?,
+            best_path: self.flag("best_path")?,
+        })
+    }
+
     pub fn zone(self) -> PyResult<Option<Tz>> {
         self.text("tz")?.map(|zone| markhive::parse_zone(&zone).map_err(exception)).transpose()
     }

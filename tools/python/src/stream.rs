@@ -101,6 +101,11 @@ impl Stream {
         })
     }
 
+    fn timeline(&self, options: &Bound<'_, PyDict>) -> PyResult<Table> {
+        let (py, options) = (options.py(), Keywords(options).timeline_options()?);
+        self.table(py, |stream| stream.timeline(&options))
+    }
+
     fn match_batches(&self, pattern: &str, options: &Bound<'_, PyDict>) -> PyResult<Batches> {
         let (py, options) = (options.py(), Keywords(options).match_options()?);
         Batches::plan(py, self.archive.context(), |job| {

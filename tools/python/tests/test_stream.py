@@ -202,6 +202,7 @@ METHODS = {
     "cluster": mh.cluster,
     "import": mh.Archive.import_,
     "drop": mh.Archive.drop,
+    "copy": mh.Archive.copy,
     **{
         name: getattr(mh.Archive, name)
         for name in ["ingest", "fit", "infer", "sql", "info", "verify", "export", "compact"]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -43,6 +44,14 @@ impl Explanation {
         }
     }
 
+    /// The same among some of the selected positions.
+    pub(crate) fn candidates_among(&self, positions: Range<u64>) -> u64 {
+        match &self.0 {
+            Planned::Markov(query) => query.candidates_among(positions),
+            _ => positions.end - positions.start,
+        }
+    }
+
     /// The blocks that this query has read so far, or the pages of an event stream.
     pub(crate) fn blocks_read(&self) -> Option<Share> {
         match &self.0 {
@@ -81,8 +90,11 @@ fn described(automaton: &Automaton) -> String {
 
 impl Query {
     fn candidate_steps(&self) -> u64 {
-        let visits = self.selection.from(0).flat_map(|positions| self.visits(positions));
-        let steps = visits.flat_map(|visit| {
+        self.selection.from(0).map(|positions| self.candidates_among(positions)).sum()
+    }
+
+    fn candidates_among(&self, positions: Range<u64>) -> u64 {
+        let steps = self.visits(positions).flat_map(|visit| {
             let steps = visit.window.steps;
             each_tile(visit.tiles).map(move |tile| steps.end.min((tile + 1) * TILE) - steps.start.max(tile * TILE))
         });

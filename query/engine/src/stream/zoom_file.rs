@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use bytemuck::{Pod, Zeroable};
-use markhive_archive::Bytes;
+use markhive_archive::Paged;
 use markhive_sets::{Damaged, Pieces, PiecesWriter};
 use markhive_types::chain::{BLOCK, OwnedColumns, StateId, TILE, each_tile};
-use markhive_types::{Error, Result};
+use markhive_types::{Error, Result, get_or_try};
 
 use super::MarkovStream;
 
@@ -97,22 +97,22 @@ fn merged((place, sums): (u8, &mut Vec<Sum>)) -> impl Iterator<Item = Sum> {
 
 pub(crate) struct ZoomFile {
     path: String,
-    bytes: Bytes,
-    opened: OnceLock<Result<Pieces<Bytes>, Damaged>>,
+    bytes: Paged,
+    opened: OnceLock<Pieces<Paged>>,
 }
 
 impl ZoomFile {
     /// Nothing is checked until it is used.
-    pub fn new(path: String, bytes: Bytes) -> Self {
+    pub fn new(path: String, bytes: Paged) -> Self {
         Self { path, bytes, opened: OnceLock::new() }
     }
 
-    fn open(&self) -> Result<&Pieces<Bytes>> {
-        self.opened.get_or_init(|| Pieces::open(self.bytes.clone())).as_ref().map_err(|_| self.damaged())
+    fn open(&self) -> Result<&Pieces<Paged>> {
+        get_or_try(&self.opened, || Pieces::open(self.bytes.clone()).ok()).ok_or_else(|| self.damaged())
     }
 
     fn damaged(&self) -> Error {
-        Error::damaged("the zoom summary").in_file(&self.path)
+        self.bytes.blame(Error::damaged("the zoom summary").in_file(&self.path))
     }
 
     /// Adds each state's sum over `steps`, whose ends are multiples of [`FINEST`].
