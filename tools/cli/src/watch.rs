@@ -51,7 +51,8 @@ pub struct Watch {
     #[arg(long, requires = "archive", help_heading = "Storing")]
     keep_open: bool,
     /// Drop a source's oldest stored rows when they take more than this [default: keep every row]
-    #[arg(long, value_name = "SIZE", value_parser = markhive::parse_memory, requires = "archive", help_heading = "Storing")]
+    #[arg(long, value_name = "SIZE", value_parser = markhive::parse_memory)]
+    #[arg(requires = "archive", help_heading = "Storing")]
     retain: Option<usize>,
     /// Run the rules over the archive's streams, and change nothing
     #[arg(long, requires = "archive", help_heading = "Storing")]

@@ -1,8 +1,8 @@
 //! Telling which rows of a stored stream are new, although appends are merged and sorted among the old ones.
 //!
 //! A row that a watch stored has its number of arrival. In any other stream the new rows are those of the new segments,
-//! which are merged with the old only once they have been taken. Failing that, as after a compaction, a row is new if it
-//! comes after the last that was taken of its entity, and tied rows keep their order. One that was put before that
+//! which are merged with the old only once they have been taken. Failing that, as after a compaction, a row is new if
+//! it comes after the last that was taken of its entity, and tied rows keep their order. One that was put before that
 //! cannot be told apart, but can be counted.
 
 use std::collections::BTreeMap;

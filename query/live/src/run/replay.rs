@@ -41,8 +41,8 @@ pub fn replay<'a>(
     }
     if !records.is_empty() {
         context.notice(
-            "no one watch stored all these rows, or some were dropped, so they are replayed in order of time, and not of \
-             arrival",
+            "no one watch stored all these rows, or some were dropped, so they are replayed in order of time, and not \
+             of arrival",
         );
     }
     let reader = |name: &String| {
