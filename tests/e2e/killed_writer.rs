@@ -52,8 +52,8 @@ fn assert_atomic(seed: u64, writer: &str) {
         let files: Vec<_> = sandbox.files(&archive).into_keys().collect();
         assert_eq!(
             files.len(),
-            5,
-            "only the manifest, the lock, a segment, its index and spans should be left: {files:?}"
+            6,
+            "only the manifest, the lock, a segment and its three indexes should be left: {files:?}"
         );
     }
 }
