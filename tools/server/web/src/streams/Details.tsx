@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
+import { Facts, type Fact } from "../frame/Facts";
 import type { Stream } from "../frame/archive";
 import { bytes, count, plural, timestamp } from "../frame/format";
 import { sqlName } from "../frame/quote";
@@ -28,23 +29,6 @@ function Chips({ items }: { items: ComponentChildren[] }) {
         </li>
       )}
     </ul>
-  );
-}
-
-type Fact = [name: string, value: ComponentChildren];
-
-function Facts({ facts, class: layout }: { facts: Fact[]; class: string }) {
-  return (
-    <dl class={layout}>
-      {facts
-        .filter(([, value]) => value)
-        .map(([name, value]) => (
-          <div key={name}>
-            <dt>{name}</dt>
-            <dd>{value}</dd>
-          </div>
-        ))}
-    </dl>
   );
 }
 

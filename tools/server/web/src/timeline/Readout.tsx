@@ -1,4 +1,5 @@
 // Every lane's value at one time.
+import { Facts } from "../frame/Facts";
 import { cssPercent, probability, roughPercent } from "../frame/format";
 import { bucketAt } from "./layers";
 import type { Series } from "./series";
@@ -61,16 +62,7 @@ export function Readout({ timeline, time, colours, pointed }: Props) {
           );
         })}
       </dl>
-      <dl class="overlays">
-        {facts
-          .filter(([, value]) => value)
-          .map(([name, value]) => (
-            <div key={name}>
-              <dt>{name}</dt>
-              <dd>{value}</dd>
-            </div>
-          ))}
-      </dl>
+      <Facts facts={facts} class="overlays" />
     </>
   );
 }
