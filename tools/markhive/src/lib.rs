@@ -86,6 +86,8 @@ pub use markhive_types::suggestion;
 pub use markhive_types::time::{Duration, Tz, parse_zone};
 pub use markhive_types::{Context, Error, ErrorKind, IoContext, Mark, Observer, Place, Result, limits, parse_memory};
 pub use model::Model;
+#[doc(hidden)]
+pub use stream::REPORTS;
 pub use stream::{AnyStream, Stream};
 #[cfg(feature = "sql")]
 pub use watch::Rules;

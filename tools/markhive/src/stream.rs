@@ -153,3 +153,12 @@ impl Stream {
         engine::best_path(&self.stream, &self.context)
     }
 }
+
+/// Each report but the default, by the name of the switch that asks for it.
+pub const REPORTS: [(&str, engine::Report); 5] = [
+    ("episodes", engine::Report::Episodes),
+    ("counts", engine::Report::Counts),
+    ("first", engine::Report::First),
+    ("across", engine::Report::Across),
+    ("pairs", engine::Report::Pairs),
+];

@@ -4,21 +4,13 @@ use std::str::FromStr;
 
 use markhive::{
     CorrelationSource, Error, FitOptions, Gathered, Group, ImportOptions, InferOptions, IngestOptions, InputOptions,
-    MatchOptions, ReadOptions, ReadingOptions, Recipe, Report, Scope, SummaryOptions, TimeColumn, Tz, Weights,
+    MatchOptions, REPORTS, ReadOptions, ReadingOptions, Recipe, Scope, SummaryOptions, TimeColumn, Tz, Weights,
     WriteMode, WriteOptions,
 };
 use pyo3::prelude::*;
 
 use crate::errors::{exception, invalid};
 use crate::keywords::{Item, Keywords, each_spelled, parse};
-
-const REPORTS: [(&str, Report); 5] = [
-    ("episodes", Report::Episodes),
-    ("counts", Report::Counts),
-    ("first", Report::First),
-    ("across", Report::Across),
-    ("pairs", Report::Pairs),
-];
 
 impl Keywords<'_, '_> {
     pub fn scope(self) -> PyResult<Scope> {

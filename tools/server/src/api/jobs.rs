@@ -3,8 +3,8 @@
 use std::sync::{Mutex, PoisonError};
 
 use markhive::{
-    Archive, ClusterOptions, Context, Error, ErrorKind, Explanation, ExploreOptions, MatchOptions, Report, Result,
-    Rows, Scope, Session, Stream, SummaryOptions, TimelineOptions, suggestion,
+    Archive, ClusterOptions, Context, Error, ErrorKind, Explanation, ExploreOptions, MatchOptions, REPORTS, Report,
+    Result, Rows, Scope, Session, Stream, SummaryOptions, TimelineOptions, suggestion,
 };
 use serde_json::{Value, json};
 
@@ -12,13 +12,6 @@ use super::keys::Keys;
 use super::queue::share_of;
 
 const NAMES: [&str; 6] = ["entities", "explore", "match", "sql", "summary", "timeline"];
-const REPORTS: [(&str, Report); 5] = [
-    ("episodes", Report::Episodes),
-    ("counts", Report::Counts),
-    ("first", Report::First),
-    ("across", Report::Across),
-    ("pairs", Report::Pairs),
-];
 
 pub struct Jobs {
     archive: Archive,
